@@ -1,0 +1,46 @@
+"""Thompson sampling: the highest draw from Beta(successes + 1, failures + 1) (Thompson, 1933)."""
+
+import numpy as np
+from pydantic import Field
+
+from trodden_learners.core.learner import Answer, Learner, Params, Question
+from trodden_learners.core.run import Floats
+from trodden_learners.core.shortlist import shortlist
+
+MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 4000, 64, 30_000
+
+
+class ThompsonParams(Params):
+    prior_successes: float = Field(1, ge=0.01, le=1e6, description="Successes that each path starts with.")
+    prior_failures: float = Field(1, ge=0.01, le=1e6, description="Failures that each path starts with.")
+
+
+def chances_of_best(alpha: Floats, beta: Floats, penalties: Floats, rng: np.random.Generator) -> Floats:
+    """How often each Beta draw, less its penalty, is the highest. Equal beliefs get equal chances."""
+    rounds = min(max(MAX_DRAWS // len(alpha), MIN_ROUNDS), MAX_ROUNDS)
+    winners = (rng.beta(alpha, beta, (rounds, len(alpha))) - penalties).argmax(axis=1)
+    _, kinds, sizes = np.unique(
+        np.column_stack([alpha, beta, penalties]), axis=0, return_inverse=True, return_counts=True
+    )
+    chances: Floats = (np.bincount(kinds[winners], minlength=len(sizes)) / sizes / rounds)[kinds]
+    return chances
+
+
+class Thompson(Learner[ThompsonParams]):
+    name = "thompson"
+    summary = "Each path as often as it is likely to be the best."
+    params_type = ThompsonParams
+
+    def belief(self, runs: Floats, reward: Floats) -> tuple[Floats, Floats]:
+        return reward + self.params.prior_successes, runs - reward + self.params.prior_failures
+
+    def answer(self, question: Question) -> Answer:
+        menu, done = shortlist(self.evidence, question), len(question.done)
+        alpha, beta = self.belief(*self.evidence.records(menu.paths, done))
+        penalties = self.evidence.penalties(menu.paths, done)
+        chances = chances_of_best(alpha, beta, penalties, question.rng)
+
+        def reason(position: int) -> str:
+            return f"it has a {chances[position]:.0%} chance of being the best"
+
+        return Answer(menu, chances, alpha / (alpha + beta) - penalties, reason)

@@ -1,0 +1,1 @@
+"""What every learner is built on: runs, evidence, the path space and the learner interface."""

@@ -1,0 +1,60 @@
+"""An outcome as the learners see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Path = tuple[str, ...]
+Context = Mapping[str, str | float | bool]
+Floats = NDArray[np.float64]
+
+# Stands before a path's first step and after its last. No step can have the empty name.
+EDGE = ""
+
+
+class StepDetail(NamedTuple):
+    cost: float | None = None
+    seconds: float | None = None
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    path: Path
+    success: bool
+    # One for each position: True worked, False failed, None carried over, never ran or not known.
+    verdicts: tuple[bool | None, ...]
+    # Quality from 0 to 1. Cost and latency are charged when choosing, so their weights can change freely.
+    reward: float
+    # How many leading steps were carried over from an earlier attempt.
+    done: int = 0
+    cost: float | None = None
+    seconds: float | None = None
+    # For the leading positions, where the caller told of single steps.
+    details: tuple[StepDetail, ...] = ()
+    context: Context = field(default_factory=dict)
+    user: str | None = None
+    expert: bool = False
+    at: float = 0.0
+
+    @classmethod
+    def of(cls, path: Path, success: bool, failed_at: int | None = None, done: int = 0) -> "Run":
+        """A run that worked, stopped at position `failed_at`, or failed without saying where."""
+        verdicts: list[bool | None] = [None] * len(path)
+        if success:
+            verdicts[done:] = [True] * (len(path) - done)
+        elif failed_at is not None:
+            verdicts[done : failed_at + 1] = [True] * (failed_at - done) + [False]
+        return cls(path, success, tuple(verdicts), float(success), done)
+
+    @property
+    def failed_at(self) -> int | None:
+        """The position that ended a failed run. A failed step that the run got past did not end it."""
+        if not self.success:
+            for position in range(len(self.verdicts) - 1, -1, -1):
+                if self.verdicts[position] is not None:
+                    return None if self.verdicts[position] else position
+        return None

@@ -1,0 +1,65 @@
+"""The shared model of a path as a chain of risks: it works if each step lets the run through."""
+
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
+from trodden_learners.core.run import EDGE, Path
+
+# An unseen tool is taken to work three times in four, on the strength of two runs.
+PRIOR_PASSED, PRIOR_STOPPED = 1.5, 0.5
+# A transition has its step's rate until about this many runs of its own say otherwise.
+TRANSITION_PRIOR_RUNS = 10.0
+# The steps' verdict on a path counts as this many runs of the path itself.
+PATH_PRIOR_RUNS = 4.0
+
+
+def step_belief(evidence: Evidence, step: str) -> tuple[float, float]:
+    """The Beta parameters for a run getting past the step."""
+    tally = evidence.steps.get(step)
+    if tally is None:
+        return PRIOR_PASSED, PRIOR_STOPPED
+    return tally.passed + PRIOR_PASSED, tally.stopped + PRIOR_STOPPED
+
+
+def step_chance(evidence: Evidence, before: str, step: str) -> float:
+    """The chance of getting past a step that follows `before`."""
+    passed, stopped = step_belief(evidence, step)
+    chance = passed / (passed + stopped)
+    pair = evidence.transitions.get((before, step))
+    if pair is None:
+        return chance
+    runs = pair.passed + pair.stopped
+    return (pair.passed + TRANSITION_PRIOR_RUNS * chance) / (runs + TRANSITION_PRIOR_RUNS)
+
+
+def chain_chance(evidence: Evidence, path: Path, done: int = 0) -> float:
+    chance = 1.0
+    for position in range(done, len(path)):
+        chance *= step_chance(evidence, path[position - 1] if position else EDGE, path[position])
+    return chance
+
+
+def expected_value(evidence: Evidence, path: Path, done: int = 0) -> float:
+    """The steps' prediction, corrected by the path's own runs, less its cost and latency."""
+    total = evidence.total
+    quality = min((max(total.reward, 0.0) + 1) / (total.successes + 1), 1.0)
+    prior = chain_chance(evidence, path, done) * quality if path else UNKNOWN.mean
+    runs, _, reward = evidence.record(path, done)
+    return (reward + PATH_PRIOR_RUNS * prior) / (runs + PATH_PRIOR_RUNS) - evidence.penalty(path, done)
+
+
+def success_estimate(evidence: Evidence, path: Path, done: int = 0) -> Estimate:
+    """The chance that the path, or its rest, works: by its own runs, or by its steps if it has none."""
+    if done and done == len(path):
+        return Estimate(1.0, 1.0, 1.0)
+    runs, successes, _ = evidence.record(path, done)
+    if runs:
+        return wilson(successes, runs)
+    if not any(step in evidence.steps for step in path[done:]):
+        return UNKNOWN
+    mean = square = 1.0
+    for step in path[done:]:
+        passed, stopped = step_belief(evidence, step)
+        weight = passed + stopped
+        mean *= passed / weight
+        square *= passed * (passed + 1) / (weight * (weight + 1))
+    return from_moments(mean, square - mean * mean)

@@ -1,0 +1,197 @@
+"""What holds for every learner in the registry."""
+
+import json
+import random
+
+import numpy as np
+import orjson
+import pytest
+from pydantic import ValidationError
+
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.run import Run
+from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.registry import LEARNERS
+from trodden_learners.simulation import Simulation
+
+A, B, C = ("fetch", "parse"), ("browser", "parse"), ("cache", "llm")
+MILLION = [[f"stage{stage}-{tool}" for tool in range(10)] for stage in range(6)]
+
+pytestmark = pytest.mark.parametrize("name", LEARNERS)
+
+
+def run(path, success, **fields):
+    made = Run.of(path, success, fields.pop("failed_at", None), fields.pop("done", 0))
+    for field, value in fields.items():
+        setattr(made, field, value)
+    return made
+
+
+def history(rates, rounds=60, **fields):
+    """The paths in turn, each succeeding at exactly its rate, evenly spread."""
+    return [
+        run(path, int((turn + 1) * rate + 1e-9) > int(turn * rate + 1e-9), **fields)
+        for turn in range(rounds)
+        for path, rate in rates.items()
+    ]
+
+
+def taught(name, space, runs):
+    simulation = Simulation(name, space)
+    for each in runs:
+        simulation.report(each)
+    return simulation
+
+
+def chances(simulation, **question):
+    answer = simulation.answer(**question)
+    assert answer.chances.shape == answer.values.shape == (len(answer.menu),)
+    assert np.isfinite(answer.chances).all()
+    assert np.isfinite(answer.values).all()
+    assert (answer.chances >= 0).all()
+    assert answer.chances.sum() == pytest.approx(1)
+    space = simulation.question(**question).space
+    assert all(path in space for path in answer.menu.paths)
+    likeliest = int(answer.chances.argmax())
+    assert answer.reason(likeliest)
+    if answer.estimate:
+        mean, low, high = answer.estimate(likeliest)
+        assert 0 <= low <= mean <= high <= 1
+    return dict(zip(answer.menu.paths, answer.chances.tolist(), strict=True))
+
+
+def favourite(simulation, **question):
+    found = chances(simulation, **question)
+    return max(found, key=found.get)
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        [],
+        [run(A, True)],
+        [run(A, True), run(B, False)],
+        history({A: 0.5, B: 0.5, C: 0.5}, 10),
+        history({A: 0, B: 0, C: 0}, 10),
+        [run((), True), run(("fetch", "fetch", "fetch"), False, failed_at=1), run(A, True, done=2)],
+    ],
+    ids=["none", "one", "two", "ties", "all failed", "odd runs"],
+)
+@pytest.mark.parametrize("paths", [[A, B, C], [A], [(), A, ("fetch",)], [()]], ids=str)
+def test_gives_a_distribution(name, runs, paths):
+    simulation = taught(name, listed(paths), runs)
+    assert set(chances(simulation)) <= set(paths)
+    assert set(chances(simulation, context={"size": 3.0, "kind": "pdf"}, user="new")) <= set(paths)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_favours_the_best_path_in_any_order(name, seed):
+    paths = random.Random(seed).sample([A, B, C], 3)
+    runs = history({path: 0.9 if path == C else 0.1 for path in paths})
+    assert chances(taught(name, listed(paths), runs))[C] > 0.5
+
+
+def test_learns_by_playing(name):
+    rates, rng = {A: 0.2, B: 0.3, C: 0.9}, random.Random(1)
+    simulation = Simulation(name, listed(rates), fit_every=10)
+    chosen = []
+    for _ in range(300):
+        chosen.append(simulation.choose())
+        simulation.report(run(chosen[-1], rng.random() < rates[chosen[-1]]))
+    assert chosen[-100:].count(C) > 60
+
+
+def test_asking_changes_nothing(name):
+    runs = history({A: 0.6, B: 0.5, C: 0.4}, 10, context={"kind": "pdf"}, user="ada")
+    asked, quiet = Simulation(name, listed([A, B, C])), taught(name, listed([A, B, C]), runs)
+    for number, each in enumerate(runs):
+        if number % 7 == 0:
+            asked.answer(context={f"key{number}": "x", "size": 5.0}, user=f"user{number}")
+        asked.report(each)
+    question = {"context": {"kind": "pdf"}, "user": "ada"}
+    assert chances(asked, **question) == pytest.approx(chances(quiet, **question))
+
+
+@pytest.mark.parametrize(("measure", "weights"), [("cost", (0.5, 0)), ("seconds", (0, 0.5))])
+@pytest.mark.parametrize(("cheap", "dear"), [(A, C), (C, A)])
+def test_cost_and_latency_count(name, measure, weights, cheap, dear):
+    runs = history({A: 0.9, C: 0.9})
+    for each in runs:
+        setattr(each, measure, 0.01 if each.path == cheap else 1.0)
+    simulation = taught(name, listed([A, C]), runs)
+    simulation.evidence.set_weights(*weights)
+    assert chances(simulation)[cheap] > 0.6
+
+
+@pytest.mark.parametrize(("good", "poor"), [(A, C), (C, A)])
+def test_reward_counts(name, good, poor):
+    runs = history({A: 1, C: 1})
+    for each in runs:
+        each.reward = 0.95 if each.path == good else 0.2
+    assert chances(taught(name, listed([A, C]), runs))[good] > 0.6
+
+
+def test_chooses_the_best_rest_after_done(name):
+    good, bad = ("fetch", "llm"), ("fetch", "parse")
+    runs = history({C: 1}) + history({good: 0.9, bad: 0.1}, done=1)
+    simulation = taught(name, listed([bad, good, C]), runs)
+    assert favourite(simulation, done=("fetch",)) == good
+    assert favourite(simulation, done=("fetch",), avoid=frozenset({"llm"})) == bad
+    assert favourite(simulation, done=good) == good
+
+
+def test_answers_in_a_space_of_a_million(name):
+    space, rng = PathSpace.of_stages(MILLION), np.random.default_rng(0)
+    runs = [run(space.automaton.sample(rng), turn % 2 == 0, failed_at=turn % 6) for turn in range(50)]
+    simulation = taught(name, space, runs)
+    assert len(chances(simulation)) < 2000
+    narrowed = chances(simulation, done=("stage0-3",), avoid=frozenset({"stage1-0"}))
+    assert all(path[0] == "stage0-3" and path[1] != "stage1-0" for path in narrowed)
+
+
+def test_extreme_numbers_do_no_harm(name):
+    runs = history({A: 0.1, C: 0.9})
+    for number, each in enumerate(runs):
+        each.context = {"size": (1e155, -1e308, 0.0, 1e308, 5e-324, "text", True)[number % 7]}
+    simulation = taught(name, listed([A, C]), runs)
+    assert favourite(simulation, context={"size": 1e308}) == C
+
+
+def test_runs_too_old_to_replay_still_count(name):
+    older = Evidence()
+    simulation = Simulation(name, listed([A, B, C]))
+    for each in history({A: 0.1, B: 0.1, C: 0.9}):
+        older.add(each)
+        simulation.evidence.add(each)
+    simulation.learner.prime(older)
+    assert favourite(simulation) == C
+
+
+def test_saved_state_answers_alike(name):
+    runs = history({A: 0.6, B: 0.5, C: 0.4}, 20, context={"kind": "pdf", "size": 2.0}, user="ada")
+    original = taught(name, listed([A, B, C]), runs)
+    copy = Simulation(name, original.space)
+    copy.evidence = copy.learner.evidence = Evidence.load(
+        orjson.loads(orjson.dumps(original.evidence.dump()))
+    )
+    if (state := original.learner.dump()) is None:
+        for each in runs:
+            copy.learner.observe(each)
+    else:
+        copy.learner.load(state)
+    question = {"context": {"kind": "pdf"}, "user": "ada"}
+    assert chances(copy, **question) == pytest.approx(chances(original, **question))
+
+
+def test_shows_what_it_learned(name):
+    simulation = taught(name, listed([A, B, C]), history({A: 0.1, B: 0.1, C: 0.9}, user="ada"))
+    simulation.answer()
+    shown = json.loads(json.dumps(simulation.learner.insight(simulation.question()), allow_nan=False))
+    assert shown["paths"][0]["path"] == list(C)
+
+
+def test_params_are_described_and_checked(name):
+    params = LEARNERS[name].params_type
+    assert all(field.description for field in params.model_fields.values())
+    with pytest.raises(ValidationError, match="no_such_param"):
+        params.model_validate({"no_such_param": 1})
