@@ -1,33 +1,134 @@
-"""Thompson sampling on counts that fade."""
+"""The learner that needs no settings."""
 
-from trodden_learners.algorithms.recency import DecayParams, FadingCounts
-from trodden_learners.algorithms.thompson import chances_of_best
+import math
+from typing import Any
+
+import numpy as np
+
+from trodden_learners.auto.insight import learned
+from trodden_learners.auto.model import Forecast, Model
+from trodden_learners.auto.plan import Plan
+from trodden_learners.auto.policy import chances_of
+from trodden_learners.auto.priming import prime
+from trodden_learners.auto.saved import packed, size_of, unpacked
+from trodden_learners.auto.search import search
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.intervals import Z95, Estimate
 from trodden_learners.core.learner import Answer, Learner, Params, Question
-from trodden_learners.core.run import Run
-from trodden_learners.core.shortlist import shortlist
+from trodden_learners.core.run import Floats, Run
+from trodden_learners.core.space import Menu
+
+# Raise it with any change to what the model keeps, or to what that means.
+FORMAT = 1
+REMEMBERED_PLANS = 4
+# A path that has never run is hoped to cost this share of what is expected.
+HOPED_COST = 0.5
 
 
 class Auto(Learner[Params]):
+    """Bayesian logistic models of steps, pairs, paths, context and users, whose priors are learned from the
+    task itself, under a softened upper confidence bound. See docs/auto.md."""
+
     name = "auto"
-    summary = "The default."
+    summary = (
+        "Credits steps, notices clashes, uses context and like users, and follows change, with no settings."
+    )
+    personal = True
 
     def __init__(self, evidence: Evidence, params: Params) -> None:
         super().__init__(evidence, params)
-        self.counts = FadingCounts(DecayParams(decay=0.99, age_in="runs"))
+        self.model = Model()
+        self._plans: dict[tuple[Menu, int], Plan] = {}
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the learner holds."""
+        return size_of(self.model) + sum(plan.nbytes for plan in self._plans.values())
 
     def prime(self, older: Evidence) -> None:
-        self.counts.prime(older)
+        prime(self.model, older)
 
     def observe(self, run: Run) -> None:
-        self.counts.observe(run)
+        self.model.learn(run)
 
     def answer(self, question: Question) -> Answer:
-        menu, done = shortlist(self.evidence, question), len(question.done)
-        weights, rewards = self.counts.records(menu.paths, done, question.now)
-        penalties = self.evidence.penalties(menu.paths, done)
-        chances = chances_of_best(rewards + 1, weights - rewards + 1, penalties, question.rng)
-        values = (rewards + 1) / (weights + 2) - penalties
-        return Answer(
-            menu, chances, values, lambda at: f"it has a {chances[at]:.0%} chance of being the best"
-        )
+        model, user, done = self.model, question.user, len(question.done)
+        context = model.layout.encoder.encode(question.context, user)
+        if (menu := question.space.menu) is not None:
+            plan = self._plan(menu, done)
+        else:
+            menu = search(model, self.evidence, question, context)
+            plan = Plan(menu.paths, done)
+        forecast = model.forecast(plan, context, user)
+        values = forecast.mean()
+        charged = self.evidence.charges
+        hoped_penalties: Floats | None = None
+        if charged:
+            penalties, hoped_penalties = self._penalties(plan)
+            values -= penalties
+        chances = chances_of(forecast, hoped_penalties, model.runs)
+        success = model.forecast(plan, context, user, reward=False) if model.graded else forecast
+        runs = model.runs
+
+        def reason(at: int) -> str:
+            if len(menu) == 1:
+                return "it is the only path allowed"
+            if not runs:
+                return "nothing is known yet, so every path deserves a try"
+            chance = f"about {_estimate(success, at).mean:.0%} likely to work"
+            if values[at] < values.max() - 0.005:
+                return f"it is {chance}, and may yet prove the best"
+            measure = (
+                "value after cost and latency" if charged else "quality" if success is not forecast else ""
+            )
+            where = " in this context" if question.context else "" if user is None else " for this user"
+            if measure:
+                return f"it has the best expected {measure}{where}, and is {chance}"
+            return f"it is the best bet{where}, {chance}"
+
+        def estimate(at: int) -> Estimate:
+            return Estimate(1.0, 1.0, 1.0) if 0 < done == len(menu.paths[at]) else _estimate(success, at)
+
+        return Answer(menu, chances, values, reason, estimate)
+
+    def insight(self, question: Question) -> dict[str, Any]:
+        context = self.model.layout.encoder.encode(question.context, question.user)
+        return super().insight(question) | learned(self.model, context)
+
+    def dump(self) -> dict[str, Any]:
+        arrays: dict[str, Any] = {}
+        return {"format": FORMAT, "model": packed(self.model, arrays), **arrays}
+
+    def load(self, state: dict[str, Any]) -> None:
+        if state.get("format") != FORMAT:
+            raise ValueError(
+                f"auto's saved state has format {state.get('format')}, not {FORMAT}: replay the runs"
+            )
+        self.model = unpacked(state["model"], state)
+        self._plans = {}
+
+    def _plan(self, menu: Menu, done: int) -> Plan:
+        plan = self._plans.pop((menu, done), None) or Plan(menu.paths, done)
+        if len(self._plans) >= REMEMBERED_PLANS:
+            del self._plans[next(iter(self._plans))]
+        self._plans[menu, done] = plan
+        return plan
+
+    def _penalties(self, plan: Plan) -> tuple[Floats, Floats]:
+        """What each path is expected to be charged, and what it may be hoped to be."""
+        evidence = self.evidence
+        if plan.charges is None or plan.charges[0] != evidence.version:
+            penalties = evidence.penalties(plan.paths, plan.done)
+            unrun = np.array([path not in evidence.paths for path in plan.paths])
+            plan.charges = (evidence.version, penalties, np.where(unrun, HOPED_COST * penalties, penalties))
+        return plan.charges[1:]
+
+
+def _estimate(forecast: Forecast, at: int) -> Estimate:
+    centre, variance = float(forecast.centre[at]), float(forecast.variance[at])
+    reach = Z95 * math.sqrt(variance)
+    mean, low, high = (
+        0.5 + 0.5 * math.tanh(0.5 * log_odds)
+        for log_odds in (centre / math.sqrt(1 + math.pi / 8 * variance), centre - reach, centre + reach)
+    )
+    return Estimate(mean, min(low, mean), max(high, mean))

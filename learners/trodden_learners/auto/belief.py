@@ -1,0 +1,165 @@
+"""A Gaussian belief about many weights, with covariances kept among the busiest few."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trodden_learners.auto.saved import Saved
+from trodden_learners.core.run import Floats
+
+Ints = NDArray[np.intp]
+
+CORE_SIZE = 80
+# Leaving the core loses covariances, so a newcomer must be this much busier than the weight it ousts.
+TENURE = 2.0
+# A weight whose prior variance is under this is too slight to be worth a place in the core.
+SLIGHT = 0.003
+
+
+class Look(NamedTuple):
+    """What the belief says of a few weighted sums, and what an update of them needs."""
+
+    means: Floats
+    covariance: Floats
+    weights: Ints
+    design: Floats
+    core_gain: Floats
+    loose_gain: Floats
+
+
+class Belief(Saved):
+    """Weights that occur together in run after run are known only as a sum. Independent beliefs would
+    count such runs many times over, and a full covariance is too dear, so only a core has one."""
+
+    def __init__(self) -> None:
+        self.mean = np.zeros(0)
+        # The prior is centred on zero, with this variance.
+        self.prior = np.zeros(0)
+        # The variance of each weight outside the core, and zero for those in it.
+        self.loose = np.zeros(0)
+        self.exposure = np.zeros(0)
+        self.core: Ints = np.zeros(0, np.intp)
+        self.covariance = np.zeros((0, 0))
+        # Each weight's place in the core, or −1.
+        self.place = np.zeros(0, np.int8)
+        self.core_version = 0
+
+    def variances(self) -> Floats:
+        variances = self.loose.copy()
+        variances[self.core] = self.covariance.diagonal()
+        return variances
+
+    def look(self, weights: Ints, design: Floats) -> Look:
+        """`design` has a row for each sum and a column for each of the distinct `weights`."""
+        if len(self.core) < CORE_SIZE:
+            outside = weights[(self.place[weights] < 0) & (self.prior[weights] > SLIGHT)]
+            if len(outside):
+                self._seat(np.concatenate((self.core, outside))[:CORE_SIZE])
+        # The spare last column takes the weights that are outside the core.
+        inside = np.zeros((len(design), len(self.core) + 1))
+        inside[:, self.place[weights]] = design
+        inside = inside[:, :-1]
+        core_gain, loose_gain = inside.dot(self.covariance), design * self.loose[weights]
+        covariance = core_gain.dot(inside.T) + loose_gain.dot(design.T)
+        return Look(design.dot(self.mean[weights]), covariance, weights, design, core_gain, loose_gain)
+
+    def absorb(self, look: Look, surprises: list[float], noises: list[float]) -> None:
+        """Kalman's update: each sum was measured this far from its mean, with this much variance."""
+        _, covariance, weights, design, core_gain, loose_gain = look
+        inverse: NDArray[np.floating]
+        if len(noises) == 1:
+            inverse = 1 / (covariance + noises[0])
+            explained, exposure = loose_gain[0] * loose_gain[0] * inverse[0, 0], design[0] * design[0]
+        else:
+            covariance.flat[:: len(noises) + 1] += noises
+            inverse = np.linalg.inv(covariance)
+            explained, exposure = (inverse.dot(loose_gain) * loose_gain).sum(0), (design * design).sum(0)
+        pull = inverse.dot(surprises)
+        self.mean[self.core] += pull.dot(core_gain)
+        self.mean[weights] += pull.dot(loose_gain)
+        self.covariance -= core_gain.T.dot(inverse.dot(core_gain))
+        self.loose[weights] -= explained
+        self.exposure[weights] += exposure
+
+    def evidence(self, weights: Ints) -> tuple[Floats, Floats]:
+        """What the runs alone say of each weight: a precision, and the precision times the estimate."""
+        precision = 1 / self.variances()[weights]
+        return np.maximum(precision - 1 / self.prior[weights], 0), self.mean[weights] * precision
+
+    def reweigh(self, prior: Floats, keep: float) -> None:
+        """Put the same evidence, faded to the share `keep`, under another prior."""
+        change = 1 / prior - keep / self.prior
+        core = self.core
+        system = self.covariance * change[core]
+        system.flat[:: len(core) + 1] += keep
+        solved = np.linalg.solve(system, np.column_stack((self.covariance, keep * self.mean[core])))
+        shrink = 1 / (keep + self.loose * change)
+        self.loose *= shrink
+        self.mean *= keep * shrink
+        self.mean[core] = solved[:, -1]
+        self.covariance = (solved[:, :-1] + solved[:, :-1].T) / 2
+        self.prior = prior
+        self.exposure *= keep
+
+    def relax(self, weights: Ints, keep: float) -> None:
+        """Let the weights wander back towards their prior, as in an Ornstein–Uhlenbeck process."""
+        factor = np.ones(len(self.mean))
+        factor[weights] = keep
+        renewed = (1 - factor * factor) * self.prior
+        self.mean *= factor
+        self.loose = self.loose * factor * factor + renewed
+        self.loose[self.core] = 0
+        inside = factor[self.core]
+        self.covariance *= inside[:, None] * inside
+        self.covariance.flat[:: len(inside) + 1] += renewed[self.core]
+
+    def unsettle(self, weight: int, shift: float, variance: float) -> None:
+        """Move a weight, and raise its prior variance to at least `variance`."""
+        added = max(variance - self.prior[weight], 0)
+        self.mean[weight] += shift
+        self.prior[weight] += added
+        if (place := self.place[weight]) < 0:
+            self.loose[weight] += added
+        else:
+            self.covariance[place, place] += added
+
+    def choose_core(self) -> None:
+        if len(self.core) < CORE_SIZE:
+            return
+        merit = self.prior * self.exposure
+        merit[self.core] = merit[self.core] * TENURE + 1e-9
+        chosen = np.argpartition(merit, -CORE_SIZE)[-CORE_SIZE:]
+        if (self.place[chosen] < 0).any():
+            self._seat(np.sort(chosen))
+
+    def reset(self, weights: Ints, prior: Floats | float) -> None:
+        """Forget all about the weights."""
+        if (self.place[weights] >= 0).any():
+            self._seat(np.setdiff1d(self.core, weights))
+        self.mean[weights] = self.exposure[weights] = 0
+        self.prior[weights] = self.loose[weights] = prior
+
+    def spread_out(self, positions: Ints, size: int) -> None:
+        """Make room for more weights. The present ones move to `positions`."""
+        for name, blank in (("mean", 0), ("prior", 1), ("loose", 1), ("exposure", 0), ("place", -1)):
+            old = getattr(self, name)
+            new = np.full(size, blank, old.dtype)
+            new[positions] = old
+            setattr(self, name, new)
+        self.core = positions[self.core]
+        self.core_version += 1
+
+    def _seat(self, core: Ints) -> None:
+        places = self.place[core]
+        stays = places >= 0
+        padded = np.zeros((len(self.core) + 1,) * 2)
+        padded[:-1, :-1] = self.covariance
+        covariance = padded.take(places, 0).take(places, 1)
+        covariance.flat[:: len(core) + 1] += np.where(stays, 0, self.loose[core])
+        self.loose[self.core] = self.covariance.diagonal()
+        self.place[self.core] = -1
+        self.loose[core] = 0
+        self.place[core] = np.arange(len(core))
+        self.core, self.covariance = core, covariance
+        self.core_version += 1

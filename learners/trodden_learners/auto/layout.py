@@ -1,0 +1,97 @@
+"""Where each effect has its weight.
+
+The weights are a grid, with a row for each step and a column for each part of the context, followed by a
+plain weight for each pair of neighbouring steps and each path. A unit is a row or a plain weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.auto import shrinkage
+from trodden_learners.auto.belief import Ints
+from trodden_learners.auto.context import ALWAYS, BEND, FIRST_FREE, LATELY, Encoder
+from trodden_learners.auto.saved import Saved
+from trodden_learners.auto.slots import Slots, room_for
+from trodden_learners.core.run import Floats, Path
+
+MAX_STEPS = 1024
+MAX_PLAIN = 2048
+
+# Rows: what all paths share, what resumed runs share, and a stand-in for any step never seen.
+SHARED, RESUMED, UNSEEN_STEP, FIRST_STEP = range(4)
+UNSEEN_PAIR, UNSEEN_PATH, FIRST_PLAIN = range(3)
+
+# A pair is (step before, step). A path is (path,).
+Plain = tuple[str, str] | tuple[Path]
+
+# Groups of effects come in twos: the steps' own, then what all paths share.
+STEP_GROUP, LEVEL_GROUP, LATELY_GROUP, _, PAIR_GROUP, PATH_GROUP, FIRST_KEY_GROUP = range(7)
+
+KEY_CHANCE = 1.0
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    plain: int
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
+
+    def positions_in(self, wider: "Shape") -> Ints:
+        grid = np.arange(self.rows)[:, None] * wider.columns + np.arange(self.columns)
+        return np.concatenate((grid.ravel(), wider.cells + np.arange(self.plain)))
+
+
+class Groups(NamedTuple):
+    of_weight: Ints
+    # For each group, the chances of the patterns before any run.
+    expected: Floats
+    # The first of the two groups for each sort of column and key.
+    of_key: dict[tuple[str, str], int]
+
+
+class Layout(Saved):
+    def __init__(self) -> None:
+        self.encoder = Encoder()
+        self.steps: Slots[str] = Slots(MAX_STEPS, FIRST_STEP)
+        self.plain: Slots[Plain] = Slots(MAX_PLAIN, FIRST_PLAIN)
+        self.is_path = np.arange(FIRST_PLAIN) == UNSEEN_PATH
+        self.size = (FIRST_STEP, FIRST_FREE, FIRST_PLAIN)
+        # Rises whenever a unit or a column takes a new meaning.
+        self.version = 0
+        self.clear_caches()
+
+    def clear_caches(self) -> None:
+        self._shape = Shape(*self.size)
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    def grow(self) -> None:
+        rows, _, plain = self.size
+        self.size = (room_for(self.steps.end, rows), self.encoder.width, room_for(self.plain.end, plain))
+        if self.size[2] > plain:
+            self.is_path = np.pad(self.is_path, (0, self.size[2] - plain))
+        self.version += 1
+        self.clear_caches()
+
+    def groups(self) -> Groups:
+        encoder, shape = self.encoder, self.shape
+        of_key: dict[tuple[str, str], int] = {}
+        of_column = [LATELY_GROUP] * shape.columns
+        of_column[ALWAYS], of_column[LATELY] = STEP_GROUP, LATELY_GROUP
+        for column, at in encoder.columns.items():
+            of_column[at] = of_key.setdefault(column[:2], FIRST_KEY_GROUP + 2 * len(of_key))
+        grid = np.array(of_column) + (np.arange(shape.rows) < UNSEEN_STEP)[:, None]
+        expected = [shrinkage.STEPS, shrinkage.LEVEL, shrinkage.LATELY, shrinkage.LATELY]
+        expected += [shrinkage.PAIRS, shrinkage.PATHS]
+        # The more keys there are, the less likely that any one of them matters.
+        chance = KEY_CHANCE / (1 + max(encoder.keys, 1))
+        usual, bent = ([shrinkage.for_context(each)] * 2 for each in (chance, chance / 3))
+        for sort, _ in of_key:
+            expected += bent if sort == BEND else usual
+        return Groups(np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path)), np.array(expected), of_key)

@@ -1,0 +1,208 @@
+"""The views of a task, and how runs feed them and their verdicts combine.
+
+A run must get past each step, and then be judged good as a whole. A failure that names its step teaches the
+view of steps as risks. One that names none teaches the view of whole runs, where a step may also help.
+"""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.auto.crowd import Crowd
+from trodden_learners.auto.layout import RESUMED, SHARED, Layout
+from trodden_learners.auto.plan import Plan, pairs_of, summed, whole_members
+from trodden_learners.auto.saved import Saved
+from trodden_learners.auto.view import MAX_LOG_ODDS, Situation, View
+from trodden_learners.core.run import Context, Floats, Path, Run
+
+RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.0
+# A view rests, and costs nothing, while the other has had this many failures in a row.
+REST_AFTER = 12
+LINKS_AT_ONCE = 8
+REVIEW_EVERY = 32
+LEAST_WEIGHT = 0.05
+LEAST_DISPERSION = 0.02
+
+
+class Forecast(NamedTuple):
+    """For each path, the mean and variance of the log-odds."""
+
+    centre: Floats
+    variance: Floats
+
+    def mean(self) -> Floats:
+        return logistic(self.centre / np.sqrt(1 + np.pi / 8 * self.variance))
+
+
+def logistic(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+class Model(Saved):
+    def __init__(self) -> None:
+        self.layout = Layout()
+        self.risks = View(RISK_OFFSET, self.layout)
+        self.whole = View(WHOLE_OFFSET, self.layout)
+        # As `whole`, for rewards. The two are one until a reward differs from its run's success.
+        self.graded: View | None = None
+        self.crowd = Crowd()
+        self.runs = self.reviewed = 0
+        # Fading counts of the failures that named a step and that did not.
+        self.named = self.unnamed = 0.0
+        # The mean reward of a run that stops at a step.
+        self.consolation = 0.0
+        # Positive while failures name their steps, negative while they do not.
+        self.streak = 0
+        self.rests = ""
+
+    @property
+    def views(self) -> list[View]:
+        return [self.risks, self.whole] + ([self.graded] if self.graded else [])
+
+    @property
+    def uses_risks(self) -> bool:
+        return self.named > 0 and self.rests != "risks"
+
+    @property
+    def uses_whole(self) -> bool:
+        return not (self.uses_risks and (self.rests == "whole" or not self.unnamed))
+
+    def learn(self, run: Run) -> None:
+        if run.done and run.done >= len(run.path):
+            return
+        failed_at = run.failed_at
+        if not run.success:
+            self._count_failure(run, failed_at is not None)
+        if self.graded is None and failed_at is None and run.reward != run.success:
+            self.graded = copy.deepcopy(self.whole)
+        with_risks = self.rests != "risks"
+        with_whole = failed_at is None and (self.rests != "whole" or self.graded is not None)
+        pairs = pairs_of(run.path, run.done) if with_risks else []
+        rows, plain, links, at = self.admit(run.path, run.done, with_whole, pairs, run.context, run.user)
+        rival = 0.5
+        if run.user is not None and not run.done and self.uses_risks:
+            rival = float(self._weigh(Plan([run.path], 0), self._dense(at), self.valuer).mean()[0])
+        if with_risks:
+            self._learn_links(links, failed_at if failed_at is None else failed_at - run.done, at)
+        if with_whole:
+            chance = self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at)
+            if self.graded:
+                chance = self.graded.learn(self.layout.shape, rows, plain, [run.reward], at)
+                self._note_dispersion(self.graded, chance, run.reward)
+            rival = rival if self.uses_risks else chance
+        if run.user is not None and not run.done:
+            self.crowd.learn(run.user, run.path, run.reward, rival)
+        self.runs += 1
+        if self.runs - self.reviewed >= min(
+            2 + self.runs // 8, REVIEW_EVERY + self.layout.shape.cells // 128
+        ):
+            self.review()
+
+    def _count_failure(self, run: Run, named: bool) -> None:
+        self.named, self.unnamed = self.named * 0.99 + named, self.unnamed * 0.99 + (not named)
+        if named:
+            self.consolation += (run.reward - self.consolation) / self.named
+        self.streak = max(self.streak, 0) + 1 if named else min(self.streak, 0) - 1
+        resting, other = ("whole", self.unnamed) if named else ("risks", self.named)
+        self.rests = resting if abs(self.streak) >= REST_AFTER and other < 0.05 else ""
+
+    def _note_dispersion(self, view: View, chance: float, reward: float) -> None:
+        """A reward between 0 and 1 varies less than a coin does, by the share r(1 − r) / p(1 − p)."""
+        found = min((reward - chance) ** 2 / (chance * (1 - chance)), 4)
+        view.dispersion = min(max(view.dispersion + (found - view.dispersion) / 30, LEAST_DISPERSION), 1)
+
+    def admit(
+        self,
+        path: Path,
+        done: int,
+        with_whole: bool,
+        pairs: list[tuple[str, str]],
+        context: Context,
+        user: str | None,
+    ) -> tuple[list[int], list[int], list[tuple[int, int]], Situation]:
+        """Find or make the weights of a run: the whole's rows and plain weights, and each link's."""
+        layout = self.layout
+        new_rows: list[int] = []
+        new_columns: list[int] = []
+        new_plain: list[int] = []
+        step, unit = layout.steps.use, layout.plain.use
+        links = [(step(pair[1], new_rows), unit(pair, new_plain)) for pair in pairs]
+        rows, plain = [SHARED, RESUMED] if done else [SHARED], []
+        if with_whole:
+            steps, keys = whole_members(path, done)
+            rows += [step(name, new_rows) for name in steps]
+            plain = [unit(key, new_plain) for key in keys]
+        row = layout.encoder.learn(context, user, new_columns)
+        if new_rows or new_columns or new_plain:
+            before = layout.shape
+            layout.grow()
+            for number in new_plain:
+                layout.is_path[number] = with_whole and number == plain[-1]
+            named = layout.encoder.columns.items() if new_columns else ()
+            columns = {at: column for column, at in named if at in new_columns}
+            for view in self.views:
+                view.renew(layout, before, new_rows, columns, new_plain)
+        present = row.nonzero()[0]
+        return rows, plain, links, Situation(present, row[present])
+
+    def _dense(self, at: Situation) -> Floats:
+        row = np.zeros(self.layout.shape.columns)
+        row[at.columns] = at.values
+        return row
+
+    def _learn_links(self, links: list[tuple[int, int]], failed_at: int | None, at: Situation) -> None:
+        rows, plain = [SHARED], []
+        last = len(links) - 1 if failed_at is None else failed_at
+        for position, (row, pair) in enumerate(links[: last + 1]):
+            rows.append(row)
+            plain.append(pair)
+            if position == last or len(plain) == LINKS_AT_ONCE or links[position + 1][0] in rows:
+                outcomes = [1.0] * (len(plain) - 1) + [float(position != failed_at)]
+                self.risks.learn(self.layout.shape, rows, plain, outcomes, at)
+                rows, plain = [SHARED], []
+
+    def review(self) -> None:
+        groups, resting = self.layout.groups(), {"risks": self.risks, "whole": self.whole}.get(self.rests)
+        for view in self.views:
+            if view is not resting or (view is self.whole and self.graded):
+                view.review(self.layout, groups, self.runs - self.reviewed)
+        self.reviewed = self.runs
+
+    @property
+    def valuer(self) -> View | None:
+        """The view that says what a run is worth once it is past its steps, if any does."""
+        return self.graded or (self.whole if self.uses_whole else None)
+
+    def forecast(self, plan: Plan, context: Floats, user: str | None, reward: bool = True) -> Forecast:
+        """The reward of each path, or else its chance of success."""
+        judge = self.valuer if reward else self.whole if self.uses_whole else None
+        centre, variance = self._weigh(plan, context, judge)
+        weight = self.crowd.weight
+        if user is not None and weight > LEAST_WEIGHT and not plan.done and (reward or not self.graded):
+            known, mean, spread = self.crowd.weigh(user, plan.paths)
+            doubt = spread / (mean * (1 - mean)) ** 2
+            log_odds = np.log(mean / (1 - mean)) * np.sqrt(1 + np.pi / 8 * doubt)
+            centre[known] += weight * (log_odds - centre[known])
+            variance[known] += weight * (doubt - variance[known])
+        return Forecast(centre, variance)
+
+    def _weigh(self, plan: Plan, context: Floats, judge: View | None) -> Forecast:
+        if judge and not self.uses_risks:
+            return Forecast(*plan.wholes.weigh(judge, self.layout, context))
+        # Logs of chances add up along a path, and so, to first order, do their variances.
+        sums, owner, link = plan.links
+        logs, doubts = _log_chance(*sums.weigh(self.risks, self.layout, context))
+        log = summed(owner, logs[link], len(plan.paths))
+        doubt = summed(owner, doubts[link], len(plan.paths))
+        if judge:
+            logs, doubts = _log_chance(*plan.wholes.weigh(judge, self.layout, context))
+            log, doubt = log + logs, doubt + doubts
+        miss = np.maximum(-np.expm1(log), math.exp(-MAX_LOG_ODDS))
+        return Forecast(log - np.log(miss), doubt / (miss * miss) + 1e-6)
+
+
+def _log_chance(centre: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    log = -np.logaddexp(0, -centre)
+    return log, variance * np.expm1(log) ** 2

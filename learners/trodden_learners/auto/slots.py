@@ -1,0 +1,35 @@
+"""Names for the rows of an array that may not grow for ever."""
+
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+from trodden_learners.auto.saved import Saved
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Slots(Saved, Generic[Key]):
+    """Numbers keys from `first` up. When full, the key unused for longest gives up its number."""
+
+    def __init__(self, limit: int, first: int = 0) -> None:
+        self.limit, self.first = limit, first
+        self.numbers: dict[Key, int] = {}
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.numbers)
+
+    def use(self, key: Key, new: list[int]) -> int:
+        """The key's number, which is added to `new` if it was not the key's before."""
+        numbers = self.numbers
+        number = numbers.pop(key, None)
+        if number is None:
+            number = self.end if len(numbers) < self.limit else numbers.pop(next(iter(numbers)))
+            new.append(number)
+        numbers[key] = number
+        return number
+
+
+def room_for(needed: int, present: int) -> int:
+    """A size that grows by a quarter at a time, so that arrays are seldom copied."""
+    return present if needed <= present else needed + max(needed // 4, 2)

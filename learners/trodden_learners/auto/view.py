@@ -1,0 +1,167 @@
+"""One view of a task: log-odds that add up from the effects of steps, pairs, paths and context."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.auto import shrinkage
+from trodden_learners.auto.belief import Belief, Ints, Look
+from trodden_learners.auto.context import LATELY, Column
+from trodden_learners.auto.layout import (
+    FIRST_KEY_GROUP,
+    UNSEEN_PAIR,
+    UNSEEN_PATH,
+    UNSEEN_STEP,
+    Groups,
+    Layout,
+    Shape,
+)
+from trodden_learners.auto.saved import Saved
+from trodden_learners.core.run import Floats
+
+# Evidence fades by a factor of e over this many runs.
+MEMORY = 10_000
+# A change is expected to last about this many runs.
+SPELL = 400
+# Page's CUSUM test watches each step for a jump of this size in its log-odds.
+JUMP = 2.0
+ALARM = 6.5
+ALARM_VARIANCE = 3.0
+# The doubt that an alarm leaves fades over this many runs.
+WARINESS = 1000
+NEW_KEY_VARIANCE = 0.01
+MAX_LOG_ODDS = 12.0
+
+
+class Situation(NamedTuple):
+    """The columns of the context that are not zero."""
+
+    columns: Ints
+    values: Floats
+
+
+class View(Saved):
+    def __init__(self, offset: float, layout: Layout) -> None:
+        # The log-odds before any run.
+        self.offset = offset
+        self.belief = Belief()
+        self.belief.spread_out(np.zeros(0, np.intp), layout.shape.cells + layout.shape.plain)
+        # The variance of the outcomes as a share of a coin's: 1, unless they are graded.
+        self.dispersion = 1.0
+        # By row: the tests for a fall and a rise, and the least variance that the last alarm leaves.
+        self.watch: dict[int, tuple[float, float]] = {}
+        self.wary: dict[int, float] = {}
+        # By sort of column and key: the variance of a step's effect, and of the shared one.
+        self.key_variances: dict[tuple[str, str], tuple[float, float]] = {}
+        self.review(layout, layout.groups(), 0)
+
+    def look(self, shape: Shape, rows: list[int], plain: list[int], sums: int, at: Situation) -> Look:
+        """One sum of all the units; or several, each of the first row, a row and a plain weight."""
+        cells = (np.array(rows)[:, None] * shape.columns + at.columns).ravel()
+        weights = np.concatenate((cells, np.array(plain, np.intp) + shape.cells))
+        if sums == 1:
+            design = np.ones((1, len(weights)))
+            design[0, : len(cells)].reshape(len(rows), -1)[:] = at.values
+        else:
+            members, own = _chain_members(sums)
+            design = np.concatenate(((members * at.values).reshape(sums, -1), own), axis=1)
+        return self.belief.look(weights, design)
+
+    def learn(
+        self, shape: Shape, rows: list[int], plain: list[int], outcomes: Sequence[float], at: Situation
+    ) -> float:
+        """Take in an outcome for each sum, by matching moments. Returns the chance it gave to all working."""
+        look = self.look(shape, rows, plain, len(outcomes), at)
+        surprises, noises, chances = [], [], []
+        for mean, variance, outcome in zip(
+            look.means.tolist(), look.covariance.diagonal().tolist(), outcomes, strict=True
+        ):
+            slope = 1 / math.sqrt(1 + math.pi / 8 * variance)
+            chance = 1 / (1 + math.exp(-max(min((mean + self.offset) * slope, MAX_LOG_ODDS), -MAX_LOG_ODDS)))
+            gain = slope * chance * (1 - chance)
+            surprises.append((outcome - chance) / gain)
+            noises.append(self.dispersion * (1 / (slope * gain) - variance))
+            chances.append(chance)
+        self.belief.absorb(look, surprises, noises)
+        if len(outcomes) == 1:
+            self._test(shape, rows[1:], chances[0], outcomes[0])
+        else:
+            for row, chance, outcome in zip(rows[1:], chances, outcomes, strict=True):
+                self._test(shape, (row,), chance, outcome)
+        return math.prod(chances)
+
+    def learn_counts(
+        self, shape: Shape, rows: list[int], plain: list[int], wins: float, runs: float, at: Situation
+    ) -> None:
+        """Take in many outcomes of one sum at once."""
+        look = self.look(shape, rows, plain, 1, at)
+        rate = (wins + 0.5) / (runs + 1)
+        surprise = math.log(rate / (1 - rate)) - self.offset - look.means[0]
+        self.belief.absorb(look, [surprise], [1 / (runs * rate * (1 - rate))])
+
+    def _test(self, shape: Shape, rows: Sequence[int], chance: float, outcome: float) -> None:
+        fell = -JUMP * outcome - math.log(1 + chance * (math.exp(-JUMP) - 1))
+        rose = JUMP * outcome - math.log(1 + chance * (math.exp(JUMP) - 1))
+        for row in rows:
+            fall, rise = self.watch.get(row, (0.0, 0.0))
+            fall, rise = fall + fell, rise + rose
+            if fall > ALARM or rise > ALARM:
+                shift = (-JUMP if fall > ALARM else JUMP) / len(rows)
+                self.wary[row] = ALARM_VARIANCE / math.sqrt(len(rows))
+                self.belief.unsettle(row * shape.columns + LATELY, shift, self.wary[row])
+                fall = rise = 0.0
+            self.watch[row] = (fall if fall > 0 else 0.0, rise if rise > 0 else 0.0)
+
+    def review(self, layout: Layout, groups: Groups, runs: int) -> None:
+        """Age the belief by so many runs, and judge afresh how much each group of effects matters."""
+        belief, shape = self.belief, layout.shape
+        lately = np.arange(shape.rows) * shape.columns + LATELY
+        belief.relax(lately, math.exp(-runs / SPELL))
+        seen = np.flatnonzero(belief.exposure)
+        own, typical = shrinkage.shrink(*belief.evidence(seen), groups.of_weight[seen], groups.expected)
+        prior = typical[groups.of_weight]
+        prior[seen] = own
+        self.wary = {row: was * math.exp(-runs / WARINESS) for row, was in self.wary.items() if was > 0.01}
+        for row, variance in self.wary.items():
+            prior[lately[row]] = max(prior[lately[row]], variance)
+        belief.reweigh(prior, math.exp(-runs / MEMORY))
+        belief.choose_core()
+        twos = typical[FIRST_KEY_GROUP:].tolist()
+        self.key_variances = dict(zip(groups.of_key, zip(twos[::2], twos[1::2], strict=True), strict=True))
+
+    def renew(
+        self, layout: Layout, before: Shape, rows: list[int], columns: dict[int, Column], plain: list[int]
+    ) -> None:
+        """Follow the layout: these rows, columns and plain weights have just been given new meanings."""
+        belief, shape = self.belief, layout.shape
+        if shape != before:
+            belief.spread_out(before.positions_in(shape), shape.cells + shape.plain)
+        for at, column in columns.items():
+            own, shared = self.key_variances.get(column[:2], (NEW_KEY_VARIANCE, NEW_KEY_VARIANCE))
+            every = np.arange(shape.rows)
+            belief.reset(every * shape.columns + at, np.where(every < UNSEEN_STEP, shared, own))
+        for row in rows:
+            every = np.arange(shape.columns)
+            belief.reset(row * shape.columns + every, belief.prior[UNSEEN_STEP * shape.columns + every])
+            self.watch.pop(row, None)
+            self.wary.pop(row, None)
+        if plain:
+            stand_ins = shape.cells + np.where(layout.is_path[plain], UNSEEN_PATH, UNSEEN_PAIR)
+            belief.reset(shape.cells + np.array(plain), belief.prior[stand_ins])
+
+    def effects(self, shape: Shape, context: Floats) -> tuple[Floats, Floats]:
+        """Each unit's effect in this context, and the part of its variance that lies outside the core."""
+        mean, loose, cells = self.belief.mean, self.belief.loose, shape.cells
+        return (
+            np.concatenate((mean[:cells].reshape(shape.rows, -1).dot(context), mean[cells:])),
+            np.concatenate((loose[:cells].reshape(shape.rows, -1).dot(context * context), loose[cells:])),
+        )
+
+
+@lru_cache(maxsize=32)
+def _chain_members(sums: int) -> tuple[Floats, Floats]:
+    own = np.eye(sums)
+    return np.column_stack((np.ones(sums), own))[:, :, None], own
