@@ -8,61 +8,13 @@ import orjson
 import pytest
 from pydantic import ValidationError
 
+from tests.learners.teaching import MILLION, A, B, C, chances, favourite, history, run, taught
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.registry import LEARNERS
 from trodden_learners.simulation import Simulation
 
-A, B, C = ("fetch", "parse"), ("browser", "parse"), ("cache", "llm")
-MILLION = [[f"stage{stage}-{tool}" for tool in range(10)] for stage in range(6)]
-
 pytestmark = pytest.mark.parametrize("name", LEARNERS)
-
-
-def run(path, success, **fields):
-    made = Run.of(path, success, fields.pop("failed_at", None), fields.pop("done", 0))
-    for field, value in fields.items():
-        setattr(made, field, value)
-    return made
-
-
-def history(rates, rounds=60, **fields):
-    """The paths in turn, each succeeding at exactly its rate, evenly spread."""
-    return [
-        run(path, int((turn + 1) * rate + 1e-9) > int(turn * rate + 1e-9), **fields)
-        for turn in range(rounds)
-        for path, rate in rates.items()
-    ]
-
-
-def taught(name, space, runs):
-    simulation = Simulation(name, space)
-    for each in runs:
-        simulation.report(each)
-    return simulation
-
-
-def chances(simulation, **question):
-    answer = simulation.answer(**question)
-    assert answer.chances.shape == answer.values.shape == (len(answer.menu),)
-    assert np.isfinite(answer.chances).all()
-    assert np.isfinite(answer.values).all()
-    assert (answer.chances >= 0).all()
-    assert answer.chances.sum() == pytest.approx(1)
-    space = simulation.question(**question).space
-    assert all(path in space for path in answer.menu.paths)
-    likeliest = int(answer.chances.argmax())
-    assert answer.reason(likeliest)
-    if answer.estimate:
-        mean, low, high = answer.estimate(likeliest)
-        assert 0 <= low <= mean <= high <= 1
-    return dict(zip(answer.menu.paths, answer.chances.tolist(), strict=True))
-
-
-def favourite(simulation, **question):
-    found = chances(simulation, **question)
-    return max(found, key=found.get)
 
 
 @pytest.mark.parametrize(
@@ -195,3 +147,48 @@ def test_params_are_described_and_checked(name):
     assert all(field.description for field in params.model_fields.values())
     with pytest.raises(ValidationError, match="no_such_param"):
         params.model_validate({"no_such_param": 1})
+
+
+def test_answers_before_its_first_fit(name):
+    simulation = taught(name, listed([A, B, C]), history({A: 0.1, B: 0.1, C: 0.9}, user="ada"))
+    question = simulation.question(user="ada")
+    answer = simulation.learner.answer(question)
+    assert answer.menu.paths[answer.chances.argmax()] == C
+    assert simulation.learner.insight(question)["paths"]
+
+
+def test_a_fit_may_finish_late(name):
+    simulation = taught(name, listed([A, B, C]), history({A: 0.1, B: 0.1}, 5, user="ada"))
+    job = simulation.learner.fit()
+    for each in history({A: 0.1, B: 0.1, C: 0.9}, user="ada"):
+        simulation.report(each)
+    if job:
+        job()()
+    answer = simulation.learner.answer(simulation.question(user="ada"))
+    assert answer.menu.paths[answer.values.argmax()] == C
+
+
+def test_one_state_has_one_answer(name):
+    space, rng = PathSpace.of_stages(MILLION), np.random.default_rng(0)
+    simulation = taught(name, space, [run(space.automaton.sample(rng), turn % 3 > 0) for turn in range(20)])
+    assert chances(simulation) == chances(simulation)
+
+
+def test_long_paths_and_vast_costs_do_no_harm(name):
+    long = tuple(f"step{number % 130}" for number in range(500))
+    runs = history({long: 0.5, long[:499]: 0.5, A: 0.5}, 2, cost=1e12, user="ada", expert=True)
+    simulation = taught(name, listed([long, long[:499], long[1:], A]), runs)
+    simulation.evidence.set_weights(1e9, 0)
+    assert chances(simulation, user="ada")
+    assert chances(simulation, done=long[:400])
+    assert json.dumps(simulation.learner.insight(simulation.question()), allow_nan=False)
+
+
+def test_keeps_to_a_graph_with_cycles(name):
+    edges = {step: list("abcd") for step in "abcd"}
+    space, rng = PathSpace.of_graph(["a", "b"], edges, ["c", "d"]), random.Random(0)
+    assert space.menu is None
+    simulation = Simulation(name, space, fit_every=5)
+    for turn in range(10):
+        assert chances(simulation, done=("a", "c")[: turn % 3], avoid=frozenset("b"[: turn % 2]))
+        simulation.report(run(simulation.choose(), rng.random() < 0.5))

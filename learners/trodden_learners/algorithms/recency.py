@@ -1,7 +1,7 @@
 """Success weighted by λ^age. As a path's evidence fades, hope takes over and it is tried again."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -44,8 +44,12 @@ class FadingCounts:
         fading = self.unit is None and self.decay < 1 and total > 0
         share = (1 - self.decay**total) / (1 - self.decay) / total if fading else 1.0
         for path, tally in older.paths.items():
-            if tally.runs > 0:
-                self.cells[path, 0, None] = [share * tally.runs, share * tally.reward, when]
+            if (unstopped := tally.runs - sum(tally.stops.values())) > 0:
+                self.cells[path, 0, None] = [share * unstopped, share * min(tally.reward, unstopped), when]
+            for position, runs in tally.stops.items():
+                self.cells[path, 0, position] = [share * runs, 0.0, when]
+            for done, rest in tally.rests.items():
+                self.cells[path, done, None] = [share * rest.runs, share * rest.reward, when]
 
     def observe(self, run: Run) -> None:
         self.runs_seen += 1
@@ -72,12 +76,11 @@ class FadingCounts:
         return weights, rewards
 
 
-class Recency(Learner[RecencyParams]):
-    name = "recency"
-    summary = "The best recent record; stale paths are tried again."
-    params_type = RecencyParams
+P = TypeVar("P", bound=DecayParams)
 
-    def __init__(self, evidence: Evidence, params: RecencyParams) -> None:
+
+class FadingLearner(Learner[P]):
+    def __init__(self, evidence: Evidence, params: P) -> None:
         super().__init__(evidence, params)
         self.counts = FadingCounts(params)
 
@@ -86,6 +89,12 @@ class Recency(Learner[RecencyParams]):
 
     def observe(self, run: Run) -> None:
         self.counts.observe(run)
+
+
+class Recency(FadingLearner[RecencyParams]):
+    name = "recency"
+    summary = "The best recent record; stale paths are tried again."
+    params_type = RecencyParams
 
     def answer(self, question: Question) -> Answer:
         menu, done, hope = shortlist(self.evidence, question), len(question.done), self.params.hope

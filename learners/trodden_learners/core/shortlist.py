@@ -1,7 +1,9 @@
 """A menu for any space: all of a small one, and the promising part of a large one."""
 
-import heapq
 import math
+from itertools import islice
+
+import numpy as np
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Question
@@ -43,10 +45,8 @@ def shortlist(evidence: Evidence, question: Question) -> Menu:
 
 def known_paths(evidence: Evidence, question: Question) -> list[Path]:
     """The allowed paths with the best records, and those first seen most lately."""
-    paths = evidence.paths
-
-    def merit(path: Path) -> float:
-        return (paths[path].reward + 0.5) / (paths[path].runs + 2)
-
-    allowed = [path for path in paths if path in question.space]
-    return [*heapq.nlargest(PROVEN, allowed, key=merit), *allowed[-LATEST:]]
+    paths, allowed = list(evidence.paths), question.space.__contains__
+    merits = np.array([(tally.reward + 0.5) / (tally.runs + 2) for tally in evidence.paths.values()])
+    # Checking a path is the dear part, so only as many are checked as it takes.
+    by_merit = map(paths.__getitem__, np.argsort(-merits, kind="stable").tolist())
+    return [*islice(filter(allowed, by_merit), PROVEN), *islice(filter(allowed, reversed(paths)), LATEST)]

@@ -1,6 +1,6 @@
 """The shared model of a path as a chain of risks: it works if each step lets the run through."""
 
-from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.evidence import Evidence, Record
 from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
 from trodden_learners.core.run import EDGE, Path
 
@@ -40,11 +40,17 @@ def chain_chance(evidence: Evidence, path: Path, done: int = 0) -> float:
 
 def expected_value(evidence: Evidence, path: Path, done: int = 0) -> float:
     """The steps' prediction, corrected by the path's own runs, less its cost and latency."""
+    chain = chain_chance(evidence, path, done)
+    return value_given_chain(evidence, path, done, chain, evidence.record(path, done))
+
+
+def value_given_chain(evidence: Evidence, path: Path, done: int, chain: float, record: Record) -> float:
+    """`expected_value`, for a search that has its parts at hand."""
     total = evidence.total
     quality = min((max(total.reward, 0.0) + 1) / (total.successes + 1), 1.0)
-    prior = chain_chance(evidence, path, done) * quality if path else UNKNOWN.mean
-    runs, _, reward = evidence.record(path, done)
-    return (reward + PATH_PRIOR_RUNS * prior) / (runs + PATH_PRIOR_RUNS) - evidence.penalty(path, done)
+    prior = chain * quality if path else UNKNOWN.mean
+    mean = (record.reward + PATH_PRIOR_RUNS * prior) / (record.runs + PATH_PRIOR_RUNS)
+    return mean - evidence.penalty(path, done)
 
 
 def success_estimate(evidence: Evidence, path: Path, done: int = 0) -> Estimate:

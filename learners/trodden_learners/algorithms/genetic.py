@@ -1,0 +1,70 @@
+"""A genetic algorithm whose genes are steps and whose fitness is the learned step model (Holland, 1975)."""
+
+import heapq
+from typing import Any
+
+from pydantic import Field
+
+from trodden_learners.algorithms.support.outlook import Outlook
+from trodden_learners.algorithms.support.variation import Variation
+from trodden_learners.core.learner import Answer, Learner, Params, Question
+from trodden_learners.core.run import Path
+from trodden_learners.core.shortlist import known_paths
+
+# Longer paths than this get fewer generations, so that an answer's work is bounded.
+USUAL_LENGTH = 12
+
+
+class GeneticParams(Params):
+    population: int = Field(48, ge=4, le=128, description="The paths in each generation.")
+    generations: int = Field(20, ge=1, le=50, description="The generations bred for each answer.")
+    mutation: float = Field(0.05, ge=0, le=1, description="Each step's chance of mutating.")
+    optimism: float = Field(0.7, ge=0, le=100, description="How much doubt adds to a path's fitness.")
+
+
+class Genetic(Learner[GeneticParams]):
+    name = "genetic"
+    summary = "Breeds paths from the fittest so far, and so finds ones that were never run."
+    params_type = GeneticParams
+
+    def founders(self, question: Question, outlook: Outlook) -> list[Path]:
+        """The best paths run, and as many again at random."""
+        space, size = question.space, self.params.population
+        proven = heapq.nlargest(size // 2, known_paths(self.evidence, question), key=outlook.promise)
+        if space.menu is not None:
+            order = question.rng.permutation(space.size)[:size]
+            return proven + [space.menu.paths[position] for position in order]
+        return proven + [space.automaton.sample(question.rng) for _ in range(size - len(proven))]
+
+    def evolve(self, question: Question, outlook: Outlook) -> list[Path]:
+        """The last generation, fittest first."""
+        size = self.params.population
+
+        def ranked(paths: list[Path]) -> list[Path]:
+            return sorted(dict.fromkeys(paths), key=outlook.promise, reverse=True)
+
+        population = ranked(self.founders(question, outlook))
+        if len(population) == question.space.size:
+            return population
+        variation = Variation(question)
+        pick, length = variation.random.choice, max(*map(len, population), USUAL_LENGTH)
+        for _ in range(max(self.params.generations * USUAL_LENGTH // length, 1)):
+            parents = population[: size // 2]
+            children = [
+                variation.mutated(variation.crossed(pick(parents), pick(parents)), self.params.mutation)
+                for _ in range(size - len(parents))
+            ]
+            population = ranked(parents + children)
+        return population
+
+    def answer(self, question: Question) -> Answer:
+        outlook = Outlook(self.evidence, question, self.params.optimism)
+        population = self.evolve(question, outlook)
+        return outlook.verdict(population, population[0], "breeding from the best paths")
+
+    def insight(self, question: Question) -> dict[str, Any]:
+        shown = super().insight(question)
+        outlook = Outlook(self.evidence, question, self.params.optimism)
+        for row in shown["paths"]:
+            row["fitness"] = outlook.promise(tuple(row["path"]))
+        return shown

@@ -1,0 +1,39 @@
+"""Thompson sampling in two levels: a family, then a path in it (Carlsson, Dubhashi and Johansson, 2021)."""
+
+import numpy as np
+
+from trodden_learners.algorithms.support.families import FamilyLearner, FamilyParams
+from trodden_learners.core.learner import Answer, Question
+from trodden_learners.core.run import Floats
+from trodden_learners.core.shortlist import shortlist
+
+MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 64, 8000
+
+
+class ClusteringThompson(FamilyLearner[FamilyParams]):
+    name = "clustering+thompson"
+    summary = "Samples a family of like paths, and then a path in it."
+    params_type = FamilyParams
+
+    def answer(self, question: Question) -> Answer:
+        menu = shortlist(self.evidence, question)
+        standing = self.standing(menu, len(question.done))
+        rounds, leaders = min(max(MAX_DRAWS // len(menu), MIN_ROUNDS), MAX_ROUNDS), standing.leaders
+
+        def draws(means: Floats, runs: Floats, penalties: Floats) -> Floats:
+            rewards = means * runs
+            return question.rng.beta(rewards + 1, runs - rewards + 1, (rounds, len(runs))) - penalties
+
+        # A family is as good as its best path, and as sure as all its runs make it.
+        chosen = draws(standing.means[leaders], standing.family_runs, standing.penalties[leaders]).argmax(
+            axis=1
+        )
+        members = standing.families == chosen[:, None]
+        winners = np.where(members, draws(standing.means, standing.runs, standing.penalties), -np.inf)
+        chances = np.bincount(winners.argmax(axis=1), minlength=len(menu)) / rounds
+
+        def reason(position: int) -> str:
+            share = chances[standing.families == standing.families[position]].sum()
+            return f"its family wins {share:.0%} of draws, and it wins {chances[position]:.0%} itself"
+
+        return Answer(menu, chances, standing.values, reason)

@@ -1,0 +1,45 @@
+"""Tree search guided by Q: it orders and biases the moves, and has a say in each rollout's value."""
+
+from collections.abc import Callable
+from functools import cache
+
+from pydantic import Field
+
+from trodden_learners.algorithms.mcts import Mcts, MctsParams
+from trodden_learners.algorithms.q_learning import QTableLearner
+from trodden_learners.algorithms.support.outlook import Outlook
+from trodden_learners.algorithms.support.q_table import QTableParams
+from trodden_learners.algorithms.support.tree_search import Guide
+from trodden_learners.core.learner import Question
+from trodden_learners.core.run import Path
+from trodden_learners.core.step_model import PATH_PRIOR_RUNS
+
+
+class MctsQParams(MctsParams, QTableParams):
+    q_weight: float = Field(
+        0.5, ge=0, le=1, description="Q's share in a rollout's value, beside the model's."
+    )
+
+
+class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
+    name = "mcts+q_learning"
+    summary = "Tree search that tries first what Q-learning favours in this context."
+    params_type = MctsQParams
+
+    def judges(self, question: Question, outlook: Outlook) -> tuple[Callable[[Path], float], Guide]:
+        table = self.table
+        starts = table.starts(question.context, question.done)
+        start = starts[0] if starts[1] is None else starts[1]
+
+        def value(path: Path) -> float:
+            by_q, runs = table.worth(starts, path, outlook)
+            # A Q from few runs is noise, and one bad run must not bury a path.
+            share = self.params.q_weight * runs / (runs + PATH_PRIOR_RUNS)
+            return outlook.promise(path) + share * (by_q - outlook.belief(path)[0])
+
+        @cache
+        def guide(prefix: Path) -> dict[str, float]:
+            state = table.states.get(table.key(start, prefix[outlook.done :]))
+            return {} if state is None else {step: (q - state.value) / 2 for step, q in state.q.items()}
+
+        return value, guide

@@ -1,0 +1,25 @@
+"""Discounted UCB: UCB1 on counts that fade (Garivier and Moulines, 2011)."""
+
+from pydantic import Field
+
+from trodden_learners.algorithms.recency import DecayParams, FadingLearner
+from trodden_learners.algorithms.ucb import UcbParams, ucb_answer
+from trodden_learners.core.learner import Answer, Question
+from trodden_learners.core.shortlist import shortlist
+
+
+class UcbRecencyParams(UcbParams, DecayParams):
+    # At recency's own 0.95 the counts stay so small that the bonus drowns the means.
+    decay: float = Field(0.995, gt=0, le=1, description=DecayParams.model_fields["decay"].description)
+
+
+class UcbRecency(FadingLearner[UcbRecencyParams]):
+    name = "ucb+recency"
+    summary = "UCB on counts that fade, so that it follows change."
+    params_type = UcbRecencyParams
+
+    def answer(self, question: Question) -> Answer:
+        menu, done = shortlist(self.evidence, question), len(question.done)
+        weights, rewards = self.counts.records(menu.paths, done, question.now)
+        penalties = self.evidence.penalties(menu.paths, done)
+        return ucb_answer(menu, weights, rewards, penalties, float(weights.sum()), self.params.c)

@@ -1,0 +1,80 @@
+"""K, and the boost that it earns."""
+
+from collections import Counter
+
+import numpy as np
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.learners.teaching import A, B, C, history, taught
+from trodden_learners.core.habit import Habit, band, boosted, slumping_leader
+from trodden_learners.core.learner import Answer, draw
+from trodden_learners.core.space import Menu, listed
+
+
+def habit_of(counts):
+    habit = Habit()
+    for arrival, path in enumerate(Counter(counts).elements()):
+        habit.add(0.0, arrival, path, True)
+    return habit
+
+
+def suggested(base, counts, **options):
+    answer = Answer(Menu([A, B]), np.array(base), np.zeros(2), str)
+    return boosted(answer, habit_of(counts), 1.0, **options)
+
+
+def test_k_is_a_share_of_the_window():
+    counts = {A: 847, B: 102, C: 38, (): 13}
+    assert list(map(habit_of(counts).k, counts)) == [0.847, 0.102, 0.038, 0.013]
+
+
+def test_habit_tilts_two_equally_good_paths():
+    assert suggested([0.5, 0.5], {A: 80, B: 20}) == pytest.approx([0.6, 0.4])
+
+
+def test_no_boost_for_a_path_that_is_probably_not_the_best():
+    assert suggested([0.1, 0.9], {A: 100}) == pytest.approx([0.1, 0.9])
+    assert suggested([0.5, 0.5], {A: 100}, slumping=A) == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize(("lately", "slumping"), [(0.9, None), (0.3, A)])
+def test_a_favourite_slumps_when_its_latest_runs_are_clearly_worse(lately, slumping):
+    simulation = taught("ucb", listed([A]), history({A: 0.9}, 300) + history({A: lately}, 30))
+    assert slumping_leader(simulation.habit, simulation.evidence) == slumping
+
+
+def test_bands():
+    edges = {0.499: "exploring", 0.5: "leaning", 0.85: "preferred", 0.989: "preferred", 0.99: "settled"}
+    assert {k: band(k, 30) for k in edges} == edges
+    assert band(1.0, 29) == "exploring"
+
+
+def test_a_draw_never_lands_on_a_chance_of_zero():
+    cumulative = np.cumsum([0, 0.25, 0, 0.75, 0])
+    assert [draw(cumulative, uniform) for uniform in (0, 0.2499, 0.25, 1 - 1e-16)] == [1, 1, 3, 3]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.integers(1, 5),
+    st.lists(
+        st.tuples(st.sampled_from("+++-=s"), st.integers(1, 6), st.sampled_from([A, B, C])), max_size=20
+    ),
+)
+def test_counts_are_those_of_the_latest_runs_whatever_happens(window, events):
+    habit, log = Habit(window), []
+    for arrival, (event, number, path) in enumerate(events):
+        if event == "+":
+            habit.add(float(number), arrival, path, True)
+            log.append((number, arrival, path))
+        elif event == "-" and log:
+            habit.remove(*log.pop(number % len(log))[:2])
+        elif event == "=":
+            habit.resize(window := number)
+        elif event == "s":
+            habit = Habit.load(orjson.loads(orjson.dumps(habit.dump())))
+        assert habit.counts == Counter(path for *_, path in sorted(log)[-window:])
+        assert len(habit) == min(len(log), window)
