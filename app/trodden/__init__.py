@@ -1,0 +1,1 @@
+"""The Trodden service. Its public surface is the HTTP API and the `trodden` command."""

@@ -83,14 +83,14 @@ class Habit:
         """The time of the window's oldest run, once the window is full."""
         return self.times[-self.window] if len(self.paths) >= self.window else None
 
-    def latest(self, path: Path, reach: int) -> tuple[int, int]:
+    def latest(self, path: Path, reach: int, most: int = SLUMP_RUNS) -> tuple[int, int]:
         """Successes and runs in the path's latest few runs, among the task's last `reach`."""
         successes = runs = 0
         for position in range(len(self.paths) - 1, max(len(self.paths) - reach, 0) - 1, -1):
             if self.paths[position] == path:
                 runs += 1
                 successes += self.successes[position]
-                if runs == SLUMP_RUNS:
+                if runs == most:
                     break
         return successes, runs
 

@@ -1,0 +1,3 @@
+from trodden.cli.main import app
+
+app(prog_name="trodden")

@@ -1,0 +1,1 @@
+"""The `trodden` command. Each command imports what it needs when run, so that `--help` is instant."""

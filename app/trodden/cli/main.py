@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from trodden.cli import importing, keys, reading, serving
+
+# A traceback's local variables could hold a key or a password.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("trodden"))
+        raise typer.Exit
+
+
+@app.callback()
+def trodden(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learns which sequence of tools works, from the outcomes that an orchestrator reports."""
+
+
+app.command()(serving.serve)
+app.command()(reading.recommend)
+app.command("import")(importing.import_file)
+app.command()(reading.export)
+app.add_typer(keys.app, name="keys")

@@ -1,0 +1,70 @@
+"""`trodden recommend` and `trodden export`."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from trodden.cli.options import DEFAULT_URL, Url
+from trodden.cli.output import Failure, path_text
+
+
+def recommend(
+    task: str,
+    learner: Annotated[str | None, typer.Option(help="By default, the task's own.")] = None,
+    user: Annotated[str | None, typer.Option(help="Who the run is for.")] = None,
+    context: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
+    done: Annotated[list[str] | None, typer.Option(help="A step that has succeeded; repeatable.")] = None,
+    avoid: Annotated[list[str] | None, typer.Option(help="A step to do without; repeatable.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Ask which path to take, and see the evidence."""
+    from urllib.parse import urlencode
+
+    from trodden.cli.remote import Refused, Remote
+
+    query = {"task": task, "learner": learner, "user": user, "done": done, "avoid": avoid}
+    for pair in context or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise Failure(f"--context takes NAME=VALUE, not {pair!r}.")
+        query[f"context.{name}"] = value
+    given = {name: value for name, value in query.items() if value is not None}
+    try:
+        answer = Remote(url).call("GET", f"/v1/recommend?{urlencode(given, True, errors='surrogateescape')}")
+    except Refused as refusal:
+        raise Failure(str(refusal)) from None
+    print(json.dumps(answer, ensure_ascii=False, indent=2) if as_json else _described(answer))
+
+
+def _chance(success: dict[str, float]) -> str:
+    return f"{success['mean']:.0%} ({success['low']:.0%} to {success['high']:.0%})"
+
+
+def _described(answer: dict[str, Any]) -> str:
+    rows = [
+        ("success", _chance(answer["success"])),
+        ("K", f"{answer['k']:.2f}, {answer['band']}"),
+        ("drawn", f"with chance {answer['probability']:.2g}, by {answer['learner']}"),
+        ("why", answer["why"]),
+        *(("fallback", f"{path_text(f['path'])}, {_chance(f['success'])}") for f in answer["fallbacks"]),
+        *(("warning", warning) for warning in answer["warnings"]),
+        ("decision", answer["decision_id"]),
+    ]
+    return "\n".join([path_text(answer["path"]), *(f"  {label:9} {text}" for label, text in rows)])
+
+
+def export(
+    task: Annotated[str | None, typer.Option(help="Only this task.")] = None,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Write outcomes, settings, locks and blocks to standard output, as JSON Lines that `import` reads."""
+    from trodden.cli.remote import Refused, Remote
+
+    try:
+        for chunk in Remote(url).stream("/v1/export", {} if task is None else {"task": task}):
+            sys.stdout.buffer.write(chunk)
+    except Refused as refusal:
+        raise Failure(str(refusal)) from None

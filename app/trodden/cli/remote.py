@@ -1,0 +1,88 @@
+"""The server, as the commands reach it."""
+
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from trodden.cli.output import Failure
+
+TRIES_WHEN_BUSY = 10
+
+
+class Refused(Exception):
+    """The server answered with a problem."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        try:
+            problem = response.json()
+            detail, index = str(problem["detail"]), problem.get("index")
+        except (ValueError, KeyError, TypeError):
+            detail, index = f"the answer was {response.status_code}, and not Trodden's. Check --url.", None
+        if response.status_code == 401:
+            detail += " Set TRODDEN_KEY to a key."
+        super().__init__(detail)
+        self.status = response.status_code
+        # Which item of an array is at fault.
+        self.index: int | None = index
+
+
+def segment(name: str) -> str:
+    """A name as part of a URL. Dots are escaped too, or a step named '..' would climb the path."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+class Remote:
+    def __init__(self, url: str) -> None:
+        key = os.environ.get("TRODDEN_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise Failure("TRODDEN_KEY holds characters that no key has. Copy the key again.")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        try:
+            address = httpx.URL(url if "://" in url else f"http://{url}")
+            self._http = httpx.Client(
+                base_url=address, headers=headers, timeout=httpx.Timeout(120, connect=5)
+            )
+        except httpx.InvalidURL:
+            raise Failure("--url cannot be read. Give http://HOST:PORT.") from None
+        self._shown = address.copy_with(username=None, password=None)
+
+    def call(self, method: str, target: str, body: Any = None) -> Any:
+        """Only for requests that are harmless to repeat, since a busy server is asked again."""
+        content = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
+        for tries_left in reversed(range(TRIES_WHEN_BUSY)):
+            try:
+                response = self._http.request(method, target, content=content)
+            except httpx.TransportError as error:
+                raise self._unreachable(error) from None
+            if response.status_code != 503 or not tries_left:
+                break
+            time.sleep(1)
+        if not response.is_success or (
+            response.content and "json" not in response.headers.get("content-type", "")
+        ):
+            raise Refused(response)
+        return response.json() if response.content else None
+
+    def stream(self, target: str, params: dict[str, str]) -> Iterator[bytes]:
+        try:
+            with self._http.stream("GET", target, params=params) as response:
+                if not response.is_success:
+                    response.read()
+                    raise Refused(response)
+                yield from response.iter_bytes()
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from None
+
+    def _unreachable(self, error: httpx.TransportError) -> Failure:
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.UnsupportedProtocol):
+            return Failure(
+                f"no server answers at {self._shown}. Start one with `trodden serve`, or give --url."
+            )
+        return Failure(
+            f"the connection to {self._shown} broke before the work was done. Run the command again."
+        )

@@ -1,0 +1,24 @@
+"""A server's configuration, from its flags and `TRODDEN_*` variables."""
+
+from platformdirs import user_data_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def default_database_url() -> str:
+    return f"sqlite:///{user_data_path('trodden', appauthor=False) / 'trodden.db'}"
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRODDEN_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    database_url: str = Field(default_factory=default_database_url, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    # Becomes the first admin key of a database that has none.
+    admin_key: str | None = Field(None, min_length=24, max_length=200, pattern=r"^[!-~]+$", repr=False)
+    max_tasks_in_memory: int = Field(2000, ge=1)
+    max_task_memory_mb: int = Field(300, ge=1)
+    idle_task_seconds: float = Field(3600, gt=0)
+    max_queued_outcomes: int = Field(50_000, ge=1)
+    poll_seconds: float = Field(0.25, gt=0)
+    log_requests: bool = False

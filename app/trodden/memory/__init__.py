@@ -1,0 +1,1 @@
+"""What a worker knows of each task, folded from its log."""

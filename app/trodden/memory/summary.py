@@ -1,0 +1,50 @@
+"""The few facts about a task that lists across tasks need. Each snapshot stores them."""
+
+from trodden.kit.schema import Json
+from trodden.memory.task_memory import TaskMemory
+from trodden_learners.core.habit import Habit
+from trodden_learners.core.run import Path
+from trodden_learners.core.step_model import success_estimate
+
+TREND_POINTS, TREND_RUNS = 20, 1000
+MAX_LISTED_PATHS = 1000
+
+
+def summarise(memory: TaskMemory) -> Json:
+    return memory.derived("summary", lambda: _summarise(memory))
+
+
+def _summarise(memory: TaskMemory) -> Json:
+    evidence, habit = memory.evidence, memory.habit
+    leader = habit.leader
+    answered = sorted(memory.answered.items(), key=lambda item: -item[1])[:MAX_LISTED_PATHS]
+    return {
+        "outcomes": memory.outcomes,
+        "runs": evidence.total.runs,
+        "successes": evidence.total.successes,
+        "last_at": evidence.last_at,
+        "leader": None if leader is None else list(leader),
+        "k": 0.0 if leader is None else habit.k(leader),
+        "trend": success_trend(habit),
+        "degraded": memory.watch.degraded(habit),
+        "over_budget": len(over_budget(memory)),
+        "steps": {step: [tally.runs, tally.failures] for step, tally in evidence.steps.items()},
+        "answered": [[list(path), n] for path, n in answered],
+    }
+
+
+def success_trend(habit: Habit) -> list[float]:
+    """The success rate over the latest runs, in equal parts of at least five runs, oldest first."""
+    latest = habit.successes[-TREND_RUNS:]
+    parts = min(TREND_POINTS, max(len(latest) // 5, 1)) if latest else 0
+    pieces = (latest[len(latest) * i // parts : len(latest) * (i + 1) // parts] for i in range(parts))
+    return [sum(piece) / len(piece) for piece in pieces]
+
+
+def over_budget(memory: TaskMemory) -> list[Path]:
+    """The allowed paths that have been run, and are confidently over the fragility budget."""
+    budget, evidence = memory.settings.fragility_budget, memory.evidence
+    if budget is None:
+        return []
+    risky = (path for path in evidence.paths if 1 - success_estimate(evidence, path).high > budget)
+    return [path for path in risky if path in memory.space]

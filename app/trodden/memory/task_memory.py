@@ -1,0 +1,211 @@
+"""One task in memory. It changes only by folding the task's log, in order."""
+
+import heapq
+import logging
+import time
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+import orjson
+
+from trodden.kit.schema import Json
+from trodden.memory.bench import Bench
+from trodden.memory.recent import RecentRuns
+from trodden.outcomes.reading import run_of
+from trodden.steering.watch import LockWatch
+from trodden.storage.log import CORRECTION, LOCK, OUTCOME, SETTINGS, Entry
+from trodden.tasks.settings import Settings
+from trodden_learners.core.evidence import MAX_PATHS, Evidence
+from trodden_learners.core.habit import Habit
+from trodden_learners.core.run import Path, Run
+from trodden_learners.core.space import MAX_MENU, PathSpace, listed
+from trodden_learners.core.tallies import count, make_room
+
+Derived = TypeVar("Derived")
+MAX_DERIVED = 32
+MAX_CANDIDATE_LISTS = 4
+
+logger = logging.getLogger(__name__)
+
+
+class TaskMemory:
+    def __init__(self, task_id: int, name: str) -> None:
+        self.id, self.name = task_id, name
+        # The last entry folded.
+        self.seq = 0
+        self.settings = Settings({})
+        self.evidence, self.habit, self.recent, self.watch = Evidence(), Habit(), RecentRuns(), LockWatch()
+        self.bench = Bench(self.evidence, self.recent, self.settings)
+        self.outcomes = 0
+        self.unreadable = 0
+        self.context_keys: dict[str, int] = {}
+        # By path: outcomes that were cancelled, and outcomes that answer a recommendation of it.
+        self.cancelled: dict[Path, int] = {}
+        self.answered: dict[Path, int] = {}
+        self.used_at = self.saved_at = time.monotonic()
+        self.saved_seq = 0
+        self._derived: dict[Hashable, Any] = {}
+        self._seen: tuple[int, PathSpace] | None = None
+        self._candidates: dict[tuple[Path, ...], PathSpace] = {}
+        self._interned: dict[Path, Path] = {}
+
+    def fold(self, entries: Iterable[Entry]) -> None:
+        """Entries already folded are passed over, so two readers of one tail do no harm."""
+        for seq, kind, body in entries:
+            if seq <= self.seq:
+                continue
+            self.seq = seq
+            self._derived.clear()
+            try:
+                self._fold(seq, kind, orjson.loads(body) if isinstance(body, str) else body)
+            except Exception as error:
+                self.unreadable += 1
+                logger.error("Skipped entry %d of task %r: %s", seq, self.name, type(error).__name__)
+
+    def _fold(self, seq: int, kind: str, body: Json) -> None:
+        if kind == OUTCOME:
+            if run := self._count(seq, body, run_of(body), 1):
+                self.recent.add(seq, run)
+                self.bench.observe(run)
+                if not run.done:
+                    self.watch.observe(run, body, self.evidence)
+        elif kind == CORRECTION:
+            old, new = run_of(body["old"]), run_of(body["new"]) if body["new"] else None
+            self._count(body["seq"], body["old"], old, -1)
+            if body["new"]:
+                self._count(body["seq"], body["new"], new, 1)
+            self.recent.replace(body["seq"], new)
+            self.bench.note_correction()
+            self.watch.note_correction(self.evidence)
+        elif kind == SETTINGS:
+            self._configure(Settings(body))
+        elif kind == LOCK:
+            self.watch.change(body["lock"], body["at"], self.evidence)
+        else:
+            raise ValueError(f"unknown kind {kind!r}")
+
+    def _count(self, seq: int, outcome: Json, run: Run | None, sign: int) -> Run | None:
+        path = tuple(outcome["path"])
+        self.outcomes += sign
+        for key in outcome.get("context", ()):
+            count(self.context_keys, key, sign)
+        if "imported" not in outcome:
+            _count_path(self.answered, tuple(outcome.get("recommended", path)), sign)
+        if run is None:
+            self.evidence.mention(path, sign)
+            if outcome.get("cancelled"):
+                _count_path(self.cancelled, path, sign)
+            return None
+        self.evidence.add(run, sign)
+        if not run.done:
+            if sign > 0:
+                self.habit.add(run.at, seq, self._shared(path), run.success)
+            else:
+                self.habit.remove(run.at, seq)
+        return run
+
+    def _shared(self, path: Path) -> Path:
+        """The window holds thousands of runs of a few paths, so equal paths are one object."""
+        seen = self._interned
+        if len(seen) > MAX_PATHS:
+            seen.clear()
+        return seen.setdefault(path, path)
+
+    def _configure(self, settings: Settings) -> None:
+        self.settings = settings
+        self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
+        self.habit.resize(settings.k_window)
+        self.bench.configure(settings)
+        self._seen = None
+        self._candidates.clear()
+
+    def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
+        """Something worked out from the task's state, kept until that changes."""
+        if key not in self._derived:
+            value = compute()
+            if len(self._derived) >= MAX_DERIVED:
+                self._derived.clear()
+            self._derived[key] = value
+        found: Derived = self._derived[key]
+        return found
+
+    @property
+    def space(self) -> PathSpace:
+        """The paths that may be recommended: those declared, or else those seen."""
+        if (declared := self.settings.declared) is not None:
+            return declared
+        if self._seen is None or self._seen[0] != self.evidence.paths_version:
+            seen = [path for path, tally in self.evidence.paths.items() if path or tally.successes]
+            space = PathSpace.composed(self.most_promising(seen)) if self.settings.compose else listed(seen)
+            self._seen = (self.evidence.paths_version, space)
+        return self._seen[1]
+
+    def candidate_space(self, candidates: tuple[Path, ...]) -> PathSpace:
+        """Those that the declaration allows. The last few are kept, since learners cache by menu."""
+        if candidates not in self._candidates:
+            if len(self._candidates) >= MAX_CANDIDATE_LISTS:
+                del self._candidates[next(iter(self._candidates))]
+            declared = self.settings.declared
+            self._candidates[candidates] = listed(p for p in candidates if declared is None or p in declared)
+        return self._candidates[candidates]
+
+    def most_promising(self, seen: list[Path]) -> list[Path]:
+        """As many paths as can be weighed whole: the best records, and the newest."""
+        if len(seen) <= MAX_MENU:
+            return seen
+        tallies, newest = self.evidence.paths, MAX_MENU // 8
+
+        def merit(path: Path) -> float:
+            return (tallies[path].reward + 0.5) / (tallies[path].runs + 2)
+
+        return [*heapq.nlargest(MAX_MENU - newest, seen[:-newest], key=merit), *seen[-newest:]]
+
+    @property
+    def nbytes(self) -> int:
+        """A rough size, for deciding what to evict."""
+        evidence = self.evidence
+        tallies = (
+            2 * len(evidence.paths)
+            + len(evidence.steps)
+            + len(evidence.transitions)
+            + len(evidence.user_paths)
+        )
+        learners = sum(getattr(seat.learner, "nbytes", 50_000) for seat in self.bench.seats.values())
+        declared = 300 * len(self.settings.all["paths"] or ())
+        return 10_000 + 400 * tallies + 25 * len(self.habit.paths) + self.recent.nbytes + learners + declared
+
+    def dump(self) -> Json:
+        """A copy that another thread may read while this task moves on."""
+        return {
+            "counts": [self.seq, self.outcomes, self.unreadable],
+            "settings": self.settings.stored,
+            "evidence": self.evidence.dump(),
+            "habit": self.habit.dump(),
+            "recent": self.recent.dump(),
+            "watch": self.watch.dump(),
+            "learners": self.bench.dump(),
+            "context_keys": dict(self.context_keys),
+            "cancelled": list(self.cancelled.items()),
+            "answered": list(self.answered.items()),
+        }
+
+    @classmethod
+    def load(cls, task_id: int, name: str, state: Json) -> "TaskMemory":
+        self = cls(task_id, name)
+        self.seq, self.outcomes, self.unreadable = state["counts"]
+        self.saved_seq = self.seq
+        self.settings = Settings(state["settings"])
+        self.evidence, self.habit = Evidence.load(state["evidence"]), Habit.load(state["habit"])
+        self.recent, self.watch = RecentRuns.load(state["recent"]), LockWatch.load(state["watch"])
+        self.bench = Bench(self.evidence, self.recent, self.settings)
+        self.bench.load(state["learners"])
+        self.context_keys = state["context_keys"]
+        self.cancelled = {tuple(path): n for path, n in state["cancelled"]}
+        self.answered = {tuple(path): n for path, n in state["answered"]}
+        return self
+
+
+def _count_path(counts: dict[Path, int], path: Path, sign: int) -> None:
+    if path not in counts:
+        make_room(counts, MAX_PATHS, float)
+    count(counts, path, sign)

@@ -1,0 +1,1 @@
+"""Health, metrics, logs and the upkeep that keeps workers in step."""

@@ -1,0 +1,74 @@
+"""Prometheus metrics. With several workers, each writes to a shared folder and any of them adds it up."""
+
+import os
+import re
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+
+
+class Metrics:
+    """Labels come from small fixed sets, never from a task's name or a raw path."""
+
+    def __init__(self) -> None:
+        own = self._registry = CollectorRegistry()
+        self._requests = Histogram(
+            "trodden_request_seconds",
+            "Time to answer a request.",
+            ["method", "route", "status"],
+            buckets=LATENCY_BUCKETS,
+            registry=own,
+        )
+        self._decisions = Counter(
+            "trodden_decisions", "Recommendations given.", ["learner", "mode"], registry=own
+        )
+        outcomes = Counter("trodden_outcomes", "Outcomes acknowledged.", ["result"], registry=own)
+        self.accepted, self.duplicates = outcomes.labels("accepted"), outcomes.labels("duplicate")
+
+        def gauge(name: str, meaning: str) -> Gauge:
+            return Gauge(f"trodden_{name}", meaning, multiprocess_mode="livesum", registry=own)
+
+        self.workers = gauge("workers", "Workers running.")
+        self.tasks = gauge("tasks_in_memory", "Tasks held, summed over workers.")
+        self.queued = gauge("queued_outcomes", "Outcomes waiting for a commit.")
+        self.without_database = gauge("workers_without_database", "Workers that cannot reach the database.")
+        self.without_redis = gauge("workers_without_redis", "Workers that cannot reach their Redis.")
+        # Looking labels up costs more than counting.
+        self._timers: dict[tuple[str, str, int], Histogram] = {}
+        self._deciders: dict[tuple[str, str], Counter] = {}
+
+    def note_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        key = (method, route, status)
+        timer = self._timers.get(key)
+        if timer is None:
+            timer = self._timers[key] = self._requests.labels(*key)
+        timer.observe(seconds)
+
+    def note_decision(self, learner: str, mode: str) -> None:
+        counter = self._deciders.get((learner, mode))
+        if counter is None:
+            counter = self._deciders[learner, mode] = self._decisions.labels(learner, mode)
+        counter.inc()
+
+    def render(self) -> bytes:
+        folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+        if folder is None:
+            return generate_latest(self._registry)
+        _forget_dead_workers(Path(folder))
+        everyone = CollectorRegistry()
+        multiprocess.MultiProcessCollector(everyone)  # type: ignore[no-untyped-call]
+        return generate_latest(everyone)
+
+
+def _forget_dead_workers(folder: Path) -> None:
+    """A killed worker leaves its gauges behind. Its counters stay, so that totals never fall."""
+    if os.name != "posix":
+        return
+    for file in folder.glob("gauge_live*.db"):
+        if found := re.search(r"_(\d+)\.db$", file.name):
+            try:
+                os.kill(int(found[1]), 0)
+            except ProcessLookupError:
+                file.unlink(missing_ok=True)

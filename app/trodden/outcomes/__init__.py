@@ -1,0 +1,1 @@
+"""Reporting, correcting and listing outcomes."""

@@ -1,0 +1,89 @@
+"""Correcting and retracting an outcome. The log keeps the first report, and gains an entry."""
+
+import time
+
+from sqlalchemy import Connection, update
+
+from trodden.kit.problems import Problem, invalid
+from trodden.kit.schema import Json
+from trodden.outcomes.intake import check_context_keys, mark_blocked
+from trodden.outcomes.resolve import settle
+from trodden.outcomes.schemas import Correction
+from trodden.outcomes.store import find_outcome, readable
+from trodden.service import Service
+from trodden.steering.blocks import Blocks
+from trodden.storage import log, tables
+
+
+def unknown_outcome(task: str, outcome_id: str) -> Problem:
+    detail = (
+        f"id: task {task!r} has no outcome {outcome_id!r}, or it was retracted. Use an id from its receipt."
+    )
+    return Problem(404, "unknown-outcome", detail)
+
+
+async def correct(service: Service, task: str, outcome_id: str, correction: Correction) -> Json:
+    memory = await service.shelf.get(task)
+    changes = dict.fromkeys(correction.model_fields_set) | correction.model_dump(exclude_none=True)
+    check_context_keys(memory.context_keys, [(None, changes)])
+    outcome, appended = await service.database.write(
+        _correct, task, outcome_id, changes, service.common.blocks
+    )
+    await service.committed(appended)
+    return outcome
+
+
+async def retract(service: Service, task: str, outcome_id: str) -> None:
+    await service.committed(await service.database.write(_retract, task, outcome_id))
+
+
+def _correct(
+    connection: Connection, name: str, outcome_id: str, changes: Json, blocks: Blocks
+) -> tuple[Json, log.Appended]:
+    task = log.hold_task(connection, name)
+    row = find_outcome(connection, task.id, outcome_id)
+    old = None if row is None or row.retracted else readable(row.corrected or row.body)
+    if row is None or old is None:
+        raise unknown_outcome(name, outcome_id)
+    new = _corrected(old, changes, blocks)
+    if new == old:
+        return new, log.unchanged(task)
+    _mark(connection, row, corrected=log.to_text(new))
+    return new, log.append(connection, task, log.CORRECTION, {"seq": row.seq, "old": old, "new": new})
+
+
+def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
+    for field in ("path", "at"):
+        if field in changes and changes[field] is None:
+            raise invalid(field, "it can be changed, but not removed")
+    # A run that worked after all was not ended by any step.
+    implied = {"failed_step": None} if changes.get("success") else {}
+    new = {key: value for key, value in (old | implied | changes).items() if value is not None}
+    settle(new, time.time())
+    if (new["path"], new.get("done")) != (old["path"], old.get("done")):
+        new.pop("probability", None)
+        if "mode" in old:
+            new.setdefault("recommended", old["path"])
+    if (new["path"], new["at"]) != (old["path"], old["at"]):
+        new.pop("blocked", None)
+        mark_blocked(new, blocks)
+    return new
+
+
+def _retract(connection: Connection, name: str, outcome_id: str) -> log.Appended:
+    task = log.hold_task(connection, name)
+    row = find_outcome(connection, task.id, outcome_id)
+    if row is None:
+        raise unknown_outcome(name, outcome_id)
+    if row.retracted:
+        return log.unchanged(task)
+    _mark(connection, row, retracted=True)
+    change = {"seq": row.seq, "old": readable(row.corrected or row.body), "new": None}
+    return log.append(connection, task, log.CORRECTION, change, outcomes=task.outcomes - 1)
+
+
+def _mark(connection: Connection, row: log.AnyRow, **columns: object) -> None:
+    table = tables.log
+    connection.execute(
+        update(table).where(table.c.task_id == row.task_id, table.c.seq == row.seq).values(columns)
+    )

@@ -1,0 +1,68 @@
+"""What to try if the recommended path fails."""
+
+import math
+
+import numpy as np
+
+from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.eligibility import too_fragile
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.learner import Answer
+from trodden_learners.core.run import EDGE, Path
+from trodden_learners.core.space import PathSpace
+from trodden_learners.core.step_model import step_chance
+
+MAX_FALLBACKS = 3
+MAX_WEAK_STEPS = 3
+# A step counts as a likely point of failure from this part of the weakest one's risk.
+WEAK_RATIO = 0.5
+
+
+def weak_steps(evidence: Evidence, path: Path, done: int) -> list[str]:
+    """The path's likeliest points of failure, the weakest first."""
+    risks: dict[str, float] = {}
+    for position in range(done, len(path)):
+        step = path[position]
+        risks[step] = (
+            risks.get(step, 0.0) + 1 - step_chance(evidence, path[position - 1] if position else EDGE, step)
+        )
+    ordered = sorted(risks, key=risks.__getitem__, reverse=True)[:MAX_WEAK_STEPS]
+    return [step for step in ordered if risks[step] >= WEAK_RATIO * risks[ordered[0]]]
+
+
+def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
+    """The best other paths without this one's weak steps. A step that they all use is let pass."""
+    evidence, menu = memory.evidence, answer.menu
+    weak = memory.derived(("weak", path, done), lambda: weak_steps(evidence, path, done))
+    usable = np.ones(len(menu), dtype=np.bool_)
+    if (own := menu.index.get(path)) is not None:
+        usable[own] = False
+    searched: list[Path] = []
+    if space.size and space.menu is None:
+        searched, avoided = memory.derived(
+            ("detour", space, path), lambda: _detour(evidence, space, path, done, weak)
+        )
+        for step in avoided:
+            usable &= ~menu.using(step, done)
+    else:
+        for step in weak:
+            if (without := usable & ~menu.using(step, done)).any():
+                usable = without
+    positions = usable.nonzero()[0]
+    best = positions[(-answer.values[positions]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()
+    found = dict.fromkeys([*searched, *(menu.paths[position] for position in best)])
+    return [other for other in found if not too_fragile(memory, other, done)][:MAX_FALLBACKS]
+
+
+def _detour(
+    evidence: Evidence, space: PathSpace, path: Path, done: int, weak: list[str]
+) -> tuple[list[Path], list[str]]:
+    """In a space too large to weigh whole: its best path round the weak steps, and the steps it avoids."""
+
+    def score(before: str, step: str) -> float:
+        # Worse than any risk, so a weak step is taken only where there is no way round it.
+        shunned = 1e6 * (len(weak) - weak.index(step)) if step in weak else 0.0
+        return math.log(step_chance(evidence, before, step)) - evidence.step_penalty(step) - shunned
+
+    detour = space.automaton.best(score)
+    return [] if detour == path else [detour], [step for step in weak if step not in detour[done:]]

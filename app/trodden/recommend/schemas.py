@@ -1,0 +1,102 @@
+"""A request for a recommendation, in a body or a query string, and its answer."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qsl
+
+import orjson
+from pydantic import BaseModel, Field
+
+from trodden.kit import bodies, limits
+from trodden.kit.problems import invalid
+from trodden.kit.schema import Context, Interval, Json, Name, Schema, Steps, TaskName
+from trodden.tasks.schemas import Band
+from trodden.tasks.settings import LearnerName
+
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_REPEATABLE = ("done", "avoid")
+
+
+class Ask(Schema):
+    task: TaskName
+    learner: LearnerName | None = Field(None, description="By default, the task's own.")
+    user: Name | None = None
+    context: Context | None = None
+    done: Steps | None = Field(None, description="The steps that have already succeeded.")
+    avoid: Annotated[list[Name], Field(max_length=limits.AVOID, fail_fast=True)] | None = Field(
+        None, description="Steps banned from the rest of the path."
+    )
+    candidates: (
+        Annotated[list[Steps], Field(min_length=1, max_length=limits.CANDIDATES, fail_fast=True)] | None
+    ) = Field(None, description="The paths to choose among, for this call alone.")
+
+
+class Fallback(BaseModel):
+    path: list[str]
+    success: Interval
+
+
+class Recommendation(BaseModel):
+    decision_id: str = Field(description="Send it with the outcome.")
+    task: str
+    path: list[str]
+    probability: float = Field(description="The chance that this path had of being given.")
+    learner: str
+    mode: Literal["learned", "pinned", "locked"]
+    k: float
+    band: Band
+    success: Interval = Field(description="With `done`, of the rest of the path.")
+    runs: int = Field(description="The runs of this path that the task has seen.")
+    fallbacks: list[Fallback]
+    why: str
+    degraded: bool = Field(description="This is the least bad path, or a locked one that has got worse.")
+    warnings: list[str]
+
+
+def ask_of_query(query: bytes, **given: str) -> Ask:
+    try:
+        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=2000)
+    except ValueError:
+        raise invalid("query", "it should be UTF-8, with at most 2,000 parameters") from None
+    fields: dict[str, Any] = dict(given)
+    dotted: Json = {}
+    for name, value in pairs:
+        if name in _REPEATABLE:
+            fields.setdefault(name, []).append(value)
+        elif name in fields or (name.startswith("context.") and name[8:] in dotted):
+            raise invalid(name[:60], "give it once")
+        elif name.startswith("context."):
+            dotted[name[8:]] = _json(name, value) if _JSON_SCALAR.fullmatch(value) else value
+        elif name == "candidates":
+            raise invalid(name, "send them as JSON, with POST /v1/recommend")
+        else:
+            fields[name] = _json(name, value) if name == "context" else value
+    if dotted and isinstance(context := fields.get("context") or {}, dict):
+        fields["context"] = context | dotted
+    return bodies.validate(fields, Ask)
+
+
+def _json(name: str, text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        expected = 'a JSON object with finite numbers, such as {"size": 3}' if name == "context" else "finite"
+        raise invalid(name[:60], f"should be {expected}") from None
+
+
+def _parameter(name: str, description: str, schema: Json | None = None) -> Json:
+    described = {"name": name, "in": "query", "description": description, "required": name == "task"}
+    return described | {"schema": schema or {"type": "string"}}
+
+
+_NAMES = {"type": "array", "items": {"type": "string"}}
+QUERY_PARAMETERS: Json = {
+    "parameters": [
+        _parameter("task", "The task's name."),
+        _parameter("learner", "By default, the task's own."),
+        _parameter("user", "Who the run is for."),
+        _parameter("context", "A flat JSON object. `context.NAME=value` gives one key."),
+        _parameter("done", "A step that has already succeeded; repeat it, in order.", _NAMES),
+        _parameter("avoid", "A step banned from the rest of the path; repeatable.", _NAMES),
+    ]
+}

@@ -1,0 +1,71 @@
+"""Everything that one worker owns for as long as it runs."""
+
+import contextlib
+import time
+
+from starlette.requests import Request
+
+from trodden.access.keys import seed_admin_key
+from trodden.config import Config
+from trodden.kit.problems import Problem
+from trodden.memory.common import load_common, load_common_if_changed
+from trodden.memory.shelf import Shelf
+from trodden.memory.task_memory import TaskMemory
+from trodden.ops.hints import COMMON, Hints
+from trodden.ops.metrics import Metrics
+from trodden.outcomes.writer import Writer
+from trodden.recommend.decisions import Signer
+from trodden.recommend.suggestions import Suggestions
+from trodden.storage.common import signing_secret
+from trodden.storage.database import Database
+from trodden.storage.log import Appended
+
+# A poll that hangs for this long counts as the database being away.
+SILENCE_SECONDS = 3.0
+
+
+class Service:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.database = Database(config.database_url)
+        if config.admin_key is not None:
+            self.database.write_now(seed_admin_key, config.admin_key)
+        self.signer = Signer(self.database.read_now(signing_secret))
+        self.common = self.database.read_now(load_common)
+        self.shelf = Shelf(self.database, config)
+        self.writer = Writer(self.database, self.committed, config.max_queued_outcomes)
+        self.suggestions = Suggestions(self.database)
+        # Named after the database, so that several services can share one Redis.
+        self.hints = Hints(config.redis_url, self.signer.sign("channel", b"").hex())
+        self.metrics = Metrics()
+        self.poll_failed = False
+        self.asking_since: float | None = None
+
+    @property
+    def database_away(self) -> bool:
+        since = self.asking_since
+        return self.poll_failed or (since is not None and time.monotonic() - since > SILENCE_SECONDS)
+
+    async def committed(self, appended: Appended) -> TaskMemory | None:
+        """Call it after each commit to a task's log, before answering."""
+        if appended.entries:
+            self.hints.tell(appended.task_id)
+        return await self.shelf.absorb(appended)
+
+    async def common_changed(self) -> None:
+        """Call it after each commit to blocks or keys, before answering."""
+        self.hints.tell(COMMON)
+        with contextlib.suppress(Problem):
+            await self.reload_common()
+
+    async def reload_common(self) -> None:
+        known = self.common.version
+        common = await self.database.read(load_common_if_changed, known)
+        # Reloads can finish out of order. Only a restored database takes the version back.
+        if common is not None and (common.version > self.common.version or self.common.version == known):
+            self.common = common
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["trodden.service"]
+    return service

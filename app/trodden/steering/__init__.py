@@ -1,0 +1,1 @@
+"""Locks, pins, blocks and their audit trail."""

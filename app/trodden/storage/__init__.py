@@ -1,0 +1,1 @@
+"""The database: one schema for SQLite and Postgres."""

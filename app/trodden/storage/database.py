@@ -1,0 +1,112 @@
+"""Transactions, run on threads so that the event loop never waits for the database."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import Connection, Table, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from trodden.kit.problems import unavailable
+from trodden.storage.engines import CONNECTIONS, SetupError, describe, open_engine, parse_url
+from trodden.storage.migrate import migrate
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Work = Callable[Concatenate[Connection, Arguments], Result]
+
+MAX_WAITING = 2000
+PATIENCE_SECONDS = 30
+
+logger = logging.getLogger(__name__)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        """Opens the database and migrates it."""
+        self.url = parse_url(url)
+        self.embedded = self.url.drivername == "sqlite"
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "database")
+        self._waiting = 0
+        # Older SQLite can corrupt its WAL when a write races a checkpoint on another connection.
+        self._write_lock: AbstractContextManager[Any] = threading.Lock() if self.embedded else nullcontext()
+        try:
+            self._engine = open_engine(self.url)
+            self._writer = self._engine.execution_options(writes=True)
+            self.write_now(migrate)
+        except (exc.DBAPIError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise SetupError(f"Cannot open the database {describe(self.url)}: {cause}") from None
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._engine.dispose()
+
+    def read_now(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """`read`, on the caller's thread."""
+        return self._transact(lambda connection: work(connection, *args, **kwargs), writes=False)
+
+    def write_now(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """`write`, on the caller's thread."""
+        with self._write_lock:
+            return self._transact(lambda connection: work(connection, *args, **kwargs), writes=True)
+
+    async def read(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return await self._on_thread(lambda: self.read_now(work, *args, **kwargs))
+
+    async def read_at_length(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """`read`, for work that takes as long as a log is."""
+        return await self._on_thread(lambda: self.read_now(work, *args, **kwargs), patience=None)
+
+    async def write(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Runs `work(connection, …)` and commits; rolls back if it raises. It may be run twice."""
+        return await self._on_thread(lambda: self.write_now(work, *args, **kwargs))
+
+    def _transact(self, work: Callable[[Connection], Result], writes: bool, may_retry: bool = True) -> Result:
+        with (self._writer if writes else self._engine).connect() as connection:
+            try:
+                result = work(connection)
+            except exc.DBAPIError as error:
+                # A pooled connection outlived a restart of the server. Nothing was committed on it.
+                if not (error.connection_invalidated and may_retry):
+                    raise
+            else:
+                # Also after a read: psycopg forgets its prepared statements on a rollback.
+                connection.commit()
+                return result
+        return self._transact(work, writes, may_retry=False)
+
+    async def _on_thread(
+        self, job: Callable[[], Result], patience: float | None = PATIENCE_SECONDS
+    ) -> Result:
+        if self._waiting >= MAX_WAITING:
+            raise unavailable("Too many requests are waiting for the database.")
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(patience):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, job)
+        except (exc.DBAPIError, exc.TimeoutError, TimeoutError) as error:
+            if isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError):
+                raise
+            logger.debug("The database did not answer: %s", getattr(error, "orig", error))
+            raise unavailable("The database is not answering.") from error
+        finally:
+            self._waiting -= 1
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)

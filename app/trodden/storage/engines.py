@@ -1,0 +1,85 @@
+"""Opening SQLite or Postgres so that a commit is on disk and a dead server is noticed."""
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+CONNECTIONS = 8
+_POSTGRES_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "tcp_user_timeout": "15000",
+    "application_name": "trodden",
+    "client_encoding": "utf8",
+}
+
+
+class SetupError(Exception):
+    """The server cannot start as configured. The message says what to change, and holds no password."""
+
+
+def parse_url(text: str) -> URL:
+    expected = "sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE"
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise SetupError(f"The database URL cannot be read. Give {expected}.") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
+    if url.get_backend_name() != "sqlite":
+        raise SetupError(f"{url.get_backend_name()!r} databases are not supported. Give {expected}.")
+    if url.database in (None, "", ":memory:"):
+        raise SetupError("An SQLite database in memory would lose every outcome. Give sqlite:///FILE.")
+    return URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
+
+
+def describe(url: URL) -> str:
+    """The database's address, without credentials."""
+    if url.drivername == "sqlite":
+        return f"sqlite:///{url.database}"
+    return URL.create("postgresql", host=url.host, port=url.port, database=url.database).render_as_string()
+
+
+def open_engine(url: URL) -> Engine:
+    # Parameters stay out of errors, since errors are logged.
+    engine = create_engine(url, pool_size=CONNECTIONS, max_overflow=2, pool_timeout=10, hide_parameters=True)
+    if url.drivername == "sqlite":
+        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        event.listen(engine, "connect", _prepare_sqlite)
+        event.listen(engine, "begin", _begin_sqlite)
+    else:
+        event.listen(engine, "connect", _prepare_postgres)
+    return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None
+    for pragma in ("busy_timeout=10000", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+    # The switch to WAL ignores the busy timeout when two processes open a new file together.
+    for tries_left in reversed(range(100)):
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not tries_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.05)
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads and then writes would fail at once if another writer came between.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+def _prepare_postgres(connection: Any, _: Any) -> None:
+    if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
+        connection.execute("SET synchronous_commit = on")
+    # A frozen worker must not hold a task's row against the others for ever.
+    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+    connection.commit()

@@ -1,0 +1,93 @@
+"""Each task's append-only log, which is the truth that memory is folded from."""
+
+import time
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
+
+from trodden.kit.problems import unknown_task
+from trodden.storage.database import upsert
+from trodden.storage.tables import log, tasks
+
+OUTCOME, CORRECTION, SETTINGS, LOCK = "outcome", "correction", "settings", "lock"
+TAIL_ROWS = 2000
+
+AnyRow = Row[*tuple[Any, ...]]
+
+
+class Entry(NamedTuple):
+    seq: int
+    kind: str
+    # JSON text when read from the database; its writer hands it on still parsed.
+    body: Any
+
+
+class Appended(NamedTuple):
+    task_id: int
+    task: str
+    # Where the log now ends. A retry adds no entries, yet its worker must count what came before.
+    end: int
+    entries: list[Entry]
+
+
+def to_text(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def find_task(connection: Connection, name: str) -> AnyRow | None:
+    return connection.execute(select(tasks).where(tasks.c.name == name)).first()
+
+
+def task_id_of(connection: Connection, name: str) -> int:
+    task_id: int | None = connection.scalar(select(tasks.c.id).where(tasks.c.name == name))
+    if task_id is None:
+        raise unknown_task(name)
+    return task_id
+
+
+def hold_task(connection: Connection, name: str, create: bool = False) -> AnyRow:
+    """The task's row, locked against other writers until the transaction ends."""
+    if create:
+        fresh = upsert(connection, tasks).values(name=name, seq=0, outcomes=0, created_at=time.time())
+        # Touching the row locks it, so it cannot be deleted before it is read.
+        connection.execute(fresh.on_conflict_do_update(index_elements=["name"], set_={"seq": tasks.c.seq}))
+    query = select(tasks).where(tasks.c.name == name).with_for_update(key_share=True)
+    row = connection.execute(query).first()
+    if row is None:
+        raise unknown_task(name)
+    return row
+
+
+def append(connection: Connection, task: AnyRow, kind: str, body: Any, **columns: Any) -> Appended:
+    """Adds one entry for a held task, and changes the columns of its row that repeat it."""
+    change = update(tasks).where(tasks.c.id == task.id).values(seq=tasks.c.seq + 1, **columns)
+    seq = connection.execute(change.returning(tasks.c.seq)).scalar_one()
+    connection.execute(insert(log).values(task_id=task.id, seq=seq, kind=kind, body=to_text(body)))
+    return Appended(task.id, task.name, seq, [Entry(seq, kind, body)])
+
+
+def unchanged(task: AnyRow) -> Appended:
+    return Appended(task.id, task.name, task.seq, [])
+
+
+_TAIL = (
+    select(log.c.seq, log.c.kind, log.c.body)
+    .where(log.c.task_id == bindparam("task_id"), log.c.seq > bindparam("after"))
+    .order_by(log.c.seq)
+    .limit(TAIL_ROWS)
+)
+
+
+def tail(connection: Connection, task_id: int, after: int) -> list[Entry]:
+    """The next entries, at most TAIL_ROWS."""
+    return [Entry(*row) for row in connection.execute(_TAIL, {"task_id": task_id, "after": after})]
+
+
+def ends(connection: Connection, task_ids: list[int]) -> dict[int, int]:
+    """The last `seq` of those of these tasks that still exist."""
+    found: dict[int, int] = {}
+    for start in range(0, len(task_ids), 5000):
+        query = select(tasks.c.id, tasks.c.seq).where(tasks.c.id.in_(task_ids[start : start + 5000]))
+        found.update((task_id, seq) for task_id, seq in connection.execute(query))
+    return found

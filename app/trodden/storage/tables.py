@@ -1,0 +1,120 @@
+"""The schema. JSON is kept as text, which both databases return exactly as written."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+)
+
+metadata = MetaData()
+
+# Only INTEGER counts itself up in SQLite.
+Id = BigInteger().with_variant(Integer(), "sqlite")
+# Byte order, so that lists page alike everywhere.
+SortedText = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def task_key() -> Column[int]:
+    return Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
+
+
+# A writer takes the row's lock by raising `seq`, so a task's log has no gaps and commits in order.
+# The other columns repeat what the log adds up to, for lists and for checks inside a transaction.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("name", SortedText, nullable=False, unique=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("outcomes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("settings", Text, nullable=False, server_default="{}"),
+    Column("lock", Text),
+    Column("lock_expires_at", Double, index=True),
+    # A task made again under its old name must not be taken for the old one.
+    sqlite_autoincrement=True,
+)
+
+# `kind` and `body` never change. For an outcome, the other columns say where its corrections left it.
+log = Table(
+    "log",
+    metadata,
+    task_key(),
+    Column("seq", BigInteger, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("outcome_id", SortedText),
+    Column("body", Text, nullable=False),
+    Column("corrected", Text),
+    Column("retracted", Boolean, nullable=False, server_default=false()),
+    Index("ix_log_outcome_id", "task_id", "outcome_id", unique=True),
+)
+
+snapshots = Table(
+    "snapshots",
+    metadata,
+    task_key(),
+    Column("seq", BigInteger, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+# How often each path was recommended, to notice decisions whose outcomes never come.
+suggestions = Table("suggestions", metadata, task_key(), Column("counts", Text, nullable=False))
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), index=True),
+    Column("task", Text),
+    Column("step", Text, index=True),
+    Column("action", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("reason", Text),
+    Column("detail", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# Ended blocks stay, since an outcome from the outage may be reported after it.
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("step", Text, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("until", Double),
+    Column("ended", Boolean, nullable=False, server_default=false()),
+    Column("actor", Text, nullable=False),
+    Column("reason", Text),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("name", Text),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+# One row. `version` rises with every change to blocks or keys.
+service = Table(
+    "service",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("secret", LargeBinary, nullable=False),
+    Column("version", BigInteger, nullable=False),
+)

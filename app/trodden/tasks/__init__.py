@@ -1,0 +1,1 @@
+"""Tasks: their settings, declarations and what has been learned of them."""

@@ -1,0 +1,15 @@
+"""What every file format is read into."""
+
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    # Where a person would look for it, such as "line 12".
+    place: str
+    # An outcome, or an export's record of a task or a block, with the API's field names.
+    fields: dict[str, Any]
+
+
+class BadRow(NamedTuple):
+    place: str
+    cause: str

@@ -1,0 +1,69 @@
+"""Sending a checked file to the server."""
+
+import re
+import time
+from collections.abc import Callable
+
+from trodden.cli.remote import Refused, Remote, segment
+from trodden.kit.times import seconds_of
+from trodden.transfer.rows import BadRow
+from trodden.transfer.staging import BlockRecord, LockRecord, Staging, TaskRecord
+
+_ITEM = re.compile(r"\[\d+\]\.")
+
+
+class Stopped(Exception):
+    """The server refused a row that could not be checked without it."""
+
+
+class Upload:
+    def __init__(self, remote: Remote, staging: Staging, skip_bad: bool) -> None:
+        self._remote, self._staging, self._skip_bad = remote, staging, skip_bad
+        self.accepted = self.duplicates = 0
+
+    def run(self, advance: Callable[[int], None]) -> None:
+        for batch in self._staging.batches():
+            rows = len(batch)
+            self._send(batch)
+            advance(rows)
+        for place, record in self._staging.records:
+            try:
+                self._apply(record)
+            except Refused as refusal:
+                self._refuse(place, refusal)
+
+    def _send(self, batch: list[tuple[str, bytes]]) -> None:
+        while batch:
+            try:
+                receipt = self._remote.call(
+                    "POST", "/v1/import", b"[%b]" % b",".join(row for _, row in batch)
+                )
+            except Refused as refusal:
+                if refusal.index is None:
+                    raise
+                self._refuse(batch.pop(refusal.index)[0], refusal)
+            else:
+                self.accepted += receipt["accepted"]
+                self.duplicates += receipt["duplicates"]
+                return
+
+    def _refuse(self, place: str, refusal: Refused) -> None:
+        row = BadRow(place, _ITEM.sub("", str(refusal), count=1))
+        if not self._skip_bad:
+            raise Stopped(f"{row.place}: {row.cause}")
+        self._staging.refuse(row)
+
+    def _apply(self, record: TaskRecord | BlockRecord) -> None:
+        if isinstance(record, BlockRecord):
+            if _unexpired(record):
+                terms = record.model_dump(include={"reason", "expires_at"})
+                self._remote.call("PUT", f"/v1/blocks/{segment(record.step)}", terms)
+            return
+        task = f"/v1/tasks/{segment(record.task)}"
+        self._remote.call("PUT", task, record.settings.model_dump(exclude_unset=True))
+        if record.lock is not None and _unexpired(record.lock):
+            self._remote.call("PUT", f"{task}/lock", record.lock.model_dump())
+
+
+def _unexpired(record: LockRecord | BlockRecord) -> bool:
+    return record.expires_at is None or seconds_of(record.expires_at) > time.time() + 1

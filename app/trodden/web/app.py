@@ -1,0 +1,88 @@
+"""Puts a worker together."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from trodden.access import routes as access
+from trodden.access.roles import READERS, guarded_router
+from trodden.config import Config
+from trodden.kit import limits
+from trodden.kit.bodies import json_response
+from trodden.ops import routes as ops
+from trodden.ops.logs import start_logging
+from trodden.ops.upkeep import Chore, upkeep
+from trodden.outcomes import routes as outcomes
+from trodden.recommend import routes as recommend
+from trodden.service import Service
+from trodden.steering import routes as steering
+from trodden.tasks import routes as tasks
+from trodden.transfer import routes as transfer
+from trodden.web.description import describe
+from trodden.web.errors import answer_errors_as_problems
+from trodden.web.gate import Gate
+
+# Routes are tried in order, so the busiest come first.
+ROUTERS = [
+    recommend.router,
+    outcomes.router,
+    tasks.router,
+    steering.router,
+    transfer.router,
+    access.router,
+    ops.router,
+]
+# The upkeep of features beyond the core.
+CHORES: list[Chore] = []
+
+
+def create_api(service: Service) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the internet, so they are off.
+    api = FastAPI(
+        title="Trodden",
+        version=version("trodden"),
+        summary="Learns which sequence of tools works.",
+        openapi_url=None,
+        redirect_slashes=False,
+        max_body_size=limits.BODY_BYTES,
+        lifespan=lambda _: upkeep(service, CHORES),
+        # A shell that points OpenTelemetry at Trodden must not have Trodden trace itself into a loop.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    answer_errors_as_problems(api)
+    own, description = guarded_router("operations", prefix=""), cache(lambda: describe(api))
+
+    @own.get("/openapi.json", include_in_schema=False, openapi_extra=READERS)
+    async def openapi() -> Response:
+        return json_response(description())
+
+    for router in (*ROUTERS, own):
+        # One flat list is matched much faster than included routers are.
+        api.router.routes.extend(router.routes)
+    return api
+
+
+def create_app(config: Config) -> Gate:
+    service = Service(config)
+    return Gate(create_api(service), service)
+
+
+def create_worker() -> ASGIApp:
+    """For each process of `trodden serve`, which hands its flags on in the environment."""
+    start_logging()
+    if (parent := multiprocessing.parent_process()) is not None:
+        threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
+    return create_app(Config())
+
+
+def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
+    """A worker whose supervisor was killed would otherwise keep the port for ever."""
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
