@@ -23,7 +23,7 @@ def played(path, rates, rng):
     return run(path, failed_at is None, failed_at=failed_at)
 
 
-@pytest.mark.parametrize("name", SEARCHERS)
+@pytest.mark.parametrize("name", [*SEARCHERS, "bayes_opt"])
 def test_finds_the_best_of_a_million_though_it_was_never_run(name):
     space, rng, sampler = PathSpace.of_stages(MILLION), random.Random(0), np.random.default_rng(0)
     best = tuple(rng.choice(stage) for stage in MILLION)

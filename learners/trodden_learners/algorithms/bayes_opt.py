@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from trodden_learners.core.learner import Answer, Params, Question, share_best
 from trodden_learners.core.run import Floats
 from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.core.step_model import chain_chance
 
 MAX_FITTED_PATHS = 200
 PRIOR_MEAN, PRIOR_VARIANCE = 0.5, 0.08
@@ -50,9 +52,12 @@ class BayesOpt(FittedLearner[BayesOptParams, PathProcess]):
 
     def job(self) -> Callable[[], PathProcess | None]:
         records = path_records(self.evidence)
-        if not records:
-            return lambda: None
-        return lambda: PathProcess(heapq.nlargest(MAX_FITTED_PATHS, records, key=lambda record: record[1]))
+        if len(records) <= MAX_FITTED_PATHS:
+            return lambda: PathProcess(records) if records else None
+        # The paths that the process has no room for speak through the step model, which becomes its mean.
+        records = heapq.nlargest(MAX_FITTED_PATHS, records, key=itemgetter(1))
+        offsets = np.array([chain_chance(self.evidence, path) for path, _, _ in records])
+        return lambda: PathProcess(records, offsets)
 
     def posterior(self, menu: Menu, done: int) -> tuple[Floats, Floats]:
         """Value and standard deviation: the process's word, updated by the runs that it has not counted."""
@@ -60,7 +65,9 @@ class BayesOpt(FittedLearner[BayesOptParams, PathProcess]):
         noise = run_variance(runs, rewards)
         means, variances = np.full(len(menu), PRIOR_MEAN), np.full(len(menu), PRIOR_VARIANCE)
         if self.model is not None:
-            means, fitted_variances = self.model.predict(menu.paths)
+            means, fitted_variances = self.model.forecast(menu)
+            if self.model.has_offsets:
+                means = means + np.array([chain_chance(self.evidence, path) for path in menu.paths])
             # The process knows whole runs, which are only a rough guide to a rest.
             if not done:
                 counted_runs, counted_rewards = self.model.records(menu.paths)

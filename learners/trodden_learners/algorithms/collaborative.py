@@ -21,7 +21,7 @@ SHARPNESS = 4
 
 
 class CollaborativeParams(FactorParams):
-    optimism: float = Field(0.5, ge=0, le=100, description="The weight of the bonus for doubt.")
+    optimism: float = Field(0.7, ge=0, le=100, description="The weight of the bonus for doubt.")
 
 
 class Collaborative(FittedLearner[CollaborativeParams, Factors]):

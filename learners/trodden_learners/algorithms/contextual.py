@@ -25,14 +25,14 @@ from trodden_learners.core.tallies import make_room
 WINDOW, MAX_USERS = 5000, 20_000
 # Older runs have lost their contexts, so a path's all together weigh no more than this many.
 OLDER_WEIGHT = 20
-# Runs that arrive during a fit are added to its model, up to this many.
+# Runs since a fit began are added to the model one by one, up to this many; the rest await the next fit.
 MAX_CATCH_UP = 200
 SHOWN_EFFECTS = 5
 USER = OWN + "user"
 
 
 class ContextualParams(Params):
-    optimism: float = Field(0.6, ge=0, le=100, description="The weight of the bonus for doubt.")
+    optimism: float = Field(0.5, ge=0, le=100, description="The weight of the bonus for doubt.")
     features: int = Field(32, ge=1, le=64, description="The most context features that the model keeps.")
 
 
@@ -95,7 +95,8 @@ class Contextual(FittedLearner[P, LinearModel]):
         example = Example(run.path, self.situation(run.context, run.user), run.reward)
         self.examples.append(example)
         self._since_job += 1
-        self._update(example)
+        if self._since_job <= MAX_CATCH_UP:
+            self._update(example)
         if run.user is not None:
             self._count(run.user, 1, run.reward)
 

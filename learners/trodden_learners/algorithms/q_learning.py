@@ -21,7 +21,7 @@ SHOWN_STATES, SHOWN_ACTIONS = 20, 10
 
 class QParams(QTableParams):
     epsilon: float = Field(0.02, ge=0, le=1, description="The chance of a path picked at random.")
-    optimism: float = Field(0.4, ge=0, le=100, description="The weight of the bonus for little-tried moves.")
+    optimism: float = Field(0.3, ge=0, le=100, description="The weight of the bonus for little-tried moves.")
 
 
 def q_values(table: QTable, question: Question) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats
 from trodden_learners.core.shortlist import shortlist
 
-MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 4000, 64, 30_000
+MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 2000, 32, 4000
 
 
 class ThompsonParams(Params):
@@ -19,9 +19,10 @@ def chances_of_best(alpha: Floats, beta: Floats, penalties: Floats, rng: np.rand
     """How often each Beta draw, less its penalty, is the highest. Equal beliefs get equal chances."""
     rounds = min(max(MAX_DRAWS // len(alpha), MIN_ROUNDS), MAX_ROUNDS)
     winners = (rng.beta(alpha, beta, (rounds, len(alpha))) - penalties).argmax(axis=1)
-    _, kinds, sizes = np.unique(
-        np.column_stack([alpha, beta, penalties]), axis=0, return_inverse=True, return_counts=True
-    )
+    numbers: dict[tuple[float, ...], int] = {}
+    beliefs = zip(alpha.tolist(), beta.tolist(), penalties.tolist(), strict=True)
+    kinds = np.array([numbers.setdefault(belief, len(numbers)) for belief in beliefs])
+    sizes = np.bincount(kinds)
     chances: Floats = (np.bincount(kinds[winners], minlength=len(sizes)) / sizes / rounds)[kinds]
     return chances
 

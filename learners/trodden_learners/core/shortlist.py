@@ -1,17 +1,18 @@
 """A menu for any space: all of a small one, and the promising part of a large one."""
 
 import math
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Question
-from trodden_learners.core.run import Path
+from trodden_learners.core.run import Floats, Path
 from trodden_learners.core.space import Menu
 from trodden_learners.core.step_model import step_belief, step_chance
 
-PROVEN, LATEST, IMAGINED, RANDOM = 48, 16, 4, 16
+PROVEN, MOST_RUN, LATEST, IMAGINED, RANDOM = 48, 8, 16, 4, 16
 
 
 def shortlist(evidence: Evidence, question: Question) -> Menu:
@@ -44,9 +45,19 @@ def shortlist(evidence: Evidence, question: Question) -> Menu:
 
 
 def known_paths(evidence: Evidence, question: Question) -> list[Path]:
-    """The allowed paths with the best records, and those first seen most lately."""
-    paths, allowed = list(evidence.paths), question.space.__contains__
-    merits = np.array([(tally.reward + 0.5) / (tally.runs + 2) for tally in evidence.paths.values()])
-    # Checking a path is the dear part, so only as many are checked as it takes.
-    by_merit = map(paths.__getitem__, np.argsort(-merits, kind="stable").tolist())
-    return [*islice(filter(allowed, by_merit), PROVEN), *islice(filter(allowed, reversed(paths)), LATEST)]
+    """The allowed paths with the best records, those most run, and those first seen most lately."""
+    paths, tallies, total = list(evidence.paths), evidence.paths.values(), evidence.total
+    runs = np.array([tally.runs for tally in tallies])
+    merits = (np.array([tally.reward for tally in tallies]) + 0.5) / (runs + 2)
+    for weight, measure in ((evidence.cost_weight, "cost"), (evidence.latency_weight, "seconds")):
+        if weight:
+            spent = np.array([getattr(tally, measure) for tally in tallies], dtype=np.float64)
+            merits -= weight * np.nan_to_num(spent, nan=getattr(total, measure) or 0.0)
+
+    def first(count: int, scores: Floats) -> Iterator[Path]:
+        # Checking a path is the dear part, so only as many are checked as it takes.
+        ranked = map(paths.__getitem__, np.argsort(-scores, kind="stable").tolist())
+        return islice(filter(question.space.__contains__, ranked), count)
+
+    latest = np.arange(len(paths), dtype=np.float64)
+    return [*first(PROVEN, merits), *first(MOST_RUN, runs), *first(LATEST, latest)]

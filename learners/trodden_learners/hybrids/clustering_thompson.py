@@ -7,7 +7,7 @@ from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Floats
 from trodden_learners.core.shortlist import shortlist
 
-MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 64, 8000
+MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 32, 2000
 
 
 class ClusteringThompson(FamilyLearner[FamilyParams]):

@@ -1,7 +1,6 @@
 """Tree search guided by Q: it orders and biases the moves, and has a say in each rollout's value."""
 
 from collections.abc import Callable
-from functools import cache
 
 from pydantic import Field
 
@@ -37,9 +36,8 @@ class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
             share = self.params.q_weight * runs / (runs + PATH_PRIOR_RUNS)
             return outlook.promise(path) + share * (by_q - outlook.belief(path)[0])
 
-        @cache
         def guide(prefix: Path) -> dict[str, float]:
             state = table.states.get(table.key(start, prefix[outlook.done :]))
-            return {} if state is None else {step: (q - state.value) / 2 for step, q in state.q.items()}
+            return {} if state is None else {step: q / 2 for step, q in state.q.items()}
 
         return value, guide

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +63,7 @@ class Families:
         if len(paths) > 1:
             labels = fcluster(linkage(squareform(distances), "average"), reach + 1e-9, "distance")
         self.reach = reach
+        self._menus: WeakKeyDictionary[Menu, tuple[list[Path], NDArray[np.intp]]] = WeakKeyDictionary()
         self.labels: dict[Path, int] = dict(zip(paths, labels.tolist(), strict=True))
         # Each family's most central member.
         self.heads: list[Path] = []
@@ -69,7 +71,14 @@ class Families:
             members = np.flatnonzero(labels == label)
             self.heads.append(paths[members[distances[np.ix_(members, members)].sum(axis=1).argmin()]])
 
-    def of(self, paths: Sequence[Path]) -> NDArray[np.intp]:
+    def around(self, menu: Menu) -> tuple[list[Path], NDArray[np.intp]]:
+        """The menu's paths and then the other clustered ones, with their families."""
+        if menu not in self._menus:
+            paths = [*menu.paths, *(path for path in self.labels if path not in menu.index)]
+            self._menus[menu] = paths, self._of(paths)
+        return self._menus[menu]
+
+    def _of(self, paths: Sequence[Path]) -> NDArray[np.intp]:
         """A number from 0 for each path's family. A stranger joins the nearest in reach, or stands alone."""
         labels = np.array([self.labels.get(path, -1 - at) for at, path in enumerate(paths)])
         if (strangers := np.flatnonzero(labels < 0)).size:
@@ -117,10 +126,11 @@ class FamilyLearner(FittedLearner[P, Families]):
 
     def standing(self, menu: Menu, done: int, excused: Floats | None = None) -> Standing:
         """`excused` is a number of failures for each path, to be left out."""
-        # Paths that are not on offer still speak for their families.
-        clustered = self.model.labels if self.model and not done else ()
-        paths, offered = [*menu.paths, *(path for path in clustered if path not in menu.index)], len(menu)
-        labels = np.arange(offered) if self.model is None else self.model.of(paths)
+        offered = len(menu)
+        paths, labels = self.model.around(menu) if self.model else (list(menu.paths), np.arange(offered))
+        # Paths that are not on offer still speak for their families, unless they began otherwise.
+        if done:
+            paths, labels = paths[:offered], labels[:offered]
         runs, rewards = self.evidence.records(paths, done)
         if excused is not None:
             runs[:offered] = np.maximum(runs[:offered] - excused, rewards[:offered])

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from trodden_learners.core.run import Floats, Path
+from trodden_learners.core.space import Menu
 
 MAX_TRAITS = 512
 # A transition counts for less than a step.
@@ -32,19 +34,22 @@ def run_variance(runs: Floats, rewards: Floats) -> Floats:
 
 
 class PathProcess:
-    def __init__(self, records: Sequence[tuple[Path, int, float]]) -> None:
+    def __init__(self, records: Sequence[tuple[Path, int, float]], offsets: Floats | None = None) -> None:
+        """With `offsets`, it models what each path's mean reward has over its offset."""
+        self.has_offsets = offsets is not None
         paths = [path for path, _, _ in records]
         self.rows = {path: row for row, path in enumerate(paths)}
         self.runs, self.rewards = np.array([record[1:] for record in records], dtype=np.float64).T
         common = Counter(trait for path in paths for trait in traits(path)).most_common(MAX_TRAITS)
         self.columns = {trait: column for column, (trait, _) in enumerate(common)}
         self.points, _ = self.place(paths)
-        means = self.rewards / self.runs
-        self.centre = float((means.sum() + 1) / (len(means) + 2))
+        means = self.rewards / self.runs - (0 if offsets is None else offsets)
+        self.centre = float((means.sum() + (offsets is None)) / (len(means) + 2))
         process = self.regress(means - self.centre, run_variance(self.runs, self.rewards) / self.runs)
         self.variance, self.length, self.own_variance = np.exp(process.kernel_.theta).tolist()
         self.weights: Floats = process.alpha_
         self.whitener: Floats = np.linalg.inv(process.L_)
+        self._menus: WeakKeyDictionary[Menu, tuple[Floats, Floats]] = WeakKeyDictionary()
 
     def regress(self, targets: Floats, noise: Floats) -> Any:
         from scipy.optimize import minimize
@@ -74,6 +79,11 @@ class PathProcess:
                 elif path not in self.rows:
                     beyond[row] += size * size
         return points, beyond
+
+    def forecast(self, menu: Menu) -> tuple[Floats, Floats]:
+        if menu not in self._menus:
+            self._menus[menu] = self.predict(menu.paths)
+        return self._menus[menu]
 
     def predict(self, paths: Sequence[Path]) -> tuple[Floats, Floats]:
         """The mean and variance of each path's reward."""

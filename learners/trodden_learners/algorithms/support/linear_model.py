@@ -114,8 +114,8 @@ class LinearModel:
 
     def predict(self, menu: Menu, inputs: Floats) -> tuple[Floats, Floats]:
         """Each path's expected reward, and its standard deviation."""
-        covariances = self.covariances[[self.rows.get(path, -1) for path in menu.paths]]
-        variances = RUN_VARIANCE * np.maximum(covariances @ inputs @ inputs, 0)
+        rows = [self.rows.get(path, -1) for path in menu.paths]
+        variances = RUN_VARIANCE * np.maximum(self.covariances @ inputs @ inputs, 0)[rows]
         return np.clip(0.5 + self.coefficients(menu) @ inputs, 0, 1), np.sqrt(variances)
 
 

@@ -13,9 +13,9 @@ from trodden_learners.core.run import EDGE, Path
 WANDER = 0.25
 # Longer paths than this get fewer iterations, so that an answer's work is bounded.
 USUAL_LENGTH = 12
-ITERATIONS_PER_PATH = 8
+ITERATIONS_PER_PATH = 4
 
-# Advice on the moves that could follow some steps. Zero is none, and less speaks against a move.
+# Scores for the moves that could follow some steps. A move left out is taken to be as good as any.
 Guide = Callable[[Path], Mapping[str, float]]
 
 
@@ -45,6 +45,7 @@ class TreeSearch:
         # Every whole path that was valued.
         self.found: dict[Path, float] = {}
         self._ranked: dict[tuple[int, str], dict[str, float]] = {}
+        self._advised: dict[Path, dict[str, float]] = {}
 
     def run(self, iterations: int, openings: Iterable[Path]) -> Path:
         """The most visited path. The search starts from the openings, so it cannot overlook them."""
@@ -75,7 +76,7 @@ class TreeSearch:
         trail = [node := self.root]
         while node.state is not None:
             if node.waiting is None:
-                advice, moves = self.guide(node.prefix), self._moves(node.state, node.prefix)
+                advice, moves = self._advice(node.state, node.prefix), self._moves(node.state, node.prefix)
                 unseen = (step for step in moves if step not in node.children)
                 node.waiting = sorted(unseen, key=lambda step: moves[step] + advice.get(step, 0.0))
             # Progressive widening: a node with many moves opens them as its visits grow.
@@ -91,13 +92,22 @@ class TreeSearch:
 
     def _expand(self, node: Node, step: str) -> Node:
         assert node.state is not None
-        advice = self.guide(node.prefix).get(step, 0.0)
+        advice = self._advice(node.state, node.prefix).get(step, 0.0)
         if step == EDGE:
             child = Node(node.prefix, None, advice)
         else:
             child = Node((*node.prefix, step), self.automaton.moves[node.state][step], advice)
         node.children[step] = child
         return child
+
+    def _advice(self, state: int, prefix: Path) -> dict[str, float]:
+        """How far each move falls short of the guide's favourite among those allowed."""
+        if prefix not in self._advised:
+            moves = self._moves(state, prefix)
+            scores = {step: score for step, score in self.guide(prefix).items() if step in moves}
+            top = max(scores.values(), default=0.0)
+            self._advised[prefix] = {step: score - top for step, score in scores.items()}
+        return self._advised[prefix]
 
     def _roll_out(self, node: Node) -> Path:
         path, state = node.prefix, node.state

@@ -1,0 +1,1 @@
+"""How many successes each learner loses while it learns, beside other libraries."""
