@@ -1,4 +1,4 @@
-"""Invoices as suppliers in five countries export them."""
+"""Invoices as suppliers in four countries export them."""
 
 import csv
 import io
@@ -13,7 +13,6 @@ class Custom(NamedTuple):
     delimiter: str
     thousands: str
     point: str
-    decimals: int = 2
 
 
 CUSTOMS = {
@@ -21,9 +20,8 @@ CUSTOMS = {
     "DE": Custom(";", ".", ","),
     "FR": Custom(";", "\N{NO-BREAK SPACE}", ","),
     "CH": Custom("\t", "'", "."),
-    "JP": Custom(",", ",", ".", decimals=0),
 }
-COUNTRIES = {"US": 32, "DE": 27, "FR": 18, "CH": 13, "JP": 10}
+COUNTRIES = {"US": 30, "DE": 30, "FR": 20, "CH": 20}
 # No tool reads Mac Roman rightly, so no path is perfect.
 ENCODINGS = {"utf-8": 40, "utf-8-sig": 15, "cp1252": 25, "utf-16": 18, "mac_roman": 2}
 ITEMS = [
@@ -47,8 +45,9 @@ def written(amount: Decimal, custom: Custom) -> str:
 def new_invoice(random: Random) -> Job:
     country = pick(random, COUNTRIES)
     custom = CUSTOMS[country]
+    decimals = 0 if random.random() < 0.12 else 2
     lines = [
-        (item, Decimal(int(10 ** random.uniform(3, 6))).scaleb(-custom.decimals))
+        (item, Decimal(int(10 ** random.uniform(3, 6))).scaleb(-decimals))
         for item in random.sample(ITEMS, random.randint(3, 8))
     ]
     table = io.StringIO()

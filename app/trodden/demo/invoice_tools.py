@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
+from typing import ClassVar
 
 from trodden.demo.invoice_files import CUSTOMS, new_invoice
 from trodden.demo.workload import Context, Tool, Workload
@@ -56,32 +57,35 @@ def _amounts(rows: Rows, normalise: Callable[[str], str]) -> Lines:
         raise ValueError("an amount is not a number") from None
 
 
-def guess_numbers(rows: Rows, _: Context) -> Lines:
-    """Takes the last comma or dot for the decimal point, which misreads 1,200 yen."""
-    return _amounts(rows, lambda amount: re.sub(r"[^\d,.]|[,.](?=.*[,.])", "", amount).replace(",", "."))
+class Rules:
+    """The files that the two best number parsers read, which is what makes them breakable."""
 
-
-class LocaleNumbers:
-    """Looks each country's separators up in a file, which is what makes it breakable."""
-
-    name = "locale-numbers"
+    DEFAULTS: ClassVar[dict[str, object]] = {
+        "locale-numbers": {country: [custom.thousands, custom.point] for country, custom in CUSTOMS.items()},
+        # Drops all but the digits and the last comma or dot, which misreads a round 1,200.
+        "guess-numbers": r"[^\d,.]|[,.](?=.*[,.])",
+    }
 
     def __init__(self, folder: Path) -> None:
-        self._file = folder / "locales.json"
-        rules = {country: [custom.thousands, custom.point] for country, custom in CUSTOMS.items()}
-        self._file.write_text(json.dumps(rules))
+        self._files = {tool: folder / f"{tool}.json" for tool in self.DEFAULTS}
+        for tool, rules in self.DEFAULTS.items():
+            self._files[tool].write_text(json.dumps(rules))
 
-    def __call__(self, rows: Rows, context: Context) -> Lines:
-        thousands, point = json.loads(self._file.read_text())[context["country"]]
+    def locale_numbers(self, rows: Rows, context: Context) -> Lines:
+        thousands, point = json.loads(self._files["locale-numbers"].read_text())[context["country"]]
         return _amounts(rows, lambda amount: amount.replace(thousands, "").replace(point, "."))
 
-    def truncate_rules(self) -> None:
+    def guess_numbers(self, rows: Rows, _: Context) -> Lines:
+        noise = json.loads(self._files["guess-numbers"].read_text())
+        return _amounts(rows, lambda amount: re.sub(noise, "", amount).replace(",", "."))
+
+    def truncate(self, tool: str) -> None:
         """As a deployment that ran out of disk would."""
-        rules = self._file.read_bytes()
-        self._file.write_bytes(rules[: len(rules) // 2])
+        rules = self._files[tool].read_bytes()
+        self._files[tool].write_bytes(rules[: len(rules) // 2])
 
 
-def invoices(locale_numbers: LocaleNumbers) -> Workload:
+def invoices(rules: Rules) -> Workload:
     decoders: dict[str, Tool] = {
         "utf-8": lambda content, _: content.decode("utf-8"),
         "cp1252": lambda content, _: content.decode("cp1252"),
@@ -96,8 +100,8 @@ def invoices(locale_numbers: LocaleNumbers) -> Workload:
     parsers: dict[str, Tool] = {
         "plain-numbers": lambda rows, _: _amounts(rows, str),
         "us-numbers": lambda rows, _: _amounts(rows, lambda amount: amount.replace(",", "")),
-        "guess-numbers": guess_numbers,
-        locale_numbers.name: locale_numbers,
+        "guess-numbers": rules.guess_numbers,
+        "locale-numbers": rules.locale_numbers,
     }
     return Workload(
         "read-invoices",

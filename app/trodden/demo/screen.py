@@ -12,7 +12,7 @@ from trodden.cli.output import path_text
 from trodden.demo.story import BREAK_AT, RECENT, RUNS, RUNS_PER_SCENE, Progress, success_rate
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
-CHART_ROWS = 4
+CHART_ROWS = 3
 SCENES_PER_COLUMN = 2
 LABEL_WIDTH = 17
 BREAK_COLUMN = BREAK_AT // RUNS_PER_SCENE // SCENES_PER_COLUMN
@@ -55,7 +55,6 @@ def frame(progress: Progress) -> Group:
         *_chart(habit, progress.ks, "blue"),
         Text(),
         _paths(progress),
-        Text(),
         Text(f"Last failure: {fault}", "dim", no_wrap=True, overflow="ellipsis"),
         Text(f"Also learning: {others}", "dim", no_wrap=True, overflow="ellipsis"),
     )
@@ -63,7 +62,7 @@ def frame(progress: Progress) -> Group:
 
 def _chart(labels: Sequence[str], shares: Sequence[float], colour: str) -> Iterator[Text]:
     columns = shares[SCENES_PER_COLUMN - 1 :: SCENES_PER_COLUMN]
-    for row, (label, style) in enumerate(zip([*labels, ""], ["bold", colour, "dim", ""], strict=True)):
+    for row, (label, style) in enumerate(zip(labels, ["bold", colour, "dim"], strict=True)):
         floor = CHART_ROWS - 1 - row
         bars = "".join(BLOCKS[min(max(round((share * CHART_ROWS - floor) * 8), 0), 8)] for share in columns)
         yield Text.assemble(

@@ -58,7 +58,7 @@ def put_on(port: int, seconds: float, seed: int | None, keep_serving: bool) -> N
                 raise Failure(f"the show cannot go on, since the server refused it: {refusal}") from None
         console.out("", *progress.summary(), sep="\n")
         if keep_serving:
-            console.out(f"\nDashboard: {url}/")
+            console.out(f"Dashboard: {url}/")
             console.out(f"Ask it:    curl '{url}/v1/recommend?task={progress.task}'")
             console.out("Still serving. Ctrl-C stops, and removes the scratch database.")
             curtain.wait_until(inf)

@@ -1,4 +1,4 @@
-"""The show's plot: learn, break a tool halfway, recover."""
+"""The show's plot: learn, break the favourite number parser halfway, recover."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from typing import Any
 
 from trodden.demo.attachments import ATTACHMENTS
 from trodden.demo.due_dates import DUE_DATES
-from trodden.demo.invoice_tools import LocaleNumbers, invoices
+from trodden.demo.invoice_tools import Rules, invoices
 from trodden.demo.orchestrator import Attempt, Orchestrator
 
 RUNS = 480
@@ -36,20 +36,21 @@ class Progress:
     rates: list[float] = field(default_factory=list)
     ks: list[float] = field(default_factory=list)
     side_attempts: dict[str, list[Attempt]] = field(default_factory=dict)
-
-    @property
-    def broken(self) -> bool:
-        return len(self.attempts) > BREAK_AT
+    # The tool that was broken, once it is.
+    broken: str | None = None
 
     @property
     def caption(self) -> str:
         if not self.broken:
             return f"Learning which of {self.path_count} paths reads messy invoices, from outcomes alone."
-        return f"Broke {LocaleNumbers.name} by cutting its rules file short. Trodden is not told."
+        return f"Broke {self.broken} by cutting its rules file short. Trodden is not told."
+
+    def recent_uses(self, tool: str) -> int:
+        return sum(tool in attempt.path for attempt in self.attempts[-RECENT:])
 
     def summary(self) -> list[str]:
         before, after = self.attempts[:BREAK_AT], self.attempts[BREAK_AT:]
-        wasted = sum(LocaleNumbers.name in attempt.path for attempt in after)
+        wasted = sum(self.broken in attempt.path for attempt in after)
         return [
             f"Learning: {success_rate(before[:RECENT]):.0%} of the first {RECENT} runs worked, "
             f"and {success_rate(before[-100:]):.0%} of the 100 before the break.",
@@ -60,14 +61,15 @@ class Progress:
 
 def scenes(orchestrator: Orchestrator, folder: Path, random: Random) -> Iterator[Progress]:
     """Does the work, and pauses after every few runs."""
-    breakable = LocaleNumbers(folder)
-    main = invoices(breakable)
+    rules = Rules(folder)
+    main = invoices(rules)
     for workload in (main, *SIDE_TASKS):
         orchestrator.declare(workload)
     progress = Progress(main.task, prod(map(len, main.stages)))
     for run in range(RUNS):
         if run == BREAK_AT:
-            breakable.truncate_rules()
+            progress.broken = max(Rules.DEFAULTS, key=progress.recent_uses)
+            rules.truncate(progress.broken)
         progress.attempts.append(orchestrator.work(main, main.new_job(random)))
         side = SIDE_TASKS[run % len(SIDE_TASKS)]
         progress.side_attempts.setdefault(side.task, []).append(orchestrator.work(side, side.new_job(random)))

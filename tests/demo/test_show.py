@@ -1,0 +1,117 @@
+"""`trodden demo`, run as a user runs it."""
+
+import io
+import re
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from rich.console import Console
+
+from tests.support.servers import TRODDEN, clean_environment, trodden, wait_for
+from trodden.demo.orchestrator import Attempt
+from trodden.demo.screen import screen
+from trodden.demo.story import BREAK_AT, RUNS, RUNS_PER_SCENE, Progress
+
+
+@contextmanager
+def demo(folder, *flags, **variables):
+    """Yields the process, and a function that waits for a pattern in its output."""
+    log, scratch = folder / "log", folder / "scratch"
+    scratch.mkdir()
+    environment = clean_environment(TMPDIR=str(scratch), TTY_COMPATIBLE="0", **variables)
+    with log.open("w") as output:
+        command = [*TRODDEN, "demo", "--port", "0", "--seed", "1", *flags]
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=output, cwd=scratch)
+
+    def printed(pattern):
+        def found():
+            ended = process.poll() is not None
+            match = re.search(pattern, log.read_text())
+            assert match or not ended, log.read_text()
+            return match
+
+        return wait_for(found, pattern, seconds=300)
+
+    try:
+        yield process, printed
+        assert process.wait(60) == 0
+        assert "Traceback" not in log.read_text()
+        assert list(scratch.iterdir()) == []
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_it_learns_recovers_and_serves_on(tmp_path):
+    own = tmp_path / "own.db"
+    settings = {
+        "TRODDEN_ADMIN_KEY": "k" * 30,
+        "TRODDEN_REDIS_URL": "nonsense",
+        "TRODDEN_POLL_SECONDS": "soon",
+    }
+    with demo(tmp_path, "--seconds", "0", TRODDEN_DATABASE_URL=f"sqlite:///{own}", **settings) as running:
+        process, printed = running
+        output = printed("Still serving").string
+        lines = re.findall(r"run +(\d+) +success +(\d+)% +K (\S+) +\w+ +(.*)", output)
+        rates = {int(run): int(rate) for run, rate, _, _ in lines}
+        ks = {int(run): float(k) for run, _, k, _ in lines}
+        leaders = {int(run): path for run, _, _, path in lines}
+        assert rates[20] <= 60
+        assert rates[BREAK_AT - 20] + rates[BREAK_AT] >= 2 * 80
+        assert ks[40] < ks[BREAK_AT] > 0.5
+        broken = printed(r"Broke (\S+)")[1]
+        assert leaders[BREAK_AT].endswith(broken)
+        assert not leaders[RUNS].endswith(broken)
+        wasted, recovered = printed(r"Recovery: (\d+) of .* and (\d+)%").groups()
+        assert 0 < int(wasted) < 50
+        assert int(recovered) >= 70
+
+        with httpx.Client(base_url=printed(r"Dashboard: (\S+)")[1], trust_env=False) as http:
+            assert broken not in http.get(printed(r"curl '(\S+)'")[1]).json()["path"]
+            tasks = {task["name"]: task["outcomes"] for task in http.get("/v1/tasks").json()["items"]}
+            assert tasks == {"read-invoices": 480, "find-due-date": 240, "unpack-attachments": 240}
+            steps = {step["step"]: step for step in http.get("/v1/tasks/read-invoices/steps").json()["items"]}
+            assert steps[broken]["errors"][0]["error"].startswith("JSONDecodeError")
+        process.send_signal(signal.SIGINT)
+    assert not own.exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_the_show_leaves_nothing_behind(tmp_path, stop):
+    with demo(tmp_path, "--seconds", "3600") as (process, printed):
+        printed("Learning which")
+        assert list((tmp_path / "scratch").rglob("*.db"))
+        process.send_signal(stop)
+
+
+def test_a_busy_port_is_named_with_the_mend():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = trodden("demo", "--port", port)
+    assert result.returncode == 1
+    assert f"cannot listen on port {port}: Address already in use. Give another --port" in result.stderr
+
+
+def test_the_live_screen_fits_a_small_terminal():
+    path = ["detect-encoding", "strip-banner", "semicolon-csv", "locale-numbers"]
+    scenes = RUNS // RUNS_PER_SCENE
+    progress = Progress(
+        "read-invoices",
+        96,
+        attempts=[Attempt(path, [], "[long] " * 30)] * RUNS,
+        paths=[{"path": path, "k": 0.25, "band": "exploring", "runs": 480, "successes": 470}] * 10,
+        rates=[1.0] * scenes,
+        ks=[1 / 3] * scenes,
+    )
+    output = io.StringIO()
+    console = Console(file=output, width=80, height=100, force_interactive=True, force_terminal=False)
+    with screen(console) as draw:
+        draw(progress)
+    lines = output.getvalue().splitlines()
+    assert len(lines) <= 18
+    assert [line.count("█") for line in lines if "│" in line] == [60, 60, 60, 0, 0, 60]
+    assert " > ".join(path) in output.getvalue()
