@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 
 from trodden.kit import limits
 from trodden.kit.times import iso, seconds_of
@@ -73,9 +73,7 @@ def _context_value(value: object) -> str | float | bool:
     raise ValueError("a context is flat; send a string, a number, a boolean or null")
 
 
-def check_context(context: object) -> dict[str, str | float | bool]:
-    if not isinstance(context, dict):
-        raise ValueError("should be a JSON object")
+def check_context(context: Json) -> dict[str, str | float | bool]:
     if len(context) > limits.CONTEXT_KEYS:
         raise ValueError(f"has {len(context):,} keys; the limit is {limits.CONTEXT_KEYS}")
     checked = {}
@@ -100,9 +98,7 @@ Name = Annotated[str, AfterValidator(check_name), _NAME_SCHEMA]
 TaskName = Annotated[str, AfterValidator(check_task_name), _NAME_SCHEMA]
 Steps = Annotated[list[Name], Field(max_length=limits.PATH_STEPS, fail_fast=True)]
 Reason = Annotated[str, Field(max_length=limits.REASON_TEXT), AfterValidator(check_text)]
-Context = Annotated[
-    dict[str, str | float | bool], PlainValidator(check_context), WithJsonSchema(_CONTEXT_SCHEMA)
-]
+Context = Annotated[dict[str, Any], AfterValidator(check_context), WithJsonSchema(_CONTEXT_SCHEMA)]
 Time = Annotated[
     str,
     AfterValidator(lambda text: iso(seconds_of(text))),

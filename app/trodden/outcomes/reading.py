@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from trodden.kit.problems import invalid
 from trodden.kit.schema import Json
 from trodden.kit.times import seconds_of
+from trodden.outcomes.schemas import OutcomeRecord
 from trodden_learners.core.run import Path, Run, StepDetail
 
-# Kept in the log for the service's own use, and never shown.
-PRIVATE_FIELDS = ("imported", "claimed_at")
+# In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
+_SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
 MAX_SIGNATURE = 200
 
 
 def shown(outcome: Json, task: str) -> Json:
-    return {"task": task} | {key: value for key, value in outcome.items() if key not in PRIVATE_FIELDS}
+    return {"task": task} | {field: outcome[field] for field in _SHOWN if field in outcome}
 
 
 def error_signature(error: str) -> str:

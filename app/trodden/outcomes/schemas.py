@@ -1,8 +1,8 @@
 """An outcome as callers send it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
 
 from trodden.kit import limits
 from trodden.kit.schema import (
@@ -27,8 +27,9 @@ def _check_failed_step(value: object) -> int | str:
     raise ValueError("should be a step's name, or its position in the path from 0")
 
 
+# Not a union, whose errors would come once for each member.
 FailedStep = Annotated[
-    int | str, PlainValidator(_check_failed_step), WithJsonSchema({"type": ["integer", "string"]})
+    Any, AfterValidator(_check_failed_step), WithJsonSchema({"type": ["integer", "string"]})
 ]
 DecisionId = Annotated[str, Field(min_length=1, max_length=4 * 2**20, pattern=r"^[!-~]+$")]
 
