@@ -20,5 +20,5 @@ class Config(BaseSettings):
     max_task_memory_mb: int = Field(300, ge=1)
     idle_task_seconds: float = Field(3600, gt=0)
     max_queued_outcomes: int = Field(50_000, ge=1)
-    poll_seconds: float = Field(0.25, gt=0)
+    poll_seconds: float = Field(0.25, gt=0, allow_inf_nan=False)
     log_requests: bool = False

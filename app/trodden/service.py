@@ -1,7 +1,6 @@
 """Everything that one worker owns for as long as it runs."""
 
 import contextlib
-import time
 
 from starlette.requests import Request
 
@@ -20,9 +19,6 @@ from trodden.storage.common import signing_secret
 from trodden.storage.database import Database
 from trodden.storage.log import Appended
 
-# A poll that hangs for this long counts as the database being away.
-SILENCE_SECONDS = 3.0
-
 
 class Service:
     def __init__(self, config: Config) -> None:
@@ -39,12 +35,10 @@ class Service:
         self.hints = Hints(config.redis_url, self.signer.sign("channel", b"").hex())
         self.metrics = Metrics()
         self.poll_failed = False
-        self.asking_since: float | None = None
 
     @property
     def database_away(self) -> bool:
-        since = self.asking_since
-        return self.poll_failed or (since is not None and time.monotonic() - since > SILENCE_SECONDS)
+        return self.poll_failed or self.database.silent
 
     async def committed(self, appended: Appended) -> TaskMemory | None:
         """Call it after each commit to a task's log, before answering."""
@@ -60,7 +54,7 @@ class Service:
 
     async def reload_common(self) -> None:
         known = self.common.version
-        common = await self.database.read(load_common_if_changed, known)
+        common = await self.database.watch(load_common_if_changed, known)
         # Reloads can finish out of order. Only a restored database takes the version back.
         if common is not None and (common.version > self.common.version or self.common.version == known):
             self.common = common

@@ -63,6 +63,12 @@ def all_keys(connection: Connection) -> Sequence[AnyRow]:
     return connection.execute(select(keys).order_by(keys.c.created_at, keys.c.id)).all()
 
 
+def load_keyring(connection: Connection) -> "Keyring":
+    """Every key in use. Revoked ones pile up for ever, and matter only if there is no other."""
+    in_use = connection.execute(select(keys).where(keys.c.revoked_at.is_(None))).all()
+    return Keyring(in_use or connection.execute(select(keys).limit(1)).all())
+
+
 def show_key(row: AnyRow) -> Json:
     times = {"created_at": iso(row.created_at), "revoked_at": iso_or_none(row.revoked_at)}
     return {"id": row.id, "role": row.role, "name": row.name, **times}

@@ -1,6 +1,7 @@
 """`trodden serve`."""
 
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from trodden.cli.options import DEFAULT_PORT, DatabaseUrl, Port
 from trodden.cli.output import Failure
 
 if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
     from trodden.config import Config
     from trodden.storage.database import Database
 
@@ -41,6 +44,8 @@ def serve(
     flags = {"TRODDEN_DATABASE_URL": database, "TRODDEN_REDIS_URL": redis}
     os.environ.update({variable: value for variable, value in flags.items() if value})
     with ExitStack() as stack:
+        # One inherited from another program would mix its figures, and an earlier run's, with ours.
+        os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
         if workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trodden-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
@@ -112,6 +117,20 @@ def _listen(host: str, port: int) -> socket.socket:
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
 
 
+def start_worker() -> "ASGIApp":
+    """A worker that replaces a dead one may find the database away. Its supervisor then tries again."""
+    import logging
+
+    from trodden.storage.engines import SetupError
+    from trodden.web.app import create_worker
+
+    try:
+        return create_worker()
+    except SetupError as error:
+        logging.getLogger("trodden").error("%s", error)
+        sys.exit(1)
+
+
 def _run(listener: socket.socket, workers: int, greeting: str) -> None:
     import logging
 
@@ -122,7 +141,7 @@ def _run(listener: socket.socket, workers: int, greeting: str) -> None:
 
     start_logging()
     config = uvicorn.Config(
-        "trodden.web.app:create_worker",
+        "trodden.cli.serving:start_worker",
         factory=True,
         workers=workers,
         ws="none",
@@ -139,6 +158,8 @@ def _run(listener: socket.socket, workers: int, greeting: str) -> None:
         Multiprocess(config, sockets=[listener]).run()
         return
     server = uvicorn.Server(config)
+    # Uvicorn raises the signal again once it has drained. That is a clean end, with status 0.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         server.run([listener])
     except KeyboardInterrupt:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from trodden.access.keys import Keyring, all_keys
+from trodden.access.keys import Keyring, load_keyring
 from trodden.steering.blocks import Blocks, load_blocks
 from trodden.storage.common import common_version
 
@@ -17,7 +17,7 @@ class Common(NamedTuple):
 
 def load_common(connection: Connection) -> Common:
     # The version is read first: a change that lands meanwhile is then loaded again, never missed.
-    return Common(common_version(connection), load_blocks(connection), Keyring(all_keys(connection)))
+    return Common(common_version(connection), load_blocks(connection), load_keyring(connection))
 
 
 def load_common_if_changed(connection: Connection, known_version: int) -> Common | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -9,27 +10,34 @@ from functools import partial
 from sqlalchemy import Connection
 
 from trodden.config import Config
-from trodden.kit.problems import Problem, unknown_task
+from trodden.kit.problems import Problem, unavailable, unknown_task
 from trodden.kit.single_flight import SingleFlight
 from trodden.memory import snapshots
 from trodden.memory.summary import summarise
 from trodden.memory.task_memory import TaskMemory
 from trodden.storage import log
-from trodden.storage.database import Database
+from trodden.storage.database import MAX_WAITING, Database
 
 # Folding gives way to other requests after this many entries.
 FOLD_AT_ONCE = 100
 # A snapshot is due when the log is this many entries ahead of it, and it is this many seconds old.
 SNAPSHOT_DUE = ((20_000, 0), (500, 20), (1, 120))
 SNAPSHOTS_AT_ONCE = 10
+# Together they leave some of the database's threads free, so that replays cannot hold up writes.
+LOADS_AT_ONCE, LONG_TAILS_AT_ONCE = 4, 2
+
+logger = logging.getLogger(__name__)
 
 
 class Shelf:
     def __init__(self, database: Database, config: Config) -> None:
         self._database, self._config = database, config
         self.tasks: dict[str, TaskMemory] = {}
+        self._loads_waiting = 0
         self._loads: SingleFlight[TaskMemory | None] = SingleFlight()
         self._long_tails: SingleFlight[None] = SingleFlight()
+        self._load_turns = asyncio.Semaphore(LOADS_AT_ONCE)
+        self._long_tail_turns = asyncio.Semaphore(LONG_TAILS_AT_ONCE)
 
     def held(self, name: str) -> TaskMemory | None:
         memory = self.tasks.get(name)
@@ -51,7 +59,14 @@ class Shelf:
         return memory
 
     async def _load(self, name: str) -> TaskMemory | None:
-        memory, bad_snapshot = await self._database.read_at_length(snapshots.load_task, name)
+        if self._database.silent or self._loads_waiting >= MAX_WAITING:
+            raise unavailable("The task is not in memory, and the database cannot supply it now.")
+        self._loads_waiting += 1
+        try:
+            async with self._load_turns:
+                memory, bad_snapshot = await self._database.read_at_length(snapshots.load_task, name)
+        finally:
+            self._loads_waiting -= 1
         if memory is not None:
             if bad_snapshot:
                 with contextlib.suppress(Problem):
@@ -82,7 +97,11 @@ class Shelf:
     async def follow(self, only: Collection[int] | None = None) -> None:
         """Folds what other workers have written, to all the tasks held or to some."""
         before = {m.id: (m, m.seq) for m in self.tasks.values() if only is None or m.id in only}
-        ends, tails = await self._database.read(_news, {task_id: seq for task_id, (_, seq) in before.items()})
+        if not before:
+            return
+        ends, tails = await self._database.watch(
+            _news, {task_id: seq for task_id, (_, seq) in before.items()}
+        )
         for task_id, (memory, seq) in before.items():
             if ends.get(task_id, -1) < seq:
                 # Deleted, or the database was restored to an earlier state.
@@ -91,7 +110,16 @@ class Shelf:
             await _fold(memory, tails.get(task_id, ()))
             if memory.seq < ends[task_id]:
                 # On the side, so that one task's bulk import does not delay another's lock.
-                self._long_tails.start(task_id, partial(self._catch_up, memory, ends[task_id]))
+                self._long_tails.start(task_id, partial(self._follow_long_tail, memory, ends[task_id]))
+
+    async def _follow_long_tail(self, memory: TaskMemory, end: int) -> None:
+        # A page to a turn, so that a short tail never waits for the whole of a long one.
+        while memory.seq < end and self.tasks.get(memory.name) is memory:
+            async with self._long_tail_turns:
+                entries = await self._database.read(log.tail, memory.id, memory.seq)
+                await _fold(memory, entries)
+            if not entries:
+                return
 
     def drop(self, memory: TaskMemory) -> None:
         if self.tasks.get(memory.name) is memory:
@@ -104,10 +132,16 @@ class Shelf:
                 self.drop(memory)
 
     async def save(self, memory: TaskMemory) -> None:
-        seq, state, summary = memory.seq, memory.dump(), summarise(memory)
-        memory.saved_at = time.monotonic()
-        blob = await asyncio.to_thread(snapshots.encode, state)
-        await self._database.write(snapshots.save, memory.id, seq, summary, blob)
+        seq, memory.saved_at = memory.seq, time.monotonic()
+        try:
+            state, summary = memory.dump(), summarise(memory)
+            blob = await asyncio.to_thread(snapshots.encode, state)
+            await self._database.write(snapshots.save, memory.id, seq, summary, blob)
+        except Problem:
+            raise
+        except Exception:
+            # Passed over, or this one task would stop every other snapshot, and all eviction.
+            logger.exception("Could not save a snapshot of task %r; its log will be replayed", memory.name)
         memory.saved_seq = seq
 
     async def save_due(self) -> None:
@@ -139,7 +173,11 @@ class Shelf:
             if not crowded and now - memory.used_at < config.idle_task_seconds:
                 return
             if memory.seq > memory.saved_seq:
-                await self.save(memory)
+                # A database that takes no writes is no reason to outgrow the limits.
+                with contextlib.suppress(Problem):
+                    await self.save(memory)
+            if not crowded and memory.used_at > now:
+                continue
             size -= memory.nbytes
             self.drop(memory)
 
@@ -148,13 +186,13 @@ def _news(
     connection: Connection, positions: dict[int, int]
 ) -> tuple[dict[int, int], dict[int, list[log.Entry]]]:
     ends = log.ends(connection, list(positions))
-    tails: dict[int, list[log.Entry]] = {}
-    room = 2 * log.TAIL_ROWS
-    for task_id, end in ends.items():
-        if 0 < end - positions[task_id] <= min(room, log.TAIL_ROWS):
-            tails[task_id] = log.tail(connection, task_id, positions[task_id])
-            room -= len(tails[task_id])
-    return ends, tails
+    spans, room = [], 2 * log.TAIL_ROWS
+    # The shortest first: a lock is one entry, and must not be crowded out by bulk.
+    for behind, task_id in sorted((end - positions[task_id], task_id) for task_id, end in ends.items()):
+        if 0 < behind <= min(room, log.TAIL_ROWS):
+            spans.append((task_id, positions[task_id] + 1, ends[task_id]))
+            room -= behind
+    return ends, log.stretches(connection, spans)
 
 
 async def _fold(memory: TaskMemory, entries: Sequence[log.Entry]) -> None:

@@ -107,4 +107,7 @@ def load_task(connection: Connection, name: str) -> tuple[TaskMemory | None, boo
             bad = True
     while memory.seq < task.seq and (entries := log.tail(connection, task.id, memory.seq)):
         memory.fold(entries)
+    # A long replay must not end without a lock that was set while it ran.
+    if memory.seq - memory.saved_seq > log.TAIL_ROWS:
+        memory.fold(log.tail(connection, task.id, memory.seq))
     return memory, bad

@@ -31,7 +31,7 @@ class Hints:
         # None when there is no Redis to connect to.
         self.connected: bool | None = None if url is None else False
         self._to_tell: set[int] = set()
-        self._heard: set[int] = set()
+        self._heard: set[int] | None = set()
         self._something_to_tell, self._something_heard = asyncio.Event(), asyncio.Event()
 
     def tell(self, task_id: int) -> None:
@@ -39,8 +39,8 @@ class Hints:
             self._to_tell.add(task_id)
             self._something_to_tell.set()
 
-    async def heard(self) -> set[int]:
-        """The ids hinted at since the last call, once there is one."""
+    async def heard(self) -> set[int] | None:
+        """The ids hinted at since the last call, once there is one. None if some may have been missed."""
         await self._something_heard.wait()
         self._something_heard.clear()
         heard, self._heard = self._heard, set()
@@ -53,8 +53,12 @@ class Hints:
             try:
                 async with self._redis.pubsub() as subscription, asyncio.TaskGroup() as group:
                     await subscription.subscribe(self._channel)
+                    # A server that refuses the channel, or is frozen, only shows it by its reply.
+                    if await subscription.get_message(timeout=PING_SECONDS) is None:
+                        raise TimeoutError
                     logger.info("Connected to Redis")
                     self.connected, warned = True, False
+                    self._hear(None)
                     group.create_task(self._listen(subscription))
                     group.create_task(self._publish(self._redis))
             except Exception as error:
@@ -81,11 +85,15 @@ class Hints:
             alive_at = time.monotonic()
             if message["type"] == "message":
                 sender, _, ids = message["data"].decode(errors="replace").partition(" ")
-                if sender != self._sender and len(self._heard) < MAX_HINTS:
-                    self._heard.update(
-                        int(word) for word in ids.split() if word.isdecimal() and len(word) < 19
-                    )
-                    self._something_heard.set()
+                if sender != self._sender:
+                    self._hear({int(word) for word in ids.split() if word.isdecimal() and len(word) < 19})
+
+    def _hear(self, ids: set[int] | None) -> None:
+        if ids is None or self._heard is None or len(self._heard) >= MAX_HINTS:
+            self._heard = None
+        else:
+            self._heard |= ids
+        self._something_heard.set()
 
     async def _publish(self, redis: "Redis") -> None:
         while True:

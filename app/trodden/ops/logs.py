@@ -14,22 +14,26 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
 
 
 def without_secrets(text: str) -> str:
-    return _SECRETS.sub(lambda found: "***@" if found[0].endswith("@") else "***", text)
+    cleaned = _SECRETS.sub(lambda found: "***@" if found[0].endswith("@") else "***", text)
+    # A lone surrogate cannot be written, and the line would be lost.
+    return cleaned.encode(errors="replace").decode()
 
 
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {
+        line: dict[str, object] = {
             "time": iso(record.created),
             "level": record.levelname.lower(),
             "logger": record.name,
             "pid": record.process,
-            "message": without_secrets(record.getMessage()).encode(errors="replace").decode(),
+            "message": without_secrets(record.getMessage()),
         }
-        line |= {key: value for key, value in vars(record).items() if key not in _STANDARD}
+        for key in vars(record).keys() - _STANDARD:
+            value = getattr(record, key)
+            line[key] = value if isinstance(value, int | float | None) else without_secrets(str(value))
         if record.exc_info:
             line["exception"] = without_secrets(self.formatException(record.exc_info))
-        return orjson.dumps(line, default=str).decode()
+        return orjson.dumps(line).decode()
 
 
 class PlainLines(logging.Formatter):
@@ -42,4 +46,5 @@ def start_logging() -> None:
     plain = PlainLines("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
     handler.setFormatter(plain if sys.stderr.isatty() else JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("trodden").setLevel(logging.INFO)

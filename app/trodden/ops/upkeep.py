@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 async def poll(service: Service) -> None:
     """Keeps this worker level with the others, with or without Redis."""
-    service.asking_since = time.monotonic()
     try:
         await service.reload_common()
     except Problem:
@@ -30,8 +29,6 @@ async def poll(service: Service) -> None:
             logger.error("The database is away. Writes get 503; tasks in memory are still recommended.")
         service.poll_failed = True
         return
-    finally:
-        service.asking_since = None
     if service.poll_failed:
         logger.info("The database is back")
     service.poll_failed = False
@@ -40,10 +37,9 @@ async def poll(service: Service) -> None:
 
 async def follow_hints(service: Service) -> None:
     hinted = await service.hints.heard()
-    if COMMON in hinted:
+    if hinted is None or COMMON in hinted:
         await service.reload_common()
-    if hinted - {COMMON}:
-        await service.shelf.follow(hinted)
+    await service.shelf.follow(hinted)
 
 
 async def tend_learners(service: Service) -> None:
@@ -60,8 +56,11 @@ async def end_what_expired(service: Service) -> None:
 
 
 async def tidy_memory(service: Service) -> None:
-    await service.shelf.save_due()
+    # A task that was let go now could not be loaded again.
+    if service.database_away:
+        return
     await service.shelf.evict()
+    await service.shelf.save_due()
 
 
 async def save_suggestions(service: Service) -> None:
@@ -104,6 +103,7 @@ async def upkeep(service: Service, more: Sequence[Chore] = ()) -> AsyncIterator[
     ]
     running = [asyncio.create_task(_repeat(service, chore)) for chore in chores]
     running.append(asyncio.create_task(service.hints.run()))
+    logger.info("Worker ready")
     try:
         yield
     finally:
@@ -119,3 +119,4 @@ async def upkeep(service: Service, more: Sequence[Chore] = ()) -> AsyncIterator[
                     await service.shelf.save(memory)
         await service.hints.close()
         service.database.close()
+        logger.info("Worker stopped")

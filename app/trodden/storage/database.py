@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, Table, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from trodden.kit.problems import unavailable
-from trodden.storage.engines import CONNECTIONS, SetupError, describe, open_engine, parse_url
+from trodden.storage.engines import CONNECTIONS, WATCHERS, SetupError, describe, open_engine, parse_url
 from trodden.storage.migrate import migrate
 
 Arguments = ParamSpec("Arguments")
@@ -21,6 +22,12 @@ Work = Callable[Concatenate[Connection, Arguments], Result]
 
 MAX_WAITING = 2000
 PATIENCE_SECONDS = 30
+WATCH_PATIENCE_SECONDS = 10
+# A database that has answered nothing for this long counts as away.
+SILENCE_SECONDS = 3.0
+COMPLAINT_SECONDS = 10
+NOT_ANSWERING = "The database is not answering."
+_DEADLOCK = "40P01"
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +38,10 @@ class Database:
         self.url = parse_url(url)
         self.embedded = self.url.drivername == "sqlite"
         self._threads = ThreadPoolExecutor(CONNECTIONS, "database")
+        self._watchers = ThreadPoolExecutor(WATCHERS, "watcher")
         self._waiting = 0
+        self._unanswered_since: float | None = None
+        self._complain_at = 0.0
         # Older SQLite can corrupt its WAL when a write races a checkpoint on another connection.
         self._write_lock: AbstractContextManager[Any] = threading.Lock() if self.embedded else nullcontext()
         try:
@@ -39,11 +49,17 @@ class Database:
             self._writer = self._engine.execution_options(writes=True)
             self.write_now(migrate)
         except (exc.DBAPIError, OSError) as error:
-            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise SetupError(f"Cannot open the database {describe(self.url)}: {cause}") from None
+            raise SetupError(f"Cannot open the database {describe(self.url)}: {_cause(error)}") from None
+
+    @property
+    def silent(self) -> bool:
+        """Whether it is frozen or cut off, so that a query would hang and not fail."""
+        since = self._unanswered_since
+        return since is not None and time.monotonic() - since > SILENCE_SECONDS
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._threads, self._watchers):
+            threads.shutdown(wait=False, cancel_futures=True)
         self._engine.dispose()
 
     def read_now(
@@ -70,6 +86,21 @@ class Database:
         """`read`, for work that takes as long as a log is."""
         return await self._on_thread(lambda: self.read_now(work, *args, **kwargs), patience=None)
 
+    async def watch(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """A quick `read` that keeps this worker in step. It never queues behind requests."""
+
+        def job() -> Result:
+            # Timed on the thread, or a busy event loop would pass for a silent database.
+            self._unanswered_since = self._unanswered_since or time.monotonic()
+            try:
+                return self.read_now(work, *args, **kwargs)
+            finally:
+                self._unanswered_since = None
+
+        return await self._run(self._watchers, job, WATCH_PATIENCE_SECONDS)
+
     async def write(
         self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
@@ -81,12 +112,15 @@ class Database:
             try:
                 result = work(connection)
             except exc.DBAPIError as error:
-                # A pooled connection outlived a restart of the server. Nothing was committed on it.
-                if not (error.connection_invalidated and may_retry):
+                # A pooled connection outlived a restart of the server, or lost a deadlock.
+                # Either way, nothing was committed on it.
+                undone = error.connection_invalidated or getattr(error.orig, "sqlstate", None) == _DEADLOCK
+                if not (undone and may_retry):
                     raise
             else:
                 # Also after a read: psycopg forgets its prepared statements on a rollback.
                 connection.commit()
+                self._unanswered_since = None
                 return result
         return self._transact(work, writes, may_retry=False)
 
@@ -95,17 +129,33 @@ class Database:
     ) -> Result:
         if self._waiting >= MAX_WAITING:
             raise unavailable("Too many requests are waiting for the database.")
+        if self.silent:
+            raise unavailable(NOT_ANSWERING)
         self._waiting += 1
         try:
+            return await self._run(self._threads, job, patience)
+        finally:
+            self._waiting -= 1
+
+    async def _run(
+        self, threads: ThreadPoolExecutor, job: Callable[[], Result], patience: float | None
+    ) -> Result:
+        try:
             async with asyncio.timeout(patience):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, job)
+                return await asyncio.get_running_loop().run_in_executor(threads, job)
         except (exc.DBAPIError, exc.TimeoutError, TimeoutError) as error:
             if isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError):
                 raise
-            logger.debug("The database did not answer: %s", getattr(error, "orig", error))
-            raise unavailable("The database is not answering.") from error
-        finally:
-            self._waiting -= 1
+            # A full disk or a read-only standby fails only writes, and would otherwise leave no trace.
+            if (now := time.monotonic()) >= self._complain_at:
+                self._complain_at = now + COMPLAINT_SECONDS
+                logger.warning("The database failed: %s", _cause(error))
+            raise unavailable(NOT_ANSWERING) from error
+
+
+def _cause(error: Exception) -> str:
+    """The first line only, since the rest can quote a row."""
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0] or "no answer in time"
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -1,5 +1,6 @@
 """Opening SQLite or Postgres so that a commit is on disk and a dead server is noticed."""
 
+import contextlib
 import sqlite3
 import time
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
-CONNECTIONS = 8
+# Threads for requests, and for keeping in step with other workers. Each has a connection.
+CONNECTIONS, WATCHERS = 8, 2
 _POSTGRES_DEFAULTS = {
     "connect_timeout": "5",
     "keepalives_idle": "10",
+    "keepalives_interval": "5",
     "tcp_user_timeout": "15000",
     "application_name": "trodden",
     "client_encoding": "utf8",
@@ -29,6 +32,9 @@ def parse_url(text: str) -> URL:
     except (ArgumentError, ValueError):
         raise SetupError(f"The database URL cannot be read. Give {expected}.") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
+        if "@" in f"{url.host}{url.database}":
+            # The rest of the password was read as the address, which errors and logs would show.
+            raise SetupError("The database URL has more than one '@'. In a password, write it as %40.")
         return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
     if url.get_backend_name() != "sqlite":
         raise SetupError(f"{url.get_backend_name()!r} databases are not supported. Give {expected}.")
@@ -46,9 +52,15 @@ def describe(url: URL) -> str:
 
 def open_engine(url: URL) -> Engine:
     # Parameters stay out of errors, since errors are logged.
-    engine = create_engine(url, pool_size=CONNECTIONS, max_overflow=2, pool_timeout=10, hide_parameters=True)
+    engine = create_engine(
+        url, pool_size=CONNECTIONS + WATCHERS, max_overflow=0, pool_timeout=10, hide_parameters=True
+    )
     if url.drivername == "sqlite":
-        Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        file = Path(url.database or "")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # It holds the secret that signs decisions. SQLite gives its side files the same mode.
+        with contextlib.suppress(FileExistsError):
+            file.touch(0o600, exist_ok=False)
         event.listen(engine, "connect", _prepare_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
     else:
@@ -58,6 +70,8 @@ def open_engine(url: URL) -> Engine:
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None
+    # One damaged row must not fail the query that reads it among the others.
+    connection.text_factory = lambda raw: raw.decode(errors="replace")
     for pragma in ("busy_timeout=10000", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
     # The switch to WAL ignores the busy timeout when two processes open a new file together.
@@ -80,6 +94,8 @@ def _begin_sqlite(connection: Connection) -> None:
 def _prepare_postgres(connection: Any, _: Any) -> None:
     if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
         connection.execute("SET synchronous_commit = on")
+    # Whatever the server's default: a writer that waited for a row must see what was committed meanwhile.
+    connection.execute("SET default_transaction_isolation = 'read committed'")
     # A frozen worker must not hold a task's row against the others for ever.
     connection.execute("SET idle_in_transaction_session_timeout = '60s'")
     connection.commit()

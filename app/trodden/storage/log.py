@@ -4,7 +4,7 @@ import time
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, or_, select, update
 
 from trodden.kit.problems import unknown_task
 from trodden.storage.database import upsert
@@ -12,6 +12,7 @@ from trodden.storage.tables import log, tasks
 
 OUTCOME, CORRECTION, SETTINGS, LOCK = "outcome", "correction", "settings", "lock"
 TAIL_ROWS = 2000
+SPANS_PER_QUERY = 200
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -82,6 +83,20 @@ _TAIL = (
 def tail(connection: Connection, task_id: int, after: int) -> list[Entry]:
     """The next entries, at most TAIL_ROWS."""
     return [Entry(*row) for row in connection.execute(_TAIL, {"task_id": task_id, "after": after})]
+
+
+def stretches(connection: Connection, spans: list[tuple[int, int, int]]) -> dict[int, list[Entry]]:
+    """By task, the entries of each (task id, first `seq`, last `seq`), in far fewer queries than tasks."""
+    found: dict[int, list[Entry]] = {}
+    for start in range(0, len(spans), SPANS_PER_QUERY):
+        wanted = (
+            (log.c.task_id == task_id) & log.c.seq.between(first, last)
+            for task_id, first, last in spans[start : start + SPANS_PER_QUERY]
+        )
+        query = select(log.c.task_id, log.c.seq, log.c.kind, log.c.body).where(or_(*wanted))
+        for task_id, *entry in connection.execute(query.order_by(log.c.seq)).all():
+            found.setdefault(task_id, []).append(Entry(*entry))
+    return found
 
 
 def ends(connection: Connection, task_ids: list[int]) -> dict[int, int]:
