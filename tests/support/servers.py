@@ -47,7 +47,9 @@ def postgres_binaries():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, fsync=True):
+        """Without fsync it is quicker, and still survives its own crash, though not the machine's."""
+        self._fsync = "on" if fsync else "off"
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="trodden-postgres-"))
         # Postgres refuses to run as root.
@@ -65,6 +67,7 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "-l", self.folder / "log", "-o", options, "-w", "start")
 
     def stop(self, mode="fast"):
