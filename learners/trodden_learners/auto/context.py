@@ -1,14 +1,17 @@
 """Turns a context and a user into a row of numbers, whatever their scales and however keys come and go."""
 
+import math
+import zlib
 from collections import Counter
 
 import numpy as np
 
+from trodden_learners.auto.belief import Ints
 from trodden_learners.auto.saved import Saved
 from trodden_learners.auto.slots import room_for
 from trodden_learners.core.run import Context, Floats
 
-# Columns that every run has, then one for each neighbourhood of numbers, then those that keys are given.
+# Every run has two columns: one for lasting effects, and one for passing ones.
 ALWAYS, LATELY, FIRST_FREE = 0, 1, 2
 # The sorts of column: one value of a key, a number's rank, how far that is from the middle, and so on.
 CATEGORY, RANK, BEND, USER, NEIGHBOURHOOD = "category", "rank", "bend", "user", "neighbourhood"
@@ -16,12 +19,16 @@ Column = tuple[str, str, str | bool]  # sort, key, value
 
 MAX_COLUMNS = 768
 MAX_VALUES = 64
+MAX_TEXT = 100
 MAX_SIGHTED = 256
 SWEEP_EVERY = 256
 SAMPLE_SIZE = 48
 # The sample of a number's values spans about this many runs.
 SAMPLE_SPAN = 2000
-NEIGHBOURHOODS = 8
+NEIGHBOURHOODS, PER_NUMBER, NEAREST = 24, 4, 3
+BLUR = 1.5
+# A number's ranks mean little before it has been seen this often.
+SETTLED = 8
 RANK_SCALE = 1.3
 GOLDEN = 0.6180339887498949
 
@@ -41,8 +48,11 @@ class Encoder(Saved):
         self.last_used = np.zeros(FIRST_FREE)
         self.sightings = np.zeros(FIRST_FREE)
         self.samples = np.zeros((0, SAMPLE_SIZE))
-        self.centres = np.zeros((NEIGHBOURHOODS, FIRST_FREE))
-        self.crowding = np.zeros(NEIGHBOURHOODS)
+        # Each neighbourhood's column, centre and count of runs, and a run's usual distance from its own.
+        self.neighbourhoods: Ints = np.zeros(0, np.intp)
+        self.centres = np.zeros((0, FIRST_FREE))
+        self.crowding: list[int] = []
+        self.radius = 0.1
 
     def encode(self, context: Context, user: str | None) -> Floats:
         return self._encode(context, user, None)
@@ -66,7 +76,9 @@ class Encoder(Saved):
         known = self.columns.get
         ones, ranks, bends, numbers = [ALWAYS, LATELY], [], [], []
         for key, value in context.items():
-            if isinstance(value, str | bool):
+            if isinstance(value, (str, bool)):
+                if isinstance(value, str) and len(value) > MAX_TEXT:
+                    value = f"{value[:MAX_TEXT]}… {zlib.crc32(value.encode(errors='replace')):x}"
                 if at := known((CATEGORY, key, value)) or find((CATEGORY, key, value)):
                     ones.append(at)
                 continue
@@ -78,10 +90,11 @@ class Encoder(Saved):
                 numbers.append(value)
         if user is not None and (at := known((USER, "", user)) or find((USER, "", user))):
             ones.append(at)
-        if len(ranks) > 1 and new is not None and not self.crowding.all():
-            for number in range(NEIGHBOURHOODS):
-                if (NEIGHBOURHOOD, "", str(number)) not in self.columns:
-                    find((NEIGHBOURHOOD, "", str(number)))
+        wanted = min(PER_NUMBER * len(ranks), NEIGHBOURHOODS) if len(ranks) > 1 else 0
+        if len(self.neighbourhoods) < wanted and (
+            at := find((NEIGHBOURHOOD, "", str(len(self.neighbourhoods))))
+        ):
+            self.neighbourhoods = np.append(self.neighbourhoods, at)
         row = np.zeros(self.width)
         row.put(ones, 1.0)
         if ranks:
@@ -89,7 +102,7 @@ class Encoder(Saved):
         return row
 
     def _place_numbers(
-        self, row: Floats, columns: np.ndarray, bends: list[int], numbers: Floats, learning: bool
+        self, row: Floats, columns: Ints, bends: list[int], numbers: Floats, learning: bool
     ) -> None:
         """A number counts by its rank among earlier ones. Comparing cannot overflow."""
         sample, values, seen = self.samples.take(columns, 0), numbers[:, None], self.sightings[columns]
@@ -107,19 +120,25 @@ class Encoder(Saved):
             self.samples[columns[taken], places[taken]] = numbers[taken]
             self.sightings[columns] = seen + 1
 
-    def _place_neighbourhood(self, row: Floats, columns: np.ndarray, ranks: Floats, learning: bool) -> None:
-        """Online k-means, for what numbers say only together."""
+    def _place_neighbourhood(self, row: Floats, columns: Ints, ranks: Floats, learning: bool) -> None:
+        """Online k-means, for what numbers say only together. A run belongs partly to its nearest few."""
+        count = len(self.crowding)
+        if learning and count < len(self.neighbourhoods) and self.sightings[columns[0]] >= SETTLED:
+            self.centres = np.pad(self.centres, ((0, 1), (0, 0)))
+            self.centres[count, columns] = ranks
+            self.crowding.append(0)
+        if not self.crowding:
+            return
         offsets = ranks - self.centres.take(columns, 1)
-        nearest = int((offsets * offsets).sum(1).argmin())
+        distances = np.vecdot(offsets, offsets)
+        near = distances.argsort()[:NEAREST]
+        nearest, distances = near[0], distances[near]
         if learning:
-            if not self.crowding.all():
-                if self.sightings[columns].max() < NEIGHBOURHOODS:
-                    return
-                nearest = int(self.crowding.argmin())
             self.crowding[nearest] += 1
             self.centres[nearest, columns] += offsets[nearest] / min(self.crowding[nearest], SAMPLE_SPAN)
-        if at := self.columns.get((NEIGHBOURHOOD, "", str(nearest))):
-            row[at] = 1
+            self.radius += (float(distances[0]) - self.radius) / min(self.runs, 100)
+        shares = np.exp((distances[0] - distances) / (BLUR * self.radius + 1e-6))
+        row[self.neighbourhoods[near]] = shares / math.sqrt(shares.dot(shares))
 
     def _admit(self, column: Column, new: list[int]) -> int | None:
         family = column[:2]

@@ -1,7 +1,7 @@
 """Kinds of user, found from who does well with which path."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ CROWD_RUNS, KIND_RUNS = 2.5, 40.0
 NEW_KIND = 0.2
 # The view's record against the others' fades, and is capped so that it can turn.
 RECORD_FADE, MAX_LEAD = 0.998, 8.0
+SELDOM, SETTLED_RUNS, TRIAL_RUNS = 7, 30, 1000
 FADE_EVERY, FADE = 256, 0.95
 
 _FIRST_KIND = np.arange(SORTINGS) * KINDS
@@ -50,27 +51,39 @@ class Crowd(Saved):
     def weight(self) -> float:
         return 1 / (1 + math.exp(-self.lead)) if len(self.users.numbers) > 1 else 0.0
 
-    def learn(self, user: str, path: Path, reward: float, rival_chance: float) -> None:
+    def learn(self, user: str, path: Path, reward: float, rival: Callable[[], float]) -> None:
+        """`rival` gives the reward that the other views expected."""
         number, column = self._admit(user, path)
         own, kinds = self.own[number], self.kinds[number]
-        self.pooled[kinds] -= own
-        self.sizes[kinds] -= 1
-        before = self._kind_priors(self.pooled)
-        wins, losses = before[:, 0, column] + own[0, column], before[:, 1, column] + own[1, column]
-        chance = float(self.shares[number].dot(wins / (wins + losses)))
-        rival_chance = min(max(rival_chance, 1e-4), 1 - 1e-4)
-        gain = reward * math.log(chance / rival_chance)
-        gain += (1 - reward) * math.log((1 - chance) / (1 - rival_chance))
-        self.lead = min(max(self.lead * RECORD_FADE + gain, -MAX_LEAD), MAX_LEAD)
-        own[0, column] += reward
-        own[1, column] += 1 - reward
-        self._sort(number, before)
-        self.pooled[kinds] += own
-        self.sizes[kinds] += 1
         self.runs += 1
         if self.runs % FADE_EVERY == 0:
             self.own *= FADE
             self.pooled *= FADE
+        # Sorting is the dear part, and is mostly wasted on a user long known, or if users are all alike.
+        if self.runs % SELDOM and (own.sum() > SETTLED_RUNS or (self.lead < 0 and self.runs > TRIAL_RUNS)):
+            self._count(number, column, reward)
+            for kind in kinds.tolist():
+                self.pooled[kind, 0, column] += reward
+                self.pooled[kind, 1, column] += 1 - reward
+            return
+        self.pooled[kinds] -= own
+        self.sizes[kinds] -= 1
+        before = self._kind_priors(self.pooled)
+        wins, losses = before[:, 0, column] + own[0, column], before[:, 1, column] + own[1, column]
+        self._score(float(self.shares[number].dot(wins / (wins + losses))), rival(), reward)
+        self._count(number, column, reward)
+        self._sort(number, before)
+        self.pooled[kinds] += own
+        self.sizes[kinds] += 1
+
+    def _count(self, number: int, column: int, reward: float) -> None:
+        self.own[number, 0, column] += reward
+        self.own[number, 1, column] += 1 - reward
+
+    def _score(self, ours: float, theirs: float, reward: float) -> None:
+        ours, theirs = (min(max(chance, 1e-3), 1 - 1e-3) for chance in (ours, theirs))
+        gain = reward * math.log(ours / theirs) + (1 - reward) * math.log((1 - ours) / (1 - theirs))
+        self.lead = min(max(self.lead * RECORD_FADE + gain, -MAX_LEAD), MAX_LEAD)
 
     def weigh(self, user: str, paths: Sequence[Path]) -> tuple[np.ndarray, Floats, Floats]:
         """The positions of the paths that the crowd knows, with the mean and variance of their rewards."""

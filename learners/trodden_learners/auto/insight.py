@@ -32,7 +32,7 @@ def learned(model: Model, context: Floats) -> dict[str, Any]:
         },
         "risky_steps": _risky_steps(model, view, context),
         "clashes": _clashes(model, clear[shape.cells :]),
-        "context": _context(model, grid),
+        "context": _context(model, view),
         "changes": _largest(
             [
                 {"step": step, "effect": float(grid[row, LATELY])}
@@ -75,15 +75,16 @@ def _clashes(model: Model, plain: Floats) -> list[dict[str, Any]]:
     )
 
 
-def _context(model: Model, grid: Floats) -> list[dict[str, Any]]:
+def _context(model: Model, view: View) -> list[dict[str, Any]]:
     """Effects of the context on one step, or with no step on every path."""
     steps = {row: step for step, row in model.layout.steps.numbers.items()}
-    items = []
+    shape, items = model.layout.shape, []
+    grid = view.belief.mean[: shape.cells].reshape(shape.rows, -1)
     for (sort, key, value), column in model.layout.encoder.columns.items():
-        if sort in (USER, NEIGHBOURHOOD):
+        if sort in (USER, NEIGHBOURHOOD) or (sort, key) not in view.telling_keys:
             continue
         when = {"is": value} if sort == CATEGORY else {"when": "high" if sort == RANK else "extreme"}
-        for row in np.flatnonzero(grid[:, column]).tolist():
+        for row in np.flatnonzero(np.abs(grid[:, column]) > LEAST_EFFECT).tolist():
             if row == SHARED or row in steps:
                 items.append({"key": key, **when, "step": steps.get(row), "effect": float(grid[row, column])})
     return _largest(items)

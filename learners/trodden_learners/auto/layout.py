@@ -10,7 +10,7 @@ import numpy as np
 
 from trodden_learners.auto import shrinkage
 from trodden_learners.auto.belief import Ints
-from trodden_learners.auto.context import ALWAYS, BEND, FIRST_FREE, LATELY, Encoder
+from trodden_learners.auto.context import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
 from trodden_learners.auto.saved import Saved
 from trodden_learners.auto.slots import Slots, room_for
 from trodden_learners.core.run import Floats, Path
@@ -28,7 +28,8 @@ Plain = tuple[str, str] | tuple[Path]
 # Groups of effects come in twos: the steps' own, then what all paths share.
 STEP_GROUP, LEVEL_GROUP, LATELY_GROUP, _, PAIR_GROUP, PATH_GROUP, FIRST_KEY_GROUP = range(7)
 
-KEY_CHANCE = 1.0
+KEY_CHANCE = 1.5
+NEAR_CHANCE = 0.7
 
 
 class Shape(NamedTuple):
@@ -93,5 +94,11 @@ class Layout(Saved):
         chance = KEY_CHANCE / (1 + max(encoder.keys, 1))
         usual, bent = ([shrinkage.for_context(each)] * 2 for each in (chance, chance / 3))
         for sort, _ in of_key:
-            expected += bent if sort == BEND else usual
+            expected += (
+                bent
+                if sort == BEND
+                else [shrinkage.for_context(NEAR_CHANCE)] * 2
+                if sort == NEIGHBOURHOOD
+                else usual
+            )
         return Groups(np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path)), np.array(expected), of_key)

@@ -1,6 +1,7 @@
 """The learner that needs no settings."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,14 @@ class Auto(Learner[Params]):
         if charged:
             penalties, hoped_penalties = self._penalties(plan)
             values -= penalties
-        chances = chances_of(forecast, hoped_penalties, model.runs)
+
+        def record(at: int) -> Hashable | None:
+            tally = self.evidence.paths.get(menu.paths[at])
+            if tally is None or done or not tally.runs:
+                return None
+            return tally.runs, round(tally.reward, 9), charged and round(float(penalties[at]), 9)
+
+        chances = chances_of(forecast, hoped_penalties, model.runs, model.unknowns, record)
         success = model.forecast(plan, context, user, reward=False) if model.graded else forecast
         runs = model.runs
 

@@ -4,7 +4,6 @@ A run must get past each step, and then be judged good as a whole. A failure tha
 view of steps as risks. One that names none teaches the view of whole runs, where a step may also help.
 """
 
-import copy
 import math
 from typing import NamedTuple
 
@@ -15,15 +14,14 @@ from trodden_learners.auto.layout import RESUMED, SHARED, Layout
 from trodden_learners.auto.plan import Plan, pairs_of, summed, whole_members
 from trodden_learners.auto.saved import Saved
 from trodden_learners.auto.view import MAX_LOG_ODDS, Situation, View
-from trodden_learners.core.run import Context, Floats, Path, Run
+from trodden_learners.core.run import EDGE, Context, Floats, Path, Run
 
-RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.0
+RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.4
 # A view rests, and costs nothing, while the other has had this many failures in a row.
 REST_AFTER = 12
 LINKS_AT_ONCE = 8
 REVIEW_EVERY = 32
 LEAST_WEIGHT = 0.05
-LEAST_DISPERSION = 0.02
 
 
 class Forecast(NamedTuple):
@@ -34,6 +32,15 @@ class Forecast(NamedTuple):
 
     def mean(self) -> Floats:
         return logistic(self.centre / np.sqrt(1 + np.pi / 8 * self.variance))
+
+
+class Units(NamedTuple):
+    """Where a run's effects are kept: the whole run's rows and plain weights, and those of each link."""
+
+    rows: list[int]
+    plain: list[int]
+    links: list[tuple[int, int]]
+    at: Situation
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -51,8 +58,8 @@ class Model(Saved):
         self.runs = self.reviewed = 0
         # Fading counts of the failures that named a step and that did not.
         self.named = self.unnamed = 0.0
-        # The mean reward of a run that stops at a step.
-        self.consolation = 0.0
+        # Whether a run that began part way has been judged as a whole.
+        self.resumed = False
         # Positive while failures name their steps, negative while they do not.
         self.streak = 0
         self.rests = ""
@@ -74,44 +81,46 @@ class Model(Saved):
             return
         failed_at = run.failed_at
         if not run.success:
-            self._count_failure(run, failed_at is not None)
+            self._count_failure(failed_at is not None)
         if self.graded is None and failed_at is None and run.reward != run.success:
-            self.graded = copy.deepcopy(self.whole)
-        with_risks = self.rests != "risks"
-        with_whole = failed_at is None and (self.rests != "whole" or self.graded is not None)
-        pairs = pairs_of(run.path, run.done) if with_risks else []
-        rows, plain, links, at = self.admit(run.path, run.done, with_whole, pairs, run.context, run.user)
-        rival = 0.5
-        if run.user is not None and not run.done and self.uses_risks:
-            rival = float(self._weigh(Plan([run.path], 0), self._dense(at), self.valuer).mean()[0])
-        if with_risks:
-            self._learn_links(links, failed_at if failed_at is None else failed_at - run.done, at)
-        if with_whole:
-            chance = self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at)
-            if self.graded:
-                chance = self.graded.learn(self.layout.shape, rows, plain, [run.reward], at)
-                self._note_dispersion(self.graded, chance, run.reward)
-            rival = rival if self.uses_risks else chance
+            self.graded = self.whole.for_rewards()
+        with_whole = self.rests != "whole" or self.graded is not None
+        pairs = pairs_of(run.path, run.done) if self.rests != "risks" else []
+        units = self.admit(run.path, run.done, with_whole, pairs, run.context, run.user)
         if run.user is not None and not run.done:
-            self.crowd.learn(run.user, run.path, run.reward, rival)
+            self.crowd.learn(run.user, run.path, run.reward, lambda: self._guess(units))
+        rows, plain, links, at = units
+        self._learn_links(links, None if failed_at is None else failed_at - run.done, at)
+        if with_whole and failed_at is None:
+            self.resumed = self.resumed or run.done > 0
+            self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at)
+            if self.graded:
+                self.graded.learn(self.layout.shape, rows, plain, [run.reward], at)
         self.runs += 1
-        if self.runs - self.reviewed >= min(
-            2 + self.runs // 8, REVIEW_EVERY + self.layout.shape.cells // 128
-        ):
+        # A young task changes its mind quickly, and a large one is dear to review.
+        usual = min(REVIEW_EVERY + self.runs // 64, 4 * REVIEW_EVERY) + self.layout.shape.cells // 128
+        if self.runs - self.reviewed >= min(2 + self.runs // 8, usual):
             self.review()
 
-    def _count_failure(self, run: Run, named: bool) -> None:
+    def _guess(self, units: Units) -> float:
+        """The reward expected of a run, roughly."""
+        rows, plain, links, at = units
+        shape, reward = self.layout.shape, 1.0
+        if self.uses_risks and links:
+            steps, pairs = self.risks.guess(
+                shape, [SHARED, *(r for r, _ in links)], [p for _, p in links], at
+            )
+            reward = math.prod(logistic(steps[1:] + pairs + (steps[0] + self.risks.offset)).tolist())
+        if judge := self.valuer:
+            steps, pairs = judge.guess(shape, rows, plain, at)
+            reward *= 0.5 + 0.5 * math.tanh(0.5 * (sum(steps.tolist()) + sum(pairs.tolist()) + judge.offset))
+        return reward
+
+    def _count_failure(self, named: bool) -> None:
         self.named, self.unnamed = self.named * 0.99 + named, self.unnamed * 0.99 + (not named)
-        if named:
-            self.consolation += (run.reward - self.consolation) / self.named
         self.streak = max(self.streak, 0) + 1 if named else min(self.streak, 0) - 1
         resting, other = ("whole", self.unnamed) if named else ("risks", self.named)
         self.rests = resting if abs(self.streak) >= REST_AFTER and other < 0.05 else ""
-
-    def _note_dispersion(self, view: View, chance: float, reward: float) -> None:
-        """A reward between 0 and 1 varies less than a coin does, by the share r(1 − r) / p(1 − p)."""
-        found = min((reward - chance) ** 2 / (chance * (1 - chance)), 4)
-        view.dispersion = min(max(view.dispersion + (found - view.dispersion) / 30, LEAST_DISPERSION), 1)
 
     def admit(
         self,
@@ -121,8 +130,8 @@ class Model(Saved):
         pairs: list[tuple[str, str]],
         context: Context,
         user: str | None,
-    ) -> tuple[list[int], list[int], list[tuple[int, int]], Situation]:
-        """Find or make the weights of a run: the whole's rows and plain weights, and each link's."""
+    ) -> Units:
+        """Find or make the weights of a run."""
         layout = self.layout
         new_rows: list[int] = []
         new_columns: list[int] = []
@@ -131,7 +140,7 @@ class Model(Saved):
         links = [(step(pair[1], new_rows), unit(pair, new_plain)) for pair in pairs]
         rows, plain = [SHARED, RESUMED] if done else [SHARED], []
         if with_whole:
-            steps, keys = whole_members(path, done)
+            steps, keys = whole_members(path)
             rows += [step(name, new_rows) for name in steps]
             plain = [unit(key, new_plain) for key in keys]
         row = layout.encoder.learn(context, user, new_columns)
@@ -145,12 +154,7 @@ class Model(Saved):
             for view in self.views:
                 view.renew(layout, before, new_rows, columns, new_plain)
         present = row.nonzero()[0]
-        return rows, plain, links, Situation(present, row[present])
-
-    def _dense(self, at: Situation) -> Floats:
-        row = np.zeros(self.layout.shape.columns)
-        row[at.columns] = at.values
-        return row
+        return Units(rows, plain, links, Situation(present, row[present]))
 
     def _learn_links(self, links: list[tuple[int, int]], failed_at: int | None, at: Situation) -> None:
         rows, plain = [SHARED], []
@@ -169,6 +173,14 @@ class Model(Saved):
             if view is not resting or (view is self.whole and self.graded):
                 view.review(self.layout, groups, self.runs - self.reviewed)
         self.reviewed = self.runs
+
+    def step_row(self, step: str) -> int:
+        """The row by which a view's `step_belief` and `shift_step` know a step. It is made if need be."""
+        return self.admit((), 0, False, [(EDGE, step)], {}, None).links[0][0]
+
+    @property
+    def unknowns(self) -> float:
+        return (self.risks if self.named > self.unnamed else self.graded or self.whole).unknowns
 
     @property
     def valuer(self) -> View | None:
@@ -189,15 +201,16 @@ class Model(Saved):
         return Forecast(centre, variance)
 
     def _weigh(self, plan: Plan, context: Floats, judge: View | None) -> Forecast:
+        resumed = self.resumed and plan.done > 0
         if judge and not self.uses_risks:
-            return Forecast(*plan.wholes.weigh(judge, self.layout, context))
+            return Forecast(*plan.wholes(resumed).weigh(judge, self.layout, context))
         # Logs of chances add up along a path, and so, to first order, do their variances.
         sums, owner, link = plan.links
         logs, doubts = _log_chance(*sums.weigh(self.risks, self.layout, context))
         log = summed(owner, logs[link], len(plan.paths))
         doubt = summed(owner, doubts[link], len(plan.paths))
         if judge:
-            logs, doubts = _log_chance(*plan.wholes.weigh(judge, self.layout, context))
+            logs, doubts = _log_chance(*plan.wholes(resumed).weigh(judge, self.layout, context))
             log, doubt = log + logs, doubt + doubts
         miss = np.maximum(-np.expm1(log), math.exp(-MAX_LOG_ODDS))
         return Forecast(log - np.log(miss), doubt / (miss * miss) + 1e-6)

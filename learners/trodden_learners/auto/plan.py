@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,12 +24,9 @@ def pairs_of(path: Path, done: int) -> list[tuple[str, str]]:
     return list(zip((EDGE, *path)[done:], path[done:], strict=False))
 
 
-def whole_members(path: Path, done: int) -> tuple[list[str], list[Plain]]:
+def whole_members(path: Path) -> tuple[list[str], list[Plain]]:
     """The steps, pairs and path whose effects add up to the verdict on a whole run."""
-    plain: list[Plain] = list(dict.fromkeys(pairs_of(path, max(done, 1))))
-    # A shorter path is already told apart by its one step or pair, unless a longer one contains it.
-    plain.append((path,))
-    return list(dict.fromkeys(path[done:])), plain
+    return list(dict.fromkeys(path)), [*dict.fromkeys(pairwise(path)), (path,)]
 
 
 class Sums:
@@ -92,18 +90,19 @@ class Plan:
         self.paths, self.done = paths, done
         # The evidence's version, and the penalties that were worked out for it.
         self.charges: tuple[int, Floats, Floats] | None = None
+        self._wholes: tuple[bool, Sums] | None = None
 
     @property
     def nbytes(self) -> int:
-        made = vars(self)
-        parts = [*made.get("links", ()), made.get("wholes")]
-        return sum(part.nbytes for part in parts if part is not None)
+        links: int = sum(part.nbytes for part in vars(self).get("links", ()))
+        return links + (self._wholes[1].nbytes if self._wholes else 0)
 
-    @cached_property
-    def wholes(self) -> Sums:
-        shared = [SHARED, RESUMED] if self.done else [SHARED]
-        members = (whole_members(path, self.done) for path in self.paths)
-        return Sums([[*shared, *steps, *plain] for steps, plain in members])
+    def wholes(self, resumed: bool) -> Sums:
+        if self._wholes is None or self._wholes[0] != resumed:
+            shared = [SHARED, RESUMED] if resumed else [SHARED]
+            members = map(whole_members, self.paths)
+            self._wholes = (resumed, Sums([[*shared, *steps, *plain] for steps, plain in members]))
+        return self._wholes[1]
 
     @cached_property
     def links(self) -> tuple[Sums, Ints, Ints]:

@@ -1,6 +1,5 @@
 """Starting the model from the counts of runs that are too old to replay."""
 
-import copy
 import heapq
 
 from trodden_learners.auto.layout import SHARED
@@ -22,7 +21,7 @@ def prime(model: Model, older: Evidence) -> None:
     scale = min(100 / max(named + unnamed, 1), 1)
     model.named, model.unnamed = named * scale, unnamed * scale
     if abs(total.reward - total.successes) > 1e-6:
-        model.graded = copy.deepcopy(model.whole)
+        model.graded = model.whole.for_rewards()
     for pair, step in heapq.nlargest(MOST, older.transitions.items(), key=lambda item: item[1].runs):
         # A run that failed without naming a step counts as having got past them all.
         runs = step.runs + step.unexplained

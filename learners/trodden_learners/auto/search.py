@@ -7,7 +7,6 @@ import numpy as np
 
 from trodden_learners.auto.layout import SHARED, UNSEEN_PAIR, UNSEEN_STEP
 from trodden_learners.auto.model import Model
-from trodden_learners.auto.policy import hope
 from trodden_learners.auto.view import View
 from trodden_learners.core.automaton import Automaton
 from trodden_learners.core.evidence import Evidence
@@ -18,6 +17,9 @@ from trodden_learners.core.space import Menu
 LATEST, IMAGINED, VARIANTS, RANDOM = 64, 4, 128, 4
 # Each search visits every move, so an intricate space gets fewer.
 MOVES_IN_ALL = 2000
+HOPE = 1.0
+# How the log of a chance moves with its log-odds, for a path that works three times in four.
+WHOLE_SLOPE = 0.25
 
 
 def search(model: Model, evidence: Evidence, question: Question, context: Floats) -> Menu:
@@ -27,8 +29,8 @@ def search(model: Model, evidence: Evidence, question: Question, context: Floats
     latest = list(islice((path for path in tracked if path in question.space), LATEST))
     searches = min(IMAGINED, MOVES_IN_ALL // max(sum(map(len, automaton.moves)), 1))
     scorer = _Scorer(model, evidence, question, context)
-    best = scorer.best(0.0, 0.0)
-    imagined = [scorer.best(hope(model.runs), float(draw > 0)) for draw in range(searches)]
+    best = scorer.best(0.0, by_lot=False)
+    imagined = [scorer.best(HOPE, by_lot=draw > 0) for draw in range(searches)]
     variants = list(_variants(automaton, best, len(question.done)))
     if len(variants) > VARIANTS:
         variants = [variants[at] for at in rng.choice(len(variants), VARIANTS, replace=False)]
@@ -53,9 +55,9 @@ class _Scorer:
         shared = float(effects[SHARED]) + view.offset
         return shared, effects[self.rows], np.sqrt(variances[self.rows]), effects[shape.rows :].tolist()
 
-    def best(self, deviations: float, chance: float) -> Path:
-        """The best path if each step were so many deviations better; with `chance`, a random part of that."""
-        luck = deviations * (self.question.rng.standard_normal(len(self.rows)) if chance else 1.0)
+    def best(self, deviations: float, by_lot: bool) -> Path:
+        """The best path if each step were so many deviations better; `by_lot`, better or worse at random."""
+        luck = deviations * (self.question.rng.standard_normal(len(self.rows)) if by_lot else 1.0)
         scores = -self.costs
         # Scores are logs of chances, and a pair's effect is taken to first order.
         slopes = np.zeros(len(scores))
@@ -80,10 +82,6 @@ class _Scorer:
             return total + WHOLE_SLOPE * whole_pairs[pair] if whole_pairs else total
 
         return self.question.space.automaton.best(score)
-
-
-# How the log of a chance moves with its log-odds, for a path that works three times in four.
-WHOLE_SLOPE = 0.25
 
 
 def _changed(path: Path, start: int, stop: int, steps: Path) -> Path:

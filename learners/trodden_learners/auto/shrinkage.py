@@ -1,5 +1,7 @@
 """How large each group of effects is in this task, judged from the task's own runs (empirical Bayes)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from trodden_learners.auto.belief import Ints
@@ -26,7 +28,7 @@ STEPS = np.array([0, 0, 0.02, 0.08, 0.4, 0.45, 0.05])
 PAIRS = np.array([0.5, 0.25, 0.1, 0.1, 0.04, 0.01, 0])
 PATHS = np.array([0.35, 0.1, 0.05, 0.35, 0.12, 0.03, 0])
 LATELY = np.array([0.97, 0.01, 0, 0.015, 0.005, 0, 0])
-CONTEXT = np.array([0, 0.1, 0.2, 0.2, 0.3, 0.18, 0.02])
+CONTEXT = np.array([0, 0.05, 0.13, 0.15, 0.35, 0.29, 0.03])
 
 
 def for_context(chance: float) -> Floats:
@@ -36,12 +38,16 @@ def for_context(chance: float) -> Floats:
     return chances
 
 
-def shrink(precision: Floats, pull: Floats, groups: Ints, expected: Floats) -> tuple[Floats, Floats]:
-    """The prior variance for each effect, and for an effect of each group that has not been seen.
+class Shrunk(NamedTuple):
+    # The prior variance for each effect.
+    own: Floats
+    # For each group: the prior variance of an effect not yet seen, and the chance that any effect matters.
+    typical: Floats
+    matters: Floats
 
-    `precision` and `pull` are the evidence on each effect, and `expected` has a row of patterns' chances for
-    each group.
-    """
+
+def shrink(precision: Floats, pull: Floats, groups: Ints, expected: Floats) -> Shrunk:
+    """`precision` and `pull` are the evidence on each effect; `expected`, each group's chances of patterns."""
     spread = 1 + SCALES[:, None] * precision
     fit = SCALES[:, None] * (0.5 * pull * pull) / spread
     fit = np.exp(np.maximum(fit - fit[-1], -200)) / np.sqrt(spread)
@@ -49,6 +55,7 @@ def shrink(precision: Floats, pull: Floats, groups: Ints, expected: Floats) -> t
     odds = np.array([np.bincount(groups, row, len(expected)) for row in by_pattern])
     odds = odds + np.log(expected.T + 1e-300)
     chances = np.exp(odds - odds.max(0))
-    shares = PATTERNS.T.dot(chances / chances.sum(0))
+    chances /= chances.sum(0)
+    shares = PATTERNS.T.dot(chances)
     fit *= shares.take(groups, 1)
-    return SCALES.dot(fit) / fit.sum(0), SCALES.dot(shares)
+    return Shrunk(SCALES.dot(fit) / fit.sum(0), SCALES.dot(shares), 1 - chances[0])

@@ -1,5 +1,6 @@
 """One view of a task: log-odds that add up from the effects of steps, pairs, paths and context."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,7 +10,7 @@ import numpy as np
 
 from trodden_learners.auto import shrinkage
 from trodden_learners.auto.belief import Belief, Ints, Look
-from trodden_learners.auto.context import LATELY, Column
+from trodden_learners.auto.context import ALWAYS, LATELY, Column
 from trodden_learners.auto.layout import (
     FIRST_KEY_GROUP,
     UNSEEN_PAIR,
@@ -28,11 +29,13 @@ MEMORY = 10_000
 SPELL = 400
 # Page's CUSUM test watches each step for a jump of this size in its log-odds.
 JUMP = 2.0
-ALARM = 6.5
+ALARM = 8.5
 ALARM_VARIANCE = 3.0
 # The doubt that an alarm leaves fades over this many runs.
 WARINESS = 1000
 NEW_KEY_VARIANCE = 0.01
+SURE = 0.97
+LEAST_DISPERSION = 0.02
 MAX_LOG_ODDS = 12.0
 
 
@@ -50,12 +53,15 @@ class View(Saved):
         self.belief = Belief()
         self.belief.spread_out(np.zeros(0, np.intp), layout.shape.cells + layout.shape.plain)
         # The variance of the outcomes as a share of a coin's: 1, unless they are graded.
-        self.dispersion = 1.0
+        self.graded, self.dispersion = False, 1.0
         # By row: the tests for a fall and a rise, and the least variance that the last alarm leaves.
         self.watch: dict[int, tuple[float, float]] = {}
         self.wary: dict[int, float] = {}
         # By sort of column and key: the variance of a step's effect, and of the shared one.
         self.key_variances: dict[tuple[str, str], tuple[float, float]] = {}
+        self.telling_keys: list[tuple[str, str]] = []
+        # About how many effects there are to find out.
+        self.unknowns = 1.0
         self.review(layout, layout.groups(), 0)
 
     def look(self, shape: Shape, rows: list[int], plain: list[int], sums: int, at: Situation) -> Look:
@@ -82,8 +88,11 @@ class View(Saved):
             slope = 1 / math.sqrt(1 + math.pi / 8 * variance)
             chance = 1 / (1 + math.exp(-max(min((mean + self.offset) * slope, MAX_LOG_ODDS), -MAX_LOG_ODDS)))
             gain = slope * chance * (1 - chance)
+            noise = 1 / (slope * gain) - variance
+            if self.graded:
+                noise *= self._disperse((outcome - chance) ** 2 / (chance * (1 - chance)))
             surprises.append((outcome - chance) / gain)
-            noises.append(self.dispersion * (1 / (slope * gain) - variance))
+            noises.append(noise)
             chances.append(chance)
         self.belief.absorb(look, surprises, noises)
         if len(outcomes) == 1:
@@ -93,6 +102,17 @@ class View(Saved):
                 self._test(shape, (row,), chance, outcome)
         return math.prod(chances)
 
+    def _disperse(self, found: float) -> float:
+        """Rewards that vary less than a coin teach more. One far out of line is trusted as a coin is."""
+        self.dispersion += (min(found, 4) - self.dispersion) / 30
+        return min(max(self.dispersion, found / 9, LEAST_DISPERSION), 1)
+
+    def guess(self, shape: Shape, rows: list[int], plain: list[int], at: Situation) -> tuple[Floats, Floats]:
+        """The effects of these rows and plain weights, without their doubt."""
+        mean = self.belief.mean
+        grid = mean[: shape.cells].reshape(shape.rows, -1)
+        return grid.take(rows, 0).take(at.columns, 1).dot(at.values), mean[shape.cells :].take(plain)
+
     def learn_counts(
         self, shape: Shape, rows: list[int], plain: list[int], wins: float, runs: float, at: Situation
     ) -> None:
@@ -101,6 +121,16 @@ class View(Saved):
         rate = (wins + 0.5) / (runs + 1)
         surprise = math.log(rate / (1 - rate)) - self.offset - look.means[0]
         self.belief.absorb(look, [surprise], [1 / (runs * rate * (1 - rate))])
+
+    def step_belief(self, shape: Shape, row: int) -> tuple[float, float]:
+        """The mean and variance of a step's lasting effect on the log-odds."""
+        weight = row * shape.columns + ALWAYS
+        return float(self.belief.mean[weight]), float(self.belief.variances()[weight])
+
+    def shift_step(self, shape: Shape, row: int, effect: float, variance: float) -> None:
+        """Take in a measurement of that effect that was made elsewhere."""
+        look = self.belief.look(np.array([row * shape.columns + ALWAYS]), np.ones((1, 1)))
+        self.belief.absorb(look, [effect - look.means[0]], [variance])
 
     def _test(self, shape: Shape, rows: Sequence[int], chance: float, outcome: float) -> None:
         fell = -JUMP * outcome - math.log(1 + chance * (math.exp(-JUMP) - 1))
@@ -115,13 +145,21 @@ class View(Saved):
                 fall = rise = 0.0
             self.watch[row] = (fall if fall > 0 else 0.0, rise if rise > 0 else 0.0)
 
+    def for_rewards(self) -> "View":
+        """A copy that will learn from rewards, which until now have been the same as successes."""
+        graded = copy.deepcopy(self)
+        graded.graded = True
+        return graded
+
     def review(self, layout: Layout, groups: Groups, runs: int) -> None:
         """Age the belief by so many runs, and judge afresh how much each group of effects matters."""
         belief, shape = self.belief, layout.shape
         lately = np.arange(shape.rows) * shape.columns + LATELY
         belief.relax(lately, math.exp(-runs / SPELL))
         seen = np.flatnonzero(belief.exposure)
-        own, typical = shrinkage.shrink(*belief.evidence(seen), groups.of_weight[seen], groups.expected)
+        own, typical, matters = shrinkage.shrink(
+            *belief.evidence(seen), groups.of_weight[seen], groups.expected
+        )
         prior = typical[groups.of_weight]
         prior[seen] = own
         self.wary = {row: was * math.exp(-runs / WARINESS) for row, was in self.wary.items() if was > 0.01}
@@ -129,6 +167,9 @@ class View(Saved):
             prior[lately[row]] = max(prior[lately[row]], variance)
         belief.reweigh(prior, math.exp(-runs / MEMORY))
         belief.choose_core()
+        used = prior[: shape.cells].reshape(shape.rows, -1)[UNSEEN_STEP : layout.steps.end]
+        self.unknowns = 2 + float((used / (used + 0.25)).sum())
+        self.telling_keys = [key for key, at in groups.of_key.items() if max(matters[at : at + 2]) > SURE]
         twos = typical[FIRST_KEY_GROUP:].tolist()
         self.key_variances = dict(zip(groups.of_key, zip(twos[::2], twos[1::2], strict=True), strict=True))
 
