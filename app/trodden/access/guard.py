@@ -5,8 +5,10 @@ import ipaddress
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
+from trodden.access import sessions
 from trodden.access.keys import digest_of
 from trodden.access.roles import LOCAL, STRANGER, Caller
 from trodden.kit.problems import Problem
@@ -14,7 +16,17 @@ from trodden.kit.single_flight import SingleFlight
 from trodden.service import Service
 
 KEYLESS_PATHS = frozenset({"/healthz", "/readyz"})
+SIGN_IN, STATIC = "/sign-in", "/static/"
 MAKE_A_KEY = "Make one with `trodden keys create --role admin`."
+
+
+def is_page(path: str) -> bool:
+    """Whether the path is the dashboard's rather than the API's."""
+    return not path.startswith("/v1/") and path not in {"/v1", "/metrics", "/openapi.json", *KEYLESS_PATHS}
+
+
+def wants_page(scope: Scope) -> bool:
+    return is_page(scope["path"]) and b"text/html" in dict(scope["headers"]).get(b"accept", b"")
 
 
 @lru_cache(maxsize=64)
@@ -51,8 +63,19 @@ class Guard:
         if self._service.common.keyring.open:
             _check_local(scope, headers)
             return LOCAL
+        # The API never reads the cookie, so no other site can call it through a signed-in browser.
+        if is_page(scope["path"]) and (caller := await self._visitor(scope)):
+            return caller
         detail = "this key is unknown or revoked" if key else "send the header `Authorization: Bearer KEY`"
         raise Problem(401, "unauthorized", f"Authorization: {detail}.")
+
+    async def _visitor(self, scope: Scope) -> Caller | None:
+        digest = sessions.key_digest(self._service.signer, HTTPConnection(scope))
+        if digest is not None and (caller := await self.holder_of(digest)):
+            return caller
+        # A page sends a stranger on to sign in.
+        public = scope["path"] == SIGN_IN or scope["path"].startswith(STATIC)
+        return STRANGER if public or wants_page(scope) else None
 
     async def holder_of(self, digest: str) -> Caller | None:
         service = self._service

@@ -1,13 +1,17 @@
 """The few facts about a task that lists across tasks need. Each snapshot stores them."""
 
 from trodden.kit.schema import Json
+from trodden.memory.recent import RecentRuns
 from trodden.memory.task_memory import TaskMemory
-from trodden_learners.core.habit import Habit
-from trodden_learners.core.run import Path
+from trodden_learners.core.habit import Habit, clearly_worse
+from trodden_learners.core.run import Path, Run
 from trodden_learners.core.step_model import success_estimate
 
 TREND_POINTS, TREND_RUNS = 20, 1000
 MAX_LISTED_PATHS = 1000
+LATEST_RUNS = 100
+# A step is judged by this many of its latest calls, and never on fewer failures than this.
+STEP_CALLS, STEP_FAILURES = 20, 5
 
 
 def summarise(memory: TaskMemory) -> Json:
@@ -26,6 +30,8 @@ def _summarise(memory: TaskMemory) -> Json:
         "leader": None if leader is None else list(leader),
         "k": 0.0 if leader is None else habit.k(leader),
         "trend": success_trend(habit),
+        "lately": [sum(habit.successes[-LATEST_RUNS:]), len(habit.successes[-LATEST_RUNS:])],
+        "failing": failing_steps(memory),
         "degraded": memory.watch.degraded(habit),
         "over_budget": len(over_budget(memory)),
         "steps": {step: [tally.runs, tally.failures] for step, tally in evidence.steps.items()},
@@ -48,3 +54,28 @@ def over_budget(memory: TaskMemory) -> list[Path]:
         return []
     risky = (path for path in evidence.paths if 1 - success_estimate(evidence, path).high > budget)
     return [path for path in risky if path in memory.space]
+
+
+def latest_runs(memory: TaskMemory) -> list[Run]:
+    """Oldest first. Only the newest block is unpacked."""
+    tail = RecentRuns()
+    tail.blocks, tail.open = memory.recent.blocks[-1:], memory.recent.open
+    return list(tail)[-LATEST_RUNS:]
+
+
+def failing_steps(memory: TaskMemory) -> dict[str, list[int]]:
+    """Calls and failures of the steps in use that lately fail half the time, or clearly more than before."""
+    tallies = memory.evidence.steps
+    calls: dict[str, list[bool]] = {s: [] for s, tally in tallies.items() if tally.failures >= STEP_FAILURES}
+    for run in latest_runs(memory) if calls else ():
+        for step, verdict in zip(run.path, run.verdicts, strict=True):
+            if verdict is not None and step in calls:
+                calls[step].append(verdict)
+    failing = {}
+    for step, verdicts in calls.items():
+        tally, latest = tallies[step], verdicts[-STEP_CALLS:]
+        runs, worked = len(latest), sum(latest)
+        earlier = (tally.runs - tally.failures - worked, tally.runs - runs)
+        if runs - worked >= STEP_FAILURES and (2 * worked <= runs or clearly_worse((worked, runs), earlier)):
+            failing[step] = [runs, runs - worked]
+    return failing

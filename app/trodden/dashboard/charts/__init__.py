@@ -1,0 +1,1 @@
+"""The geometry of charts. The macros in templates/charts.html draw it."""

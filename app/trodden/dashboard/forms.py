@@ -1,0 +1,99 @@
+"""Reading a form, and refusing one that did not come from the dashboard."""
+
+import hmac
+import math
+import time
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import orjson
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+
+from trodden.access import sessions
+from trodden.kit.problems import Problem, invalid
+from trodden.kit.times import iso
+from trodden.service import service_of
+
+MAX_FIELDS = 2000
+DURATIONS = {"15 minutes": 900, "1 hour": 3600, "6 hours": 21_600, "1 day": 86_400, "1 week": 604_800}
+
+
+def form_of(request: Request) -> QueryParams:
+    """The posted form, which the route has read and checked before its function is called."""
+    form: QueryParams = request.scope.get("trodden.form", QueryParams())
+    return form
+
+
+async def receive_form(request: Request) -> None:
+    if _from_elsewhere(request):
+        raise Problem(403, "foreign-origin", "This form was sent from another site, so nothing was changed.")
+    try:
+        body = (await request.body()).decode()
+        pairs = parse_qsl(body, keep_blank_values=True, errors="strict", max_num_fields=MAX_FIELDS)
+    except ValueError:
+        raise invalid("form", f"it should be URL-encoded UTF-8, with at most {MAX_FIELDS:,} fields") from None
+    form = QueryParams([(name, value.replace("\r\n", "\n")) for name, value in pairs])
+    expected = sessions.form_token(service_of(request).signer, request)
+    if not hmac.compare_digest(form.get("csrf", "").encode(), expected.encode()):
+        detail = (
+            "This form is from another session, so nothing was changed. Go back, reload and send it again."
+        )
+        raise Problem(403, "stale-form", detail)
+    request.scope["trodden.form"] = form
+
+
+def _from_elsewhere(request: Request) -> bool:
+    """Before signing in there is no session to tie a token to, so the browser's own word counts too."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    hosts = (request.headers.get("host"), request.headers.get("x-forwarded-host"))
+    try:
+        return origin is not None and urlsplit(origin).netloc not in hosts
+    except ValueError:
+        return True
+
+
+def text_in(form: QueryParams, name: str) -> str | None:
+    """None for a field left blank, here and below."""
+    return form.get(name, "").strip() or None
+
+
+def number_in(form: QueryParams, name: str) -> float | None:
+    """A whole number comes as an int, which a strict schema takes for either kind."""
+    if (text := text_in(form, name)) is None:
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise invalid(name, "should be a number, such as 0.5")
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def json_in(form: QueryParams, name: str) -> Any:
+    if (text := text_in(form, name)) is None:
+        return None
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise invalid(name, f"should be JSON; see line {error.lineno}, column {error.colno}") from None
+
+
+def lines_in(form: QueryParams, name: str) -> list[str] | None:
+    """For names, which may hold commas and spaces but never a line break."""
+    return [line.strip() for line in form.get(name, "").split("\n") if line.strip()] or None
+
+
+def expiry_in(form: QueryParams) -> str | None:
+    """Reads the fields of the macro `forms.expiry`."""
+    lasts = form.get("lasts", "")
+    if lasts == "until":
+        if (moment := text_in(form, "expires_at")) is None:
+            raise invalid("expires_at", "give the time at which it ends, or choose a duration")
+        return moment
+    if lasts and lasts not in DURATIONS:
+        raise invalid("lasts", f"choose one of {', '.join(DURATIONS)}")
+    return iso(time.time() + DURATIONS[lasts]) if lasts else None

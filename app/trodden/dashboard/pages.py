@@ -1,0 +1,122 @@
+"""Routes that answer with pages: signing in, forms, errors and headers are dealt with here."""
+
+import logging
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import APIRouter
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from trodden.access import sessions
+from trodden.access.guard import SIGN_IN
+from trodden.access.roles import ADMINS, STRANGER, GuardedRoute, caller_of
+from trodden.dashboard.forms import receive_form
+from trodden.dashboard.templating import environment
+from trodden.dashboard.visit import Visit, current
+from trodden.kit.problems import Problem, from_faults
+from trodden.memory.task_memory import TaskMemory
+from trodden.service import service_of
+from trodden.tasks.views import lock_view
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    # With "no-referrer", a browser would send its forms with the Origin "null".
+    "Referrer-Policy": "same-origin",
+}
+_HEADERS_OF_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+NOTICE_SECONDS, NOTICE_CHARACTERS = 30, 250
+
+logger = logging.getLogger(__name__)
+
+
+class PageRoute(GuardedRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        public = "anyone" in (ADMINS | (self.openapi_extra or {}))["x-roles"]
+
+        async def answer(request: Request) -> Response:
+            if caller_of(request) == STRANGER and not public:
+                return _to_sign_in(request)
+            try:
+                if request.method not in ("GET", "HEAD"):
+                    await receive_form(request)
+                return await handler(request)
+            except Problem as problem:
+                return _error_page(request, problem)
+            except RequestValidationError as error:
+                faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+                return _error_page(request, from_faults(faults))
+            except (HTTPException, ClientDisconnect):
+                raise
+            except Exception:
+                logger.exception("The page %s failed", self.path)
+                return _error_page(
+                    request, Problem(500, "internal", "The server failed, and has logged why.")
+                )
+
+        return answer
+
+
+def page_router(route_class: type[PageRoute] = PageRoute) -> APIRouter:
+    """Its routes name their roles in `openapi_extra`, and stay out of the OpenAPI description."""
+    return APIRouter(route_class=route_class, include_in_schema=False, default_response_class=HTMLResponse)
+
+
+def render(request: Request, template: str, refused: Problem | None = None, **values: Any) -> Response:
+    """With `refused`, the page shows why and has that status, and its fields keep what was typed."""
+    return _render(request, template, refused, 200 if refused is None else refused.status, values)
+
+
+def render_task(
+    request: Request, memory: TaskMemory, template: str, refused: Problem | None = None, **values: Any
+) -> Response:
+    """For a template that extends "dashboard/task_layout.html"."""
+    return render(request, template, refused, memory=memory, lock=lock_view(memory), **values)
+
+
+def redirect(request: Request, url: str, notice: str | None = None) -> Response:
+    """After a change. The next page shows the notice once."""
+    response, signer = RedirectResponse(url, HTTPStatus.SEE_OTHER), service_of(request).signer
+    if notice is not None:
+        sealed = sessions.seal(signer, "notice", quote(notice[:NOTICE_CHARACTERS], safe=""))
+        sessions.set_cookie(request, response, sessions.cookie_name(signer, "notice"), sealed, NOTICE_SECONDS)
+    return response
+
+
+def _render(
+    request: Request, template: str, refused: Problem | None, status: int, values: dict[str, Any]
+) -> Response:
+    signer = service_of(request).signer
+    cookie = sessions.cookie_name(signer, "notice")
+    # A tab that refreshes itself must not use up the notice meant for another.
+    sealed = "" if "x-refresh" in request.headers else request.cookies.get(cookie, "")
+    notice = sessions.unseal(signer, "notice", sealed)
+    before = current.set(Visit(request, refused, notice and unquote(notice)))
+    try:
+        html = environment().get_template(template).render(values)
+    finally:
+        current.reset(before)
+    response = HTMLResponse(html, status, HEADERS | _HEADERS_OF_STATUS.get(status, {}))
+    if sealed:
+        sessions.set_cookie(request, response, cookie, "", 0)
+    return response
+
+
+def _error_page(request: Request, problem: Problem) -> Response:
+    values = {"problem": problem, "phrase": HTTPStatus(problem.status).phrase}
+    return _render(request, "dashboard/error.html", None, problem.status, values)
+
+
+def _to_sign_in(request: Request) -> Response:
+    query = request.scope["query_string"].decode("latin-1")
+    wanted = quote(request.scope["path"]) + (f"?{query}" if query else "")
+    returns = request.method == "GET" and wanted != "/"
+    return redirect(request, f"{SIGN_IN}?{urlencode({'next': wanted})}" if returns else SIGN_IN)

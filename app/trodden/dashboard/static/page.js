@@ -1,0 +1,137 @@
+// The pages work without this. It adds refreshing, the theme switch and a few comforts.
+"use strict";
+
+const root = document.documentElement;
+const EDITED = new WeakSet();
+
+// Storage can be forbidden, and then a choice of theme lasts only for the page.
+function withStorage(work) {
+  try {
+    work(localStorage);
+  } catch {}
+}
+
+withStorage((storage) => (root.dataset.theme = storage.getItem("trodden-theme") ?? ""));
+
+function switchTheme() {
+  const theme = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  root.dataset.theme = theme === "dark" ? "light" : "dark";
+  withStorage((storage) => storage.setItem("trodden-theme", root.dataset.theme));
+}
+
+async function copy(button) {
+  const text = button.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected";
+  }
+}
+
+// What tells an element from its siblings: its id, or the form that it holds.
+function keyOf(node) {
+  if (!(node instanceof Element)) return null;
+  const form = node instanceof HTMLFormElement ? node : node.querySelector("form");
+  return node.getAttribute("id") ?? (form && `${node.nodeName} ${form.getAttribute("action")}`);
+}
+
+// Changes only what differs, so that focus, scrolling, open details and forms in use all stay.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (!(old instanceof Element)) return void (old.nodeValue = fresh.nodeValue);
+  if (old instanceof HTMLFormElement && (EDITED.has(old) || old.contains(document.activeElement))) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  patchChildren(old, fresh);
+}
+
+function patchChildren(old, fresh) {
+  const keyed = new Map([...old.children].reverse().map((child) => [keyOf(child), child]));
+  const wanted = new Set([...fresh.children].map(keyOf));
+  for (const [key, child] of keyed) if (key !== null && !wanted.has(key)) child.remove();
+  let place = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const key = keyOf(child);
+    let match = key === null ? place : keyed.get(key);
+    keyed.delete(key);
+    if (match && (match.nodeName !== child.nodeName || keyOf(match) !== key)) match = null;
+    // Moving an element would take its focus, so what lies in the way goes instead.
+    while (match && place && place !== match && keyOf(place) === null) place = drop(place);
+    if (match && match === place) place = place.nextSibling;
+    else old.insertBefore(match ?? child, place);
+    if (match) patch(match, child);
+  }
+  while (place) place = drop(place);
+}
+
+function drop(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+function keepFresh(main, button) {
+  let paused = false;
+  let busy = false;
+
+  function show(state) {
+    if (button.textContent !== state) button.textContent = button.dataset.state = state;
+  }
+
+  async function refresh() {
+    if (paused || busy || document.hidden || !getSelection().isCollapsed) return;
+    busy = true;
+    try {
+      const headers = { Accept: "text/html", "X-Refresh": "1" };
+      const response = await fetch(location.href, { headers, signal: AbortSignal.timeout(30000) });
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      const fresh = page.getElementById("main");
+      const typing = [...document.forms].some((form) => EDITED.has(form));
+      if (paused) return;
+      if (response.redirected) return typing ? show("Signed out") : location.reload();
+      if (!fresh || (!response.ok && (typing || response.status >= 500))) return show("Stale");
+      patchChildren(main, fresh);
+      document.title = page.title;
+      show("Live");
+    } catch {
+      show("Offline");
+    } finally {
+      busy = false;
+    }
+  }
+
+  button.addEventListener("click", () => {
+    paused = !paused;
+    show(paused ? "Paused" : "Live");
+    refresh();
+  });
+  document.addEventListener("visibilitychange", refresh);
+  setInterval(refresh, main.dataset.refresh * 1000);
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.form) EDITED.add(target.form);
+  if (target.matches(".slider input")) target.nextElementSibling.value = target.value;
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("#theme")) switchTheme();
+  if (target.matches("[data-copy]")) copy(target);
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.getAttribute("data-confirm");
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  const main = document.getElementById("main");
+  if (main.dataset.refresh) keepFresh(main, document.getElementById("live"));
+  document.querySelector("[aria-invalid]")?.focus();
+});

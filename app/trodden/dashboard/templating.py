@@ -1,0 +1,35 @@
+"""The one Jinja environment, with what every template can use."""
+
+from functools import cache
+
+from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
+
+from trodden.dashboard.assets import static
+from trodden.dashboard.charts.lines import sparkline
+from trodden.dashboard.features import installed
+from trodden.dashboard.formats import FILTERS
+from trodden.dashboard.forms import DURATIONS
+from trodden.dashboard.visit import current, task_url
+
+# Each can use those before it.
+MACROS = ("ui", "forms", "charts", "json")
+
+
+@cache
+def environment() -> Environment:
+    folders = {feature.name: FileSystemLoader(feature.folder / "templates") for feature in installed()}
+    jinja = Environment(
+        loader=PrefixLoader(folders),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= FILTERS
+    jinja.globals.update(
+        visit=current.get, static=static, task_url=task_url, sparkline=sparkline, durations=DURATIONS
+    )
+    for name in MACROS:
+        jinja.globals[name] = jinja.get_template(f"dashboard/macros/{name}.html").module
+    return jinja

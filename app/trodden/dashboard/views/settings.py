@@ -1,0 +1,129 @@
+"""A task's settings, and deleting it."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+
+from trodden.access.roles import ADMINS, READERS, caller_of
+from trodden.dashboard.formats import as_json
+from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.pages import page_router, redirect, render_task
+from trodden.dashboard.visit import task_url
+from trodden.kit import bodies
+from trodden.kit.problems import Problem, invalid
+from trodden.kit.schema import TaskName
+from trodden.memory.task_memory import TaskMemory
+from trodden.service import service_of
+from trodden.tasks import changes
+from trodden.tasks.settings import DEFAULTS, TaskChange
+from trodden_learners.registry import LEARNERS
+
+
+class Kind(NamedTuple):
+    widget: str
+    read: Callable[[QueryParams, str], Any]
+    write: Callable[[Any], str] = as_json
+    choices: Sequence[tuple[str, str]] = ()
+
+
+def _json_rows(value: Any) -> str:
+    """An item to a line."""
+    if isinstance(value, dict):
+        return "{\n" + ",\n".join(f"  {as_json(key)}: {as_json(item)}" for key, item in value.items()) + "\n}"
+    return "[\n" + ",\n".join(f"  {as_json(item)}" for item in value) + "\n]"
+
+
+NUMBER = Kind("line", number_in)
+JSON = Kind("area", json_in, _json_rows)
+NAMES = Kind("area", lines_in, "\n".join)
+FLAG = Kind("select", json_in, choices=[("false", "No"), ("true", "Yes")])
+LEARNER = Kind("select", text_in, str, [(name, name) for name in LEARNERS])
+
+
+class Setting(NamedTuple):
+    # A field of `TaskChange`, which checks it.
+    name: str
+    label: str
+    kind: Kind
+    hint: str
+
+
+# A new setting is one line here.
+GROUPS = {
+    "Learning": [
+        Setting("learner", "Learner", LEARNER, "Answers when a request names none."),
+        Setting("cost_weight", "Cost weight", NUMBER, "Value lost for each unit of cost."),
+        Setting("latency_weight", "Latency weight", NUMBER, "Value lost for each second."),
+        Setting("fragility_budget", "Fragility budget", NUMBER, "The highest chance of failure, 0 to 1."),
+        Setting("params", "Parameters", JSON, "The learner's own, as JSON. GET /v1/learners lists them."),
+    ],
+    "K-factor": [
+        Setting("k_window", "Window", NUMBER, "How many outcomes K looks back."),
+        Setting("learning_weight", "Learning weight", NUMBER, "How strongly K boosts a path."),
+        Setting("auto_lock_at", "Lock by itself at", NUMBER, "The K at which a proven path locks, up to 1."),
+    ],
+    "Allowed paths": [
+        Setting("paths", "Paths", JSON, 'A list, such as [["fetch", "parse"], ["browser"]].'),
+        Setting("stages", "Or stages", JSON, 'One step of each, such as [["fetch", "browser"], ["parse"]].'),
+        Setting("graph", "Or a graph", JSON, 'An object with "start", "edges" and "end".'),
+        Setting(
+            "compose", "Compose new paths", FLAG, "With no declaration, also try new paths of seen moves."
+        ),
+    ],
+}
+
+router = page_router()
+
+
+def _fingerprint(text: str) -> str:
+    return hashlib.blake2b(text.strip().encode(), digest_size=8).hexdigest()
+
+
+def _page(request: Request, memory: TaskMemory, refused: Problem | None = None) -> Response:
+    stored, texts, defaults = memory.settings.in_effect(), {}, {}
+    for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
+        default = DEFAULTS.get(name)
+        defaults[name] = "" if default in (None, {}, []) else kind.write(default)
+        value = stored.get(name, default if kind.choices else None)
+        texts[name] = "" if value in (None, {}, []) else kind.write(value)
+    values = {"texts": texts, "defaults": defaults, "fingerprint": _fingerprint}
+    return render_task(request, memory, "dashboard/settings.html", refused, groups=GROUPS, **values)
+
+
+@router.get("/tasks/{task}/settings", openapi_extra=READERS)
+async def settings_page(request: Request, task: TaskName) -> Response:
+    return _page(request, await service_of(request).shelf.get(task))
+
+
+@router.post("/tasks/{task}/settings", openapi_extra=ADMINS)
+async def save_settings(request: Request, task: TaskName) -> Response:
+    service, form = service_of(request), form_of(request)
+    memory = await service.shelf.get(task)
+    try:
+        # Only what was edited is sent, so that a change made elsewhere meanwhile is not undone.
+        edited = {
+            name: kind.read(form, name)
+            for group in GROUPS.values()
+            for name, _, kind, _ in group
+            if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
+        }
+        change = bodies.validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
+        await changes.change_task(service, task, change, caller_of(request).actor)
+    except Problem as problem:
+        return _page(request, memory, problem)
+    return redirect(request, task_url(task, "settings"), "Saved." if edited else "Nothing was changed.")
+
+
+@router.post("/tasks/{task}/settings/delete", openapi_extra=ADMINS)
+async def delete_task(request: Request, task: TaskName) -> Response:
+    service = service_of(request)
+    if text_in(form_of(request), "name") != task.strip():
+        return _page(
+            request, await service.shelf.get(task), invalid("name", "type the task's name to delete it")
+        )
+    await changes.delete_task(service, task, caller_of(request).actor)
+    return redirect(request, "/", f"Deleted {task}.")

@@ -1,0 +1,130 @@
+"""A task's paths and steps."""
+
+import hashlib
+import heapq
+import time
+from collections import Counter
+from contextlib import suppress
+
+import orjson
+from starlette.requests import Request
+from starlette.responses import Response
+
+from trodden.access.roles import READERS
+from trodden.dashboard.attention import concerns_of, suggested_of
+from trodden.dashboard.charts.flow import flow
+from trodden.dashboard.charts.timeline import Timeline
+from trodden.dashboard.pages import page_router, render_task
+from trodden.dashboard.paging import sheet_of
+from trodden.dashboard.visit import panels
+from trodden.kit.problems import Problem
+from trodden.kit.schema import Json, TaskName
+from trodden.memory.summary import summarise
+from trodden.memory.task_memory import TaskMemory
+from trodden.service import Service, service_of
+from trodden.storage import audit
+from trodden.storage.log import AnyRow
+from trodden.tasks import views
+from trodden_learners.core.intervals import wilson
+from trodden_learners.core.run import Path
+
+# As many as there are colours that can be told apart.
+LETTERS = "ABCDEFG"
+MARKS, AUDIT_REACH = 8, 200
+
+router = page_router()
+
+
+def path_id(path: Path) -> str:
+    """Stands for a path in an address, which the path itself may be too long for."""
+    return hashlib.blake2b(orjson.dumps(path), digest_size=8).hexdigest()
+
+
+def named_paths(memory: TaskMemory, listed: list[Path]) -> dict[Path, tuple[str, str]]:
+    """A letter and a tone for the paths that matter most, now or in the past that the charts show."""
+    habit, lock = memory.habit, memory.watch.lock(time.time())
+    ever = Counter(habit.paths)
+
+    def weight(path: Path) -> float:
+        held = lock is not None and lock.path == path
+        return held + max(habit.k(path), ever[path] / max(len(habit.paths), 1))
+
+    # In the order first seen, so that letters and colours stay put when paths overtake each other.
+    seen = {path: at for at, path in enumerate(memory.evidence.paths)}
+    chosen = sorted(heapq.nlargest(len(LETTERS), listed, weight), key=lambda p: seen.get(p, len(seen)))
+    return {path: (LETTERS[at], f"s{at}") for at, path in enumerate(chosen)}
+
+
+@router.get("/tasks/{task}", openapi_extra=READERS)
+async def task_page(request: Request, task: TaskName) -> Response:
+    service = service_of(request)
+    memory = await service.shelf.get(task)
+    suggested = (await suggested_of(service, [memory.id]))[memory.id]
+    events, cards = await _steering_events(service, memory), await _panels(request, memory)
+    now, summary = time.time(), summarise(memory)
+    lock, blocked = memory.watch.lock(now), service.common.blocks.steps(now)
+    listed = views.listed_paths(memory, suggested)
+    named = named_paths(memory, listed)
+
+    def row(path: Path) -> Json:
+        return views.path_view(memory, path, suggested) | {"id": path_id(path), "name": named.get(path)}
+
+    sheet, drawn = sheet_of(request, listed, 15), [row(path) for path in named]
+    return render_task(
+        request,
+        memory,
+        "dashboard/task.html",
+        headline=views.headline(task, summary, lock),
+        lately=wilson(*summary["lately"]),
+        summary=summary,
+        recommended=sum(suggested.values()),
+        concerns=concerns_of(task, summary, lock, suggested, blocked),
+        blocked=blocked,
+        drawn=drawn,
+        flow=flow(list(named), [path["k"] for path in drawn]) if named else None,
+        history=_history(memory, named, events) if memory.habit.paths else None,
+        sheet=sheet._replace(rows=[row(path) for path in sheet.rows]),
+        panels=cards,
+    )
+
+
+def _history(memory: TaskMemory, named: dict[Path, tuple[str, str]], events: list[AnyRow]) -> Json:
+    timeline = Timeline(memory)
+    events = [event for event in events if timeline.covers(event.at)]
+    k, success = timeline.k_chart(named), timeline.success_chart()
+    k.marks = success.marks = timeline.marks([event.at for event in events])
+    return {"k": k, "success": success, "window": timeline.success_window, "events": map(audit.show, events)}
+
+
+async def _steering_events(service: Service, memory: TaskMemory) -> list[AnyRow]:
+    """The latest changes of locks, pins and blocks, oldest first."""
+    if not service.database_away:
+        with suppress(Problem):
+            steps = views.known_steps(memory)
+            rows = await service.database.read(audit.latest, AUDIT_REACH, None, memory.id, steps)
+            return [row for row in rows if row.action.startswith(("lock.", "pin.", "block."))][:MARKS][::-1]
+    return []
+
+
+async def _panels(request: Request, memory: TaskMemory) -> list[Json]:
+    cards = []
+    for panel in panels():
+        try:
+            loaded, fault = await panel.load(request, memory), None
+        except Problem as problem:
+            loaded, fault = {}, problem.detail
+        if loaded is not None:
+            cards.append({"title": panel.title, "template": panel.template, "loaded": loaded, "fault": fault})
+    return cards
+
+
+@router.get("/tasks/{task}/steps", openapi_extra=READERS)
+async def steps_page(request: Request, task: TaskName) -> Response:
+    service = service_of(request)
+    memory, blocked = await service.shelf.get(task), service.common.blocks.steps(time.time())
+    sheet = sheet_of(request, views.known_steps(memory))
+    rows = [views.step_view(memory, step, blocked) for step in sheet.rows]
+    failing = summarise(memory)["failing"]
+    return render_task(
+        request, memory, "dashboard/steps.html", sheet=sheet._replace(rows=rows), failing=failing
+    )

@@ -1,0 +1,67 @@
+"""What every template and macro may ask about the request that it is drawn for."""
+
+import re
+from contextvars import ContextVar
+from urllib.parse import quote, urlencode
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+
+from trodden.access import sessions
+from trodden.access.roles import LOCAL, STRANGER, caller_of
+from trodden.dashboard.feature import Link, Panel
+from trodden.dashboard.features import installed
+from trodden.dashboard.forms import form_of
+from trodden.kit.problems import Problem
+from trodden.service import service_of
+
+
+def task_url(task: str, tab: str = "") -> str:
+    return f"/tasks/{quote(task, safe='')}" + (f"/{tab}" if tab else "")
+
+
+def panels() -> list[Panel]:
+    return [panel for feature in installed() for panel in feature.task_panels]
+
+
+class Visit:
+    def __init__(self, request: Request, refused: Problem | None, notice: str | None) -> None:
+        self.request, self.refused, self.notice = request, refused, notice
+        self.service, self.caller = service_of(request), caller_of(request)
+        self.admin, self.stranger = self.caller.role == "admin", self.caller == STRANGER
+        self.keyless = self.caller == LOCAL
+        self.token = sessions.form_token(self.service.signer, request)
+        # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
+        self.path = quote(request.scope["path"])
+        self.posted = request.method == "POST"
+        self.sent: QueryParams = form_of(request) if self.posted else request.query_params
+
+    def typed(self, name: str, default: object = "") -> str:
+        """A field's text: what the visitor sent, so that a refused form keeps it."""
+        return self.sent.get(name, "" if default is None else str(default))
+
+    def at_fault(self, name: str) -> bool:
+        detail = "" if self.refused is None else self.refused.detail
+        return re.search(rf"(^|; ){re.escape(name)}[:.\[]", detail) is not None
+
+    def url(self, **changes: object) -> str:
+        """This page with other query parameters. None removes one."""
+        query = {**self.request.query_params, **changes}
+        kept = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+        return f"{self.path}?{kept}" if kept else self.path
+
+    def links(self, kind: str, task: str = "") -> list[tuple[str, str, bool]]:
+        """Each link of a kind: its label, its address, and whether the visitor is there."""
+        links: list[Link] = [link for feature in installed() for link in getattr(feature, kind)]
+        shown = [
+            (link.label, link.url.replace("{task}", quote(task, safe="")))
+            for link in sorted(links, key=lambda link: link.order)
+            if self.admin or not link.admins_only
+        ]
+        within = [url for _, url in shown if f"{self.path}/".startswith(f"{url.rstrip('/')}/")]
+        here = max(within, key=len, default=None)
+        return [(label, url, url == here) for label, url in shown]
+
+
+# Macros are compiled once for all requests, so they reach the visit through this.
+current: ContextVar[Visit] = ContextVar("visit")
