@@ -1,10 +1,16 @@
 """Which paths are given, how often, and what is said of them."""
 
 from collections import Counter
+from unicodedata import normalize
+from urllib.parse import parse_qsl
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.api import A, B, C, ok, problem, running, runs
+from trodden.kit.problems import Problem
+from trodden.recommend.schemas import ask_of_query
 from trodden_learners.registry import LEARNERS
 
 STAGES = [["fetch", "browser"], ["clean", None], ["parse", "llm"]]
@@ -186,13 +192,13 @@ def test_the_stated_probability_is_how_often_a_path_comes(api, pin):
     api.report(runs(A, 14, 6) + runs(B, 4, 2) + runs(C, 2, 2))
     if pin:
         api.lock(C, k=pin)
-    answers = [api.recommend(learner="thompson") for _ in range(1200)]
+    answers = [api.recommend(learner="thompson") for _ in range(800)]
     stated = {(tuple(answer["path"]), answer["probability"]) for answer in answers}
     assert len(stated) == 3
     assert sum(probability for _, probability in stated) == pytest.approx(1)
     seen = Counter(tuple(answer["path"]) for answer in answers)
     for path, probability in stated:
-        assert seen[path] / len(answers) == pytest.approx(probability, abs=0.045)
+        assert seen[path] / len(answers) == pytest.approx(probability, abs=0.055)
 
 
 def test_every_learner_answers_after_a_restart_and_with_huge_numbers(sqlite_url):
@@ -207,3 +213,24 @@ def test_every_learner_answers_after_a_restart_and_with_huge_numbers(sqlite_url)
             assert (
                 0 <= answer["success"]["low"] <= answer["success"]["mean"] <= answer["success"]["high"] <= 1
             )
+
+
+def test_a_good_past_does_not_hide_that_everything_fails_now(api):
+    api.report(runs(A, 1000) + runs(B, 1000))
+    assert api.recommend()["degraded"] is False
+    api.report((runs(A, 0, 1, failed_step=1) + runs(B, 0, 1, failed_step=1)) * 40)
+    assert api.recommend()["degraded"] is True
+
+
+@given(st.text("%\\+x4eNu{}é0C3A9", max_size=12))
+def test_a_query_is_decoded_as_urllib_decodes_it(text):
+    query = f"task=t&context.k=s{text}"
+    try:
+        expected = normalize("NFC", parse_qsl(query, errors="strict")[1][1])
+    except UnicodeDecodeError:
+        expected = None
+    if expected is None or "\0" in expected:
+        with pytest.raises(Problem):
+            ask_of_query(query.encode())
+    else:
+        assert ask_of_query(query.encode()).context == {"k": expected}

@@ -41,14 +41,16 @@ def forbidden(role: str, needed: str) -> Problem:
 
 
 class GuardedRoute(APIRoute):
+    def check_role(self, request: Request) -> None:
+        role, roles = caller_of(request).role, (self.openapi_extra or {}).get("x-roles", ["admin"])
+        if role not in roles:
+            raise forbidden(role, " or ".join(roles))
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
-        roles = (ADMINS | (self.openapi_extra or {}))["x-roles"]
 
         async def guarded(request: Request) -> Response:
-            role = caller_of(request).role
-            if role not in roles:
-                raise forbidden(role, " or ".join(roles))
+            self.check_role(request)
             return await handler(request)
 
         return guarded

@@ -22,7 +22,8 @@ from trodden_learners.core.space import MAX_MENU, PathSpace, listed
 from trodden_learners.core.tallies import count, make_room
 
 Derived = TypeVar("Derived")
-MAX_DERIVED = 32
+MAX_DERIVED = 512
+MAX_LARGE_DERIVED = 8
 MAX_CANDIDATE_LISTS = 4
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class TaskMemory:
         self.used_at = self.saved_at = time.monotonic()
         self.saved_seq = 0
         self._derived: dict[Hashable, Any] = {}
+        self._large_derived: dict[Hashable, Any] = {}
         self._seen: tuple[int, PathSpace] | None = None
         self._candidates: dict[tuple[Path, ...], PathSpace] = {}
         self._interned: dict[Path, Path] = {}
@@ -56,6 +58,7 @@ class TaskMemory:
                 continue
             self.seq = seq
             self._derived.clear()
+            self._large_derived.clear()
             try:
                 self._fold(seq, kind, orjson.loads(body) if isinstance(body, str) else body)
             except Exception as error:
@@ -121,13 +124,11 @@ class TaskMemory:
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """Something worked out from the task's state, kept until that changes."""
-        if key not in self._derived:
-            value = compute()
-            if len(self._derived) >= MAX_DERIVED:
-                self._derived.clear()
-            self._derived[key] = value
-        found: Derived = self._derived[key]
-        return found
+        return _kept(self._derived, MAX_DERIVED, key, compute)
+
+    def large_derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
+        """The same for odds and spaces, of which only a few are kept."""
+        return _kept(self._large_derived, MAX_LARGE_DERIVED, key, compute)
 
     @property
     def space(self) -> PathSpace:
@@ -209,3 +210,12 @@ def _count_path(counts: dict[Path, int], path: Path, sign: int) -> None:
     if path not in counts:
         make_room(counts, MAX_PATHS, float)
     count(counts, path, sign)
+
+
+def _kept(cache: dict[Hashable, Any], limit: int, key: Hashable, compute: Callable[[], Derived]) -> Derived:
+    """The least lately used goes first."""
+    value: Derived = cache.pop(key) if key in cache else compute()
+    if len(cache) >= limit:
+        del cache[next(iter(cache))]
+    cache[key] = value
+    return value

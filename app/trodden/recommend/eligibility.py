@@ -45,7 +45,7 @@ def eligible(memory: TaskMemory, bounds: Bounds) -> PathSpace:
     space = memory.space.narrow(bounds.done, bounds.avoid)
     if space.menu is None and memory.settings.declared is None and not memory.settings.compose:
         # Searching thousands of paths that were merely seen would mean indexing them again for each new one.
-        return memory.derived(
+        return memory.large_derived(
             ("promising", bounds.done, bounds.avoid),
             lambda: listed(memory.most_promising([path for path in memory.evidence.paths if path in space])),
         )
@@ -89,4 +89,4 @@ def within_budget(memory: TaskMemory, space: PathSpace, done: int) -> PathSpace:
         )
         return space.narrow(banned=frozenset(path for path in paths if too_fragile(memory, path, done)))
 
-    return memory.derived(("within budget", space, done), narrowed)
+    return memory.large_derived(("within budget", space, done), narrowed)

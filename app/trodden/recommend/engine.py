@@ -2,7 +2,6 @@
 
 import random
 import time
-from typing import NamedTuple
 
 import orjson
 
@@ -10,29 +9,16 @@ from trodden.kit.problems import unknown_task
 from trodden.kit.schema import Json
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.decisions import Decision
-from trodden.recommend.eligibility import Bounds, too_fragile
-from trodden.recommend.fallbacks import fallbacks
-from trodden.recommend.odds import Odds, learned_odds, locked_odds
+from trodden.recommend.eligibility import Bounds
+from trodden.recommend.explanation import explain
+from trodden.recommend.odds import Situation, learned_odds, locked_odds
 from trodden.recommend.schemas import Ask
 from trodden.service import Service
-from trodden.steering.watch import Lock
-from trodden.tasks.views import band_under
-from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.learner import draw
-from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import success_estimate
 
 # Stands for a task that is only asked about, with `candidates`, and not stored.
 UNSTORED = 0
 DATABASE_AWAY = "The database is away, so this may not reflect the latest outcomes, locks and blocks."
-
-
-class Situation(NamedTuple):
-    memory: TaskMemory
-    learner: str
-    bounds: Bounds
-    lock: Lock | None
-    odds: Odds
 
 
 async def recommend(service: Service, ask: Ask) -> Json:
@@ -91,7 +77,7 @@ async def weigh(service: Service, ask: Ask) -> Situation:
     context, user = (ask.context or {}, ask.user) if learner.personal else ({}, None)
     # Some learners weigh runs by their age, so odds are kept for a second at most.
     key = (name, memory.bench.version, int(now), lock is None, bounds, orjson.dumps(context), user)
-    odds = memory.derived(key, lambda: learned_odds(memory, learner, bounds, lock, context, user, now))
+    odds = memory.large_derived(key, lambda: learned_odds(memory, learner, bounds, lock, context, user, now))
     return Situation(memory, name, bounds, lock, odds)
 
 
@@ -100,63 +86,3 @@ async def _load(service: Service, ask: Ask) -> TaskMemory:
     if memory is None and ask.candidates is None:
         raise unknown_task(ask.task)
     return memory or TaskMemory(UNSTORED, ask.task)
-
-
-def explain(situation: Situation, path: Path) -> Json:
-    """The part of an answer that follows from its path."""
-    memory, learner, bounds, lock, odds = situation
-    evidence, answer, done = memory.evidence, odds.answer, len(bounds.done)
-    k = memory.habit.k(path)
-
-    def estimate(of: Path) -> Estimate:
-        # Counts say how a path has done overall. A learner may know how it does in this situation.
-        if odds.personal and answer is not None and answer.estimate is not None and done < len(of):
-            position = answer.menu.index.get(of)
-            if position is not None:
-                return answer.estimate(position)
-        return success_estimate(evidence, of, done)
-
-    success, warnings, degraded = estimate(path), list(odds.warnings), False
-    if lock is not None and path == odds.held:
-        reason = (
-            "the task is locked to it" if lock.k == 1 else f"it is pinned at {lock.k:.0%} of recommendations"
-        )
-        if degraded := memory.derived("degraded", lambda: memory.watch.degraded(memory.habit)):
-            warnings.append(f"The {lock.mode} path is degraded: it does clearly worse than it did.")
-        if too_fragile(memory, path, done):
-            warnings.append(f"The {lock.mode} path is over the fragility budget.")
-    else:
-        assert answer is not None
-        reason = answer.reason(answer.menu.index[path])
-        if degraded := success.high < 0.5 and all(estimate(p).mean < 0.5 for p in _best_path(odds)):
-            warnings.append("The task is degraded: even its best path fails more often than it works.")
-    others = [] if answer is None or odds.space is None else fallbacks(memory, answer, odds.space, path, done)
-    runs, successes, _ = evidence.record(path, done)
-    return {
-        "learner": learner,
-        "mode": odds.mode,
-        "k": k,
-        "band": band_under(lock, path, k, evidence.total.runs),
-        "success": success._asdict(),
-        "runs": int(runs),
-        "fallbacks": [
-            {"path": other, "success": success_estimate(evidence, other, done)._asdict()} for other in others
-        ],
-        "why": f"Chosen because {reason}; {_record(int(runs), int(successes), done, len(path))}.",
-        "degraded": degraded,
-        "warnings": warnings,
-    }
-
-
-def _best_path(odds: Odds) -> list[Path]:
-    best = [] if odds.answer is None else [odds.answer.menu.paths[int(odds.answer.values.argmax())]]
-    return best if odds.held is None else [*best, odds.held]
-
-
-def _record(runs: int, successes: int, done: int, steps: int) -> str:
-    if done and done == steps:
-        return "all of its steps are already done"
-    subject = "the rest of it" if done else "it"
-    if not runs:
-        return f"{subject} has not been run yet"
-    return f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"

@@ -39,14 +39,14 @@ def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, 
         usable[own] = False
     searched: list[Path] = []
     if space.size and space.menu is None:
-        searched, avoided = memory.derived(
+        searched, avoided = memory.large_derived(
             ("detour", space, path), lambda: _detour(evidence, space, path, done, weak)
         )
         for step in avoided:
             usable &= ~menu.using(step, done)
     else:
         for step in weak:
-            if (without := usable & ~menu.using(step, done)).any():
+            if np.count_nonzero(without := usable > menu.using(step, done)):
                 usable = without
     positions = usable.nonzero()[0]
     best = positions[(-answer.values[positions]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()

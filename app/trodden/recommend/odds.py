@@ -1,7 +1,7 @@
 """Allowed paths → the learner's distribution → K → lock: the odds that a recommendation is drawn from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,14 @@ class Odds:
                 (paths[at], (1 - self.share) * float(self.chances[at])) for at in np.flatnonzero(self.chances)
             ]
         return sorted(rows, key=lambda row: -row[1])
+
+
+class Situation(NamedTuple):
+    memory: TaskMemory
+    learner: str
+    bounds: Bounds
+    lock: Lock | None
+    odds: Odds
 
 
 def locked_odds(lock: Lock, bounds: Bounds) -> Odds:

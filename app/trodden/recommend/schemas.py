@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_to_bytes
 
 import orjson
 from pydantic import BaseModel, Field
@@ -15,6 +15,7 @@ from trodden.tasks.settings import LearnerName
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _REPEATABLE = ("done", "avoid")
+MAX_PARAMETERS = 2000
 
 
 class Ask(Schema):
@@ -54,13 +55,9 @@ class Recommendation(BaseModel):
 
 
 def ask_of_query(query: bytes, **given: str) -> Ask:
-    try:
-        pairs = parse_qsl(query.decode(), keep_blank_values=True, errors="strict", max_num_fields=2000)
-    except ValueError:
-        raise invalid("query", "it should be UTF-8, with at most 2,000 parameters") from None
     fields: dict[str, Any] = dict(given)
     dotted: Json = {}
-    for name, value in pairs:
+    for name, value in _pairs(query):
         if name in _REPEATABLE:
             fields.setdefault(name, []).append(value)
         elif name in fields or (name.startswith("context.") and name[8:] in dotted):
@@ -74,6 +71,29 @@ def ask_of_query(query: bytes, **given: str) -> Ask:
     if dotted and isinstance(context := fields.get("context") or {}, dict):
         fields["context"] = context | dotted
     return bodies.validate(fields, Ask)
+
+
+def _pairs(query: bytes) -> list[tuple[str, str]]:
+    parts = query.replace(b"+", b" ").split(b"&")
+    if len(parts) > MAX_PARAMETERS:
+        raise invalid("query", f"it has at most {MAX_PARAMETERS:,} parameters. Use POST /v1/recommend.")
+    try:
+        return [
+            (_unquote(name), _unquote(value)) for name, _, value in (p.partition(b"=") for p in parts if p)
+        ]
+    except UnicodeDecodeError:
+        raise invalid("query", "it should be percent-encoded UTF-8") from None
+
+
+def _unquote(text: bytes) -> str:
+    if b"%" not in text:
+        return text.decode()
+    try:
+        # JSON is mostly escapes, and this undoes them several times faster than urllib does.
+        raw = text.replace(b"\\", b"\\\\").replace(b"%", b"\\x").decode("unicode_escape").encode("latin-1")
+    except UnicodeDecodeError:
+        raw = unquote_to_bytes(text)
+    return raw.decode()
 
 
 def _json(name: str, text: str) -> Any:

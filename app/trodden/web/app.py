@@ -1,5 +1,6 @@
 """Puts a worker together."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp
 from trodden.access import routes as access
 from trodden.access.roles import READERS, guarded_router
 from trodden.config import Config
+from trodden.dashboard import routes as dashboard
 from trodden.kit import limits
 from trodden.kit.bodies import json_response
 from trodden.ops import routes as ops
@@ -24,9 +26,11 @@ from trodden.recommend import routes as recommend
 from trodden.service import Service
 from trodden.steering import routes as steering
 from trodden.tasks import routes as tasks
+from trodden.traces import routes as traces
 from trodden.transfer import routes as transfer
 from trodden.web.description import describe
 from trodden.web.errors import answer_errors_as_problems
+from trodden.web.express import Express
 from trodden.web.gate import Gate
 
 # Routes are tried in order, so the busiest come first.
@@ -36,11 +40,13 @@ ROUTERS = [
     tasks.router,
     steering.router,
     transfer.router,
+    traces.router,
     access.router,
     ops.router,
+    *dashboard.ROUTERS,
 ]
 # The upkeep of features beyond the core.
-CHORES: list[Chore] = []
+CHORES: list[Chore] = [*traces.CHORES]
 
 
 def create_api(service: Service) -> FastAPI:
@@ -71,7 +77,8 @@ def create_api(service: Service) -> FastAPI:
 
 def create_app(config: Config) -> Gate:
     service = Service(config)
-    return Gate(create_api(service), service)
+    busiest = [recommend.recommend_by_query, recommend.recommend_by_body, outcomes.report_outcomes]
+    return Gate(Express(create_api(service), busiest), service)
 
 
 def create_worker() -> ASGIApp:
@@ -79,7 +86,11 @@ def create_worker() -> ASGIApp:
     start_logging()
     if (parent := multiprocessing.parent_process()) is not None:
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
-    return create_app(Config())
+    app = create_app(Config())
+    # Nearly all garbage here is freed by reference counts. Collections that walk every task only add pauses.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    return app
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

@@ -43,7 +43,7 @@ def problem_response(problem: Problem) -> Response:
     return Response(orjson.dumps(body), status, _HEADERS.get(status), PROBLEM_JSON)
 
 
-async def _answer(_: Request, error: Exception) -> Response:
+async def answer_error(_: Request, error: Exception) -> Response:
     if isinstance(error, Problem):
         return problem_response(error)
     if isinstance(error, RequestValidationError):
@@ -61,4 +61,4 @@ async def _answer(_: Request, error: Exception) -> Response:
 
 def answer_errors_as_problems(app: FastAPI) -> None:
     for kind in (Problem, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer_error)

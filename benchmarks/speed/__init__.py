@@ -1,0 +1,1 @@
+"""Requests a second and latency, beside peers on the same machine."""

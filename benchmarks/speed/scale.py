@@ -1,0 +1,69 @@
+"""Bulk import, and what a million outcomes do to latency, restarts and memory."""
+
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import orjson
+
+from benchmarks.speed.load import measure, questions
+from benchmarks.speed.workload import Workload
+from tests.support.api import Api, ok
+from tests.support.servers import Postgres, Server, trodden
+
+BATCH = 5000
+
+
+def megabytes(server: Server) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)])) / 1024
+
+
+def post_all(server: Server, bodies: list[bytes]) -> float:
+    """Seconds taken, one array after another."""
+    began = time.perf_counter()
+    for body in bodies:
+        ok(server.http.post("/v1/outcomes", content=body))
+    return time.perf_counter() - began
+
+
+def bulk_import(postgres: Postgres, rows: int) -> None:
+    workload = Workload(20)
+    with Server(postgres.new_database()) as server, tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "runs.jsonl")
+        file.write_bytes(b"\n".join(map(orjson.dumps, workload.history("imported", rows))))
+        began = time.perf_counter()
+        trodden("import", file, "--url", server.url).check_returncode()
+        print(f"trodden import, {rows:,} rows, start to end: {rows / (time.perf_counter() - began):,.0f}/s")
+
+
+def one_long_history(postgres: Postgres, most: int, seconds: int) -> None:
+    workload, stored = Workload(20), 0
+    with Server(postgres.new_database()) as server:
+        api = Api(server.http)
+        api.put_task("long", stages=workload.stages)
+        for size in (most // 10, most):
+            batches = (size - stored) // BATCH
+            taken = post_all(server, [orjson.dumps(workload.history("long", BATCH)) for _ in range(batches)])
+            learning = "while auto learns" if stored else "before any learner is asked"
+            print(f"one task, {size:,} outcomes")
+            print(f"  arrays of {BATCH:,}, {learning}: {batches * BATCH / taken:,.0f}/s")
+            stored, began = size, time.perf_counter()
+            server.restart_after_kill()
+            api.recommend("long", context=workload.context())
+            print(f"  kill -9 to first recommendation: {time.perf_counter() - began:.1f} s")
+            for connections in (1, 32):
+                speed = measure(server.url, "get", questions(workload, "long"), seconds, connections)
+                print(f"  recommend, {connections:2} at a time: {speed}", flush=True)
+
+
+def many_tasks(postgres: Postgres, outcomes: int, tasks: int) -> None:
+    workload = Workload(20)
+    with Server(postgres.new_database()) as server:
+        api = Api(server.http)
+        for number in range(tasks):
+            api.report(workload.history(f"task-{number}", outcomes // tasks))
+            api.recommend(f"task-{number}", context=workload.context())
+        lines = server.http.get("/metrics").text.splitlines()
+        held = next(float(line.split()[-1]) for line in lines if line.startswith("trodden_tasks_in_memory"))
+        print(f"{tasks:,} tasks ({held:,.0f} held), {outcomes:,} outcomes: {megabytes(server):.0f} MB")

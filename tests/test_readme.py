@@ -1,0 +1,46 @@
+"""The README's examples work as printed, and the docs' links lead somewhere."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import Api
+from tests.support.servers import clean_environment
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_shell_examples(serve, sqlite_url, tmp_path):
+    server = serve(sqlite_url)
+    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = clean_environment(PATH=search_path, TRODDEN_URL=server.url, no_proxy="127.0.0.1")
+    outputs = []
+    for example in re.findall(r"```sh\n(.*?)```", README, re.DOTALL):
+        script = example.replace("http://127.0.0.1:8470", server.url).replace("curl ", "curl -fsS -w '\\n' ")
+        result = subprocess.run(
+            ["sh", "-ec", script], env=environment, cwd=tmp_path, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        outputs.append(result.stdout)
+    receipt, answer = map(json.loads, outputs[0].splitlines())
+    assert receipt["accepted"] == 2
+    assert {"path", "success", "fallbacks", "why", "decision_id"} <= answer.keys()
+    copy = Api(server.http).get("/v1/tasks/summarise-copy")
+    assert (copy["outcomes"], len(copy["stages"])) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert page.name == "README.md" or f"docs/{page.name}" in README
