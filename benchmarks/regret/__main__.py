@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.regret.cost import cost_table
 from benchmarks.regret.peers import PEERS, settings_for
 from benchmarks.regret.players import Ours
-from benchmarks.regret.report import Results, draw, regret_table
+from benchmarks.regret.report import Results, draw, publish, regret_table
 from benchmarks.regret.results import MakeWorld, best_setting
 from benchmarks.regret.speed import speed_table
 from benchmarks.regret.tables import BadTable, Table, table_files
@@ -23,6 +23,11 @@ from trodden_learners.registry import LEARNERS
 
 OUT = pathlib.Path(__file__).parents[1] / "out" / "regret"
 EXTRA = "pip install -e '.[benchmarks]'"
+
+Page = Annotated[
+    pathlib.Path | None,
+    typer.Option(exists=True, dir_okay=False, help="A Markdown page whose marked table is to be replaced."),
+]
 
 app = typer.Typer(add_completion=False)
 
@@ -53,12 +58,13 @@ def compare(
         pathlib.Path | None, typer.Option(help="A folder of result tables to play too.")
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Plays of each simulated world.")] = 4,
-    table_seeds: Annotated[int, typer.Option(min=1, help="Plays of each table.")] = 2,
+    table_seeds: Annotated[int, typer.Option(min=1, help="Plays of each table.")] = 1,
     world: Annotated[list[str] | None, names("Only this world or table.")] = None,
     only: Annotated[list[str] | None, names("Only this learner or peer.")] = None,
     again: Annotated[list[str] | None, names("Drop this player's kept results, and measure anew.")] = None,
     out: Annotated[pathlib.Path, typer.Option(help="Where results are kept between runs.")] = OUT,
     chart: Annotated[pathlib.Path | None, typer.Option(help="The PNG to draw; by default in --out.")] = None,
+    page: Page = None,
 ) -> None:
     """Play Trodden's learners beside other libraries, print each one's regret, and draw the curves."""
     if command.invoked_subcommand:
@@ -90,7 +96,7 @@ def compare(
             )
     for kind in (False, True):
         if part := {name: row for name, row in results.items() if (name in real) == kind}:
-            print(regret_table(part), end="\n\n")
+            publish(regret_table(part), "tables" if kind else "worlds", page)
     for peer in filter(PEERS.__contains__, players):
         print(f"{peer}: " + "; ".join(f"{name} {row[peer].setting}" for name, row in results.items()))
     seconds = sum(result.seconds for row in results.values() for result in row.values())
@@ -110,20 +116,26 @@ def cost(
         list[float] | None, typer.Option(min=0, help="A cost_weight to try. Repeatable.")
     ] = None,
     seeds: Annotated[int, typer.Option(min=1)] = 5,
+    page: Page = None,
 ) -> None:
     """Show what cost_weight saves, and the success that it gives up."""
     with table_errors(), threadpool_limits(1):
-        print(cost_table(table, chosen([learner], LEARNERS)[0], weight or [0, 3, 10, 30], seeds))
+        publish(
+            cost_table(table, chosen([learner], LEARNERS)[0], weight or [0, 1, 3, 10, 30], seeds),
+            "cost",
+            page,
+        )
 
 
 @app.command()
 def speed(
     only: Annotated[list[str] | None, names("Only this learner.")] = None,
     history: Annotated[int, typer.Option(min=0, help="Runs of random paths to learn from first.")] = 5000,
+    page: Page = None,
 ) -> None:
     """Time each learner's answer in a task of 6 stages of 10 tools."""
     with threadpool_limits(1):
-        print(speed_table(chosen(only, LEARNERS), history))
+        publish(speed_table(chosen(only, LEARNERS), history), "speed", page)
 
 
 if __name__ == "__main__":

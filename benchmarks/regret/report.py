@@ -3,6 +3,7 @@
 import math
 import pathlib
 import statistics
+import sys
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,18 @@ COLUMNS = 3
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     rule = ["---", *["---:"] * (len(header) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def publish(table: str, name: str, page: pathlib.Path | None) -> None:
+    """Print the table, and put it between the page's marks of this name."""
+    print(table, end="\n\n")
+    if page is None:
+        return
+    before, opening, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+    _, closing, after = rest.partition(f"<!-- /{name} -->")
+    if not closing:
+        sys.exit(f"{page} needs the lines <!-- {name} --> and <!-- /{name} --> round the table's place")
+    page.write_text(f"{before}{opening}\n{table}\n\n{closing}{after}", encoding="utf-8")
 
 
 def regret_table(results: Results) -> str:

@@ -192,3 +192,14 @@ def test_keeps_to_a_graph_with_cycles(name):
     for turn in range(10):
         assert chances(simulation, done=("a", "c")[: turn % 3], avoid=frozenset("b"[: turn % 2]))
         simulation.report(run(simulation.choose(), rng.random() < 0.5))
+
+
+def test_params_at_their_limits_do_no_harm(name):
+    space = PathSpace.of_stages([["fetch", "browser", "cache"], ["clean", None], ["parse", "llm"]])
+    runs = history({A: 0.6, B: 0, C: 1}, 4, context={"kind": "pdf"}, user="ada")
+    for param, schema in LEARNERS[name].params_type.model_json_schema()["properties"].items():
+        limits = [schema[limit] for limit in ("minimum", "maximum") if limit in schema]
+        limits += schema.get("enum", []) + [1e-300] * ("exclusiveMinimum" in schema)
+        # A floor may not pass ε.
+        for value in limits[:1] if param == "floor" else limits:
+            assert chances(taught(name, space, runs, **{param: value}), user="ada"), (param, value)

@@ -83,7 +83,7 @@ def test_a_stale_path_is_tried_again(name, params):
 def test_ucb_with_no_decay_is_plain_ucb():
     runs = history({A: 0.9}, 50) + history({B: 0.6}, 5) + history({C: 0.7}, 20)
     plain = taught("ucb", listed([A, B, C]), runs)
-    assert chances(taught("ucb+recency", plain.space, runs, decay=1)) == chances(plain)
+    assert chances(taught("ucb+recency", plain.space, runs, decay=1, c=0.5)) == chances(plain)
 
 
 def test_recency_does_not_blame_a_rest_for_older_failures_before_it():

@@ -9,7 +9,8 @@ from trodden_learners.core.shortlist import shortlist
 
 
 class UcbRecencyParams(UcbParams, DecayParams):
-    # At recency's own 0.95 the counts stay so small that the bonus drowns the means.
+    # Faded counts stay small, so at its parents' defaults the bonus would drown the means.
+    c: float = Field(0.25, ge=0, le=100, description=UcbParams.model_fields["c"].description)
     decay: float = Field(0.995, gt=0, le=1, description=DecayParams.model_fields["decay"].description)
 
 

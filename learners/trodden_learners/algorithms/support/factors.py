@@ -56,12 +56,14 @@ class Factors:
                 regularization=params.regularization,
                 iterations=ITERATIONS,
                 use_cg=False,
+                # In single precision the solver fails when regularization is slight.
+                dtype=np.float64,
                 num_threads=1,
                 random_state=0,
             )
             als.fit(csr_matrix((confidences, (self.rows, self.columns))), show_progress=False)
-        self.path_vectors: Floats = als.item_factors.astype(np.float64)
-        self.directions = _unit(als.user_factors.astype(np.float64))
+        self.path_vectors: Floats = als.item_factors
+        self.directions = _unit(als.user_factors)
 
     def confidences(self, runs: Floats, rewards: Floats) -> Floats:
         """Above 1 for a path that beat par, and below −1 for one that fell short.
