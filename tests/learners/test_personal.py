@@ -135,4 +135,6 @@ def test_a_users_live_vector_agrees_with_implicit():
     simulation.answer()
     factors = simulation.learner.model
     for user, row in factors.users.items():
-        assert factors.direction(simulation.evidence, user) @ factors.directions[row] > 0.99
+        assert factors.direction(simulation.evidence, user) == pytest.approx(
+            factors.directions[row], abs=1e-5
+        )

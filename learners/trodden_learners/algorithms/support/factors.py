@@ -61,9 +61,12 @@ class Factors:
                 num_threads=1,
                 random_state=0,
             )
-            als.fit(csr_matrix((confidences, (self.rows, self.columns))), show_progress=False)
+            matrix = csr_matrix((confidences, (self.rows, self.columns)))
+            als.fit(matrix, show_progress=False)
+            # A fit ends on the paths' half of a round, which leaves the users' vectors behind.
+            user_vectors = als.recalculate_user(np.arange(len(self.users)), matrix)
         self.path_vectors: Floats = als.item_factors
-        self.directions = _unit(als.user_factors)
+        self.directions = _unit(user_vectors)
 
     def confidences(self, runs: Floats, rewards: Floats) -> Floats:
         """Above 1 for a path that beat par, and below −1 for one that fell short.
