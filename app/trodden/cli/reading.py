@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -58,13 +58,21 @@ def _described(answer: dict[str, Any]) -> str:
 
 def export(
     task: Annotated[str | None, typer.Option(help="Only this task.")] = None,
+    format: Annotated[
+        Literal["jsonl", "csv"], typer.Option(help="CSV is for spreadsheets, and holds outcomes only.")
+    ] = "jsonl",
     url: Url = DEFAULT_URL,
 ) -> None:
-    """Write outcomes, settings, locks and blocks to standard output, as JSON Lines that `import` reads."""
+    """Write outcomes, settings, locks and blocks to standard output, in a form that `import` reads."""
     from trodden.cli.remote import Refused, Remote
 
     try:
-        for chunk in Remote(url).stream("/v1/export", {} if task is None else {"task": task}):
-            sys.stdout.buffer.write(chunk)
+        chunks = Remote(url).stream("/v1/export", {} if task is None else {"task": task})
+        if format == "csv":
+            from trodden.transfer.csv_export import records_in, write_csv
+
+            write_csv(records_in(chunks), sys.stdout.buffer)
+        else:
+            sys.stdout.buffer.writelines(chunks)
     except Refused as refusal:
         raise Failure(str(refusal)) from None

@@ -13,3 +13,7 @@ class Row(NamedTuple):
 class BadRow(NamedTuple):
     place: str
     cause: str
+
+
+class Unreadable(Exception):
+    """The file as a whole cannot be read, or not without guessing. Says why, and what settles it."""

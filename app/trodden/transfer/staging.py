@@ -45,7 +45,7 @@ class Staging:
 
     def __init__(self, spool: IO[bytes], task: str | None) -> None:
         self._spool, self._task = spool, task
-        self.outcomes = 0
+        self.outcomes = self.successes = 0
         self.tasks: set[str] = set()
         self.records: list[tuple[str, TaskRecord | BlockRecord]] = []
         self.bad_rows: list[BadRow] = []
@@ -91,6 +91,7 @@ class Staging:
             raise invalid("row", f"it is larger than {limits.BODY_BYTES // 2**20} MiB")
         self._spool.write(orjson.dumps(place) + b"\t" + line + b"\n")
         self.outcomes += 1
+        self.successes += bool(record.success)
 
     def _identify(self, task: str, record: OutcomeRecord, settled: Json) -> str:
         """A row without an id is known by its content, and by how many equal rows came before it.

@@ -1,0 +1,41 @@
+"""What the person importing can say of a file, and what is told back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Format = Literal["jsonl", "json", "csv", "tsv"]
+DateOrder = Literal["day-first", "month-first"]
+Decimal = Literal["point", "comma"]
+
+
+@dataclass
+class Options:
+    task: str | None = None
+    format: Format | None = None
+    encoding: str | None = None
+    # Each is FIELD=HEADER.
+    columns: Sequence[str] = ()
+    context: Sequence[str] = ()
+    path_separator: str | None = None
+    date_order: DateOrder | None = None
+    timezone: str | None = None
+    decimal: Decimal | None = None
+    success_if_has: Sequence[str] = ()
+    success_if_ends: Sequence[str] = ()
+    success_if_lacks: Sequence[str] = ()
+
+    @property
+    def judges_cases(self) -> bool:
+        return bool(self.success_if_has or self.success_if_ends or self.success_if_lacks)
+
+
+@dataclass
+class Findings:
+    """Filled in as the file is read."""
+
+    kind: str = ""
+    # The header that each field was taken from.
+    columns: dict[str, str] = field(default_factory=dict)
+    # What was assumed or left out.
+    notes: list[str] = field(default_factory=list)
