@@ -8,10 +8,15 @@ from typing import NamedTuple
 from trodden.dashboard.formats import counted
 from trodden.kit.problems import Problem
 from trodden.kit.schema import Json
+from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.suggestions import paths_lacking_outcomes
 from trodden.service import Service
-from trodden.steering.watch import Lock
+from trodden.steering.watch import REACH, Lock
+from trodden_learners.core.habit import SLUMP_RUNS, clearly_worse
+from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
+
+STEEP_SLUMP_RUNS = 10
 
 
 class Concern(NamedTuple):
@@ -32,6 +37,16 @@ async def suggested_of(service: Service, task_ids: Collection[int]) -> Mapping[i
         with suppress(Problem):
             return await service.suggestions.of(task_ids)
     return {task_id: Counter() for task_id in task_ids}
+
+
+def slump_of(memory: TaskMemory, path: Path) -> Estimate | None:
+    """The path's success in its latest runs, if that is clearly worse than its long record suggests."""
+    runs, successes, _ = memory.evidence.record(path)
+    for most in (STEEP_SLUMP_RUNS, SLUMP_RUNS) if runs >= SLUMP_RUNS else ():
+        worked, tried = memory.habit.latest(path, REACH, most)
+        if clearly_worse((worked, tried), (successes - worked, runs - tried)):
+            return wilson(worked, tried)
+    return None
 
 
 def concerns_of(

@@ -8,6 +8,9 @@ from trodden.dashboard.feature import Feature
 # Each module has a `FEATURE`. They are named, not imported, since they import the dashboard themselves.
 MODULES = [
     "trodden.dashboard.core",
+    "trodden.plans.pages",
+    "trodden.runs.pages",
+    "trodden.evaluation.pages",
 ]
 
 

@@ -1,22 +1,24 @@
 """How a pin, a lock or a release is expected to change a task's success."""
 
-import math
+import heapq
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from trodden.dashboard.attention import slump_of
 from trodden.kit.problems import Problem
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.eligibility import Bounds
 from trodden.recommend.odds import learned_odds, locked_odds
 from trodden.service import Service
-from trodden.steering.watch import REACH, Lock
-from trodden_learners.core.habit import clearly_worse
-from trodden_learners.core.intervals import Estimate, wilson
+from trodden.steering.watch import Lock
+from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Path
 from trodden_learners.core.step_model import success_estimate
 
-SHOWN = 6
+SHOWN, WATCHED = 6, 20
 
 
 class Shift(NamedTuple):
@@ -53,32 +55,37 @@ async def forecast(service: Service, memory: TaskMemory, wanted: Lock | None) ->
         return dict(odds.table()), list(odds.warnings)
 
     (before, _), (after, warnings) = odds_under(memory.watch.lock(now)), odds_under(wanted)
-    success = {path: _success(memory, path) for path in before | after}
-    if wanted is not None and not memory.evidence.record(wanted.path).runs:
+    success = {path: success_estimate(memory.evidence, path) for path in before | after}
+    for path in heapq.nlargest(WATCHED, success, lambda path: before.get(path, 0) + after.get(path, 0)):
+        # A slumped path's long record would argue for keeping a bad lock.
+        success[path] = slump_of(memory, path) or success[path]
+    guessed = {path for path in success if not memory.evidence.record(path).runs}
+    if wanted is not None and wanted.path in guessed:
         warnings.append("This path has never been run, so its chance is a guess from its steps.")
     shifts = [Shift(path, before.get(path, 0), after.get(path, 0), own) for path, own in success.items()]
     shifts.sort(key=lambda shift: -max(shift.before, shift.after))
-    change = weighted({shift.path: shift.after - shift.before for shift in shifts}, success)
+    moved = {shift.path: shift.after - shift.before for shift in shifts}
+    old, new, change = (weighted(weights, success, guessed) for weights in (before, after, moved))
     shown = [shift for shift in shifts[:SHOWN] if max(shift.before, shift.after) >= 0.001]
-    return Forecast(weighted(before, success), weighted(after, success), change, shown, warnings)
+    return Forecast(old, new, change, shown, warnings)
 
 
-def _success(memory: TaskMemory, path: Path) -> Estimate:
-    """A path in a slump is judged by its latest runs. Its long record would argue for keeping a bad lock."""
-    runs, successes, _ = memory.evidence.record(path)
-    if memory.habit.counts.get(path, 0) >= 10:
-        for most in (10, 30):
-            worked, tried = memory.habit.latest(path, REACH, most)
-            if clearly_worse((worked, tried), (successes - worked, runs - tried)):
-                return wilson(worked, tried)
-    return success_estimate(memory.evidence, path)
+def weighted(
+    weights: Mapping[Path, float], success: Mapping[Path, Estimate], guessed: Collection[Path] = ()
+) -> Estimate:
+    """A weighted sum of chances. Independent errors add in quadrature on each side (Newcombe's method).
 
-
-def weighted(weights: Mapping[Path, float], success: Mapping[Path, Estimate]) -> Estimate:
-    """A weighted sum of independent chances. Each side of its interval adds theirs in quadrature (MOVER)."""
-    mean = below = above = 0.0
+    Guessed chances rest on the same steps, so their errors are added whole.
+    """
+    mean = 0.0
+    squares, wholes = np.zeros(2), np.zeros(2)
     for path, weight in weights.items():
         own = success[path]
-        down, up = sorted((weight * (own.low - own.mean), weight * (own.high - own.mean)))
-        mean, below, above = mean + weight * own.mean, below + down**2, above + up**2
-    return Estimate(mean, mean - math.sqrt(below), mean + math.sqrt(above))
+        mean += weight * own.mean
+        errors = np.abs(sorted((weight * (own.low - own.mean), weight * (own.high - own.mean))))
+        if path in guessed:
+            wholes += errors
+        else:
+            squares += errors**2
+    below, above = np.sqrt(squares + wholes**2).tolist()
+    return Estimate(mean, mean - below, mean + above)

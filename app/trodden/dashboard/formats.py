@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from trodden.kit.times import seconds_of
+from trodden_learners.core.intervals import Estimate
 
 UNKNOWN = "–"
 
@@ -20,6 +21,19 @@ def percent(share: float | None) -> str:
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def bounds(success: Any) -> str:
+    """An interval, rounded outwards."""
+    _, low, high = _parts(success)
+    scale = 10 if high - low < 0.02 else 1
+    return (
+        f"{math.floor(low * 100 * scale + 1e-6) / scale:g}–{math.ceil(high * 100 * scale - 1e-6) / scale:g}%"
+    )
+
+
+def _parts(success: Any) -> Estimate:
+    return Estimate(**success) if isinstance(success, dict) else Estimate(*success)
 
 
 def points(change: float) -> str:
@@ -49,7 +63,7 @@ def duration(milliseconds: float | None) -> str:
     for unit, size in (("h", 3_600_000), ("min", 60_000), ("s", 1000)):
         if milliseconds >= size:
             return f"{milliseconds / size:,.1f} {unit}"
-    return f"{number(milliseconds)} ms"
+    return f"{number(round(milliseconds, 2))} ms"
 
 
 def _seconds(moment: float | str) -> float:
@@ -83,13 +97,11 @@ def label(key: str) -> str:
 
 def reliability(success: Any) -> str:
     """An estimate's colour: good, fair or poor, or unsure while its interval is wide."""
-    mean, low, high = (
-        (success[part] for part in ("mean", "low", "high")) if isinstance(success, dict) else success
-    )
+    mean, low, high = _parts(success)
     if high - low > 0.5:
         return "unsure"
     return "good" if mean >= 0.85 else "fair" if mean >= 0.6 else "poor"
 
 
-_ALL: list[Callable[..., str]] = [percent, points, k_factor, number, counted, duration, clock, ago]
+_ALL: list[Callable[..., str]] = [percent, bounds, points, k_factor, number, counted, duration, clock, ago]
 FILTERS = {function.__name__: function for function in (*_ALL, as_json, spelt, label, reliability)}

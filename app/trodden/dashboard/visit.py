@@ -1,6 +1,7 @@
 """What every template and macro may ask about the request that it is drawn for."""
 
 import re
+import time
 from contextvars import ContextVar
 from urllib.parse import quote, urlencode
 
@@ -30,6 +31,7 @@ class Visit:
         self.service, self.caller = service_of(request), caller_of(request)
         self.admin, self.stranger = self.caller.role == "admin", self.caller == STRANGER
         self.keyless = self.caller == LOCAL
+        self.blocked = self.service.common.blocks.steps(time.time())
         self.token = sessions.form_token(self.service.signer, request)
         # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
         self.path = quote(request.scope["path"])

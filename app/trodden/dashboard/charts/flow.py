@@ -1,5 +1,6 @@
 """A flow diagram: a column for each position, a box for each step there, and a ribbon for each path."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from unicodedata import east_asian_width
 from trodden_learners.core.run import Path
 
 # In pixels, at the diagram's narrowest. It stretches sideways to fill its card.
-CHARACTER, BOX_PADDING, COLUMN_GAP = 7.3, 18, 40
-BOX_HEIGHT, ROW_GAP, ALL_TRAFFIC, THINNEST = 28, 12, 96, 2.0
-MAX_COLUMNS, MAX_LABEL = 10, 28
+CHARACTER, BOX_PADDING, COLUMN_GAP = 7.3, 18, 32
+LINE_HEIGHT, ROW_GAP, ALL_TRAFFIC, THINNEST = 14, 12, 96, 2.0
+# Columns are left out until it fits a laptop's screen.
+MAX_WIDTH, MAX_COLUMNS = 1120, 12
+LINE_CHARACTERS, MAX_LINES = 16, 4
 
 # What a path passes through in a column: a step, a run of steps left out, or its own empty lane.
 Stop = tuple[str, str | int]
@@ -22,7 +25,7 @@ class Box(NamedTuple):
     y: float
     width: float
     height: float
-    label: str
+    lines: list[str]
     # None for steps that were left out.
     step: str | None
 
@@ -42,15 +45,15 @@ class Flow(NamedTuple):
 
 def flow(paths: Sequence[Path], shares: Sequence[float]) -> Flow:
     """`paths` is not empty, and `shares` is each one's part of the traffic."""
-    columns = max(min(max(map(len, paths)), MAX_COLUMNS), 1)
-    stops = [_stops(number, path, columns) for number, path in enumerate(paths)]
+    for columns in range(max(min(max(map(len, paths)), MAX_COLUMNS), 1), 0, -1):
+        groups = _columns([_stops(number, path, columns) for number, path in enumerate(paths)])
+        widths = [max(map(_width, group)) for group in groups]
+        gap = max(COLUMN_GAP, 240 // columns)
+        if (width := sum(widths) + gap * columns) <= MAX_WIDTH:
+            break
     thickness = [max(share * ALL_TRAFFIC, THINNEST) for share in shares]
-    groups = _columns(stops)
     heights = [{stop: _height(stop, own, thickness) for stop, own in group.items()} for group in groups]
     tallest = max(sum(column.values()) + ROW_GAP * len(column) for column in heights)
-    widths = [max(map(_width, group)) for group in groups]
-    gap = max(COLUMN_GAP, 240 // columns)
-    width = sum(widths) + gap * columns
 
     boxes: list[Box] = []
     # For each path and column: the left and right of its level stretch, and its top.
@@ -68,7 +71,7 @@ def flow(paths: Sequence[Path], shares: Sequence[float]) -> Flow:
                         round(y),
                         round(right - left, 2),
                         round(sizes[stop]),
-                        _label(stop),
+                        _lines(stop),
                         step,
                     )
                 )
@@ -86,7 +89,7 @@ def _stops(number: int, path: Path, columns: int) -> list[Stop]:
     """The last is the path's own end."""
     stops: list[Stop] = [("step", step) for step in path] or [("note", "no tools")]
     if len(stops) > columns:
-        stops[columns - 2 : -1] = [("note", f"{len(stops) - columns + 1} more steps")]
+        stops[columns - 2 : -1] = [("note", "more steps")]
     return [*stops, *[("lane", number)] * (columns + 1 - len(stops))]
 
 
@@ -110,18 +113,24 @@ def _columns(stops: list[list[Stop]]) -> list[dict[Stop, list[int]]]:
     return columns
 
 
-def _label(stop: Stop) -> str:
-    text = str(stop[1])
-    return text if len(text) <= MAX_LABEL else text[: MAX_LABEL - 1] + "…"
+def _lines(stop: Stop) -> list[str]:
+    """The label, broken after punctuation where it can be."""
+    lines = [""]
+    for word in re.findall(rf"[^\W_]{{1,{LINE_CHARACTERS}}}[\W_]?|.", str(stop[1])):
+        if lines[-1] and len(lines[-1] + word) > LINE_CHARACTERS:
+            lines.append("")
+        lines[-1] += word
+    return lines if len(lines) <= MAX_LINES else [*lines[: MAX_LINES - 1], "…" + lines[-1]]
 
 
 def _width(stop: Stop) -> float:
-    cells = sum(2 if east_asian_width(character) in "WF" else 1 for character in _label(stop))
+    cells = max(sum(1 + (east_asian_width(letter) in "WF") for letter in line) for line in _lines(stop))
     return 0 if stop[0] == "lane" else cells * CHARACTER + BOX_PADDING
 
 
 def _height(stop: Stop, members: list[int], thickness: list[float]) -> float:
-    return max(sum(thickness[member] for member in members) + 10, 16 if stop[0] == "lane" else BOX_HEIGHT)
+    label = 16 if stop[0] == "lane" else LINE_HEIGHT * (len(_lines(stop)) + 1)
+    return max(sum(thickness[member] for member in members) + 10, label)
 
 
 def _ribbon(stretches: list[tuple[float, float, float]], thickness: float) -> Ribbon:

@@ -52,14 +52,13 @@ function patch(old, fresh) {
 }
 
 function patchChildren(old, fresh) {
-  const keyed = new Map([...old.children].reverse().map((child) => [keyOf(child), child]));
+  const keyed = Map.groupBy(old.children, keyOf);
   const wanted = new Set([...fresh.children].map(keyOf));
-  for (const [key, child] of keyed) if (key !== null && !wanted.has(key)) child.remove();
+  for (const [key, children] of keyed) if (key !== null && !wanted.has(key)) children.forEach(drop);
   let place = old.firstChild;
   for (const child of [...fresh.childNodes]) {
     const key = keyOf(child);
-    let match = key === null ? place : keyed.get(key);
-    keyed.delete(key);
+    let match = key === null ? place : keyed.get(key)?.shift();
     if (match && (match.nodeName !== child.nodeName || keyOf(match) !== key)) match = null;
     // Moving an element would take its focus, so what lies in the way goes instead.
     while (match && place && place !== match && keyOf(place) === null) place = drop(place);
@@ -128,7 +127,11 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.target.getAttribute("data-confirm");
   if (question && !confirm(question)) event.preventDefault();
+  else event.target.setAttribute("aria-busy", "true");
 });
+
+// The Back button can bring a page back as it was left.
+addEventListener("pageshow", () => document.querySelector("form[aria-busy]")?.removeAttribute("aria-busy"));
 
 document.addEventListener("DOMContentLoaded", () => {
   const main = document.getElementById("main");

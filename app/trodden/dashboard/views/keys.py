@@ -1,6 +1,5 @@
 """Making and revoking keys."""
 
-from contextlib import suppress
 
 from sqlalchemy import Connection
 from starlette.requests import Request
@@ -25,9 +24,10 @@ class Revocation(Schema):
 
 
 async def _page(request: Request, refused: Problem | None = None) -> Response:
-    rows = []
-    with suppress(*([Problem] if refused else [])):
+    try:
         rows = list(await service_of(request).database.read(keys.all_keys))
+    except Problem as problem:
+        rows, refused = [], refused or problem
     rows.sort(key=lambda row: (row.revoked_at is not None, -row.created_at))
     return render(request, "dashboard/keys.html", refused, sheet=sheet_of(request, rows))
 

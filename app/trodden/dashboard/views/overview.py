@@ -66,7 +66,6 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
         outcomes=sum(entry.summary["outcomes"] for entry in entries),
         success=sum(entry.summary["lately"][0] for entry in entries) / runs if runs else None,
         locks=[entry.lock.mode for entry in entries if entry.lock is not None],
-        blocked=sorted(service.common.blocks.steps(time.time())),
         concerns=concerns[:CONCERNS_SHOWN],
         more_concerns=concerns[CONCERNS_SHOWN:MAX_CONCERNS],
         concern_count=len(concerns),

@@ -8,7 +8,7 @@ from trodden.access.roles import ADMINS, caller_of
 from trodden.dashboard.forecast import forecast
 from trodden.dashboard.forms import expiry_in, form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
-from trodden.dashboard.views.task import named_paths, path_id
+from trodden.dashboard.views.task import named_paths, path_id, path_row
 from trodden.dashboard.visit import task_url
 from trodden.kit import bodies
 from trodden.kit.problems import Problem, invalid
@@ -20,7 +20,7 @@ from trodden.steering.routes import Release
 from trodden.steering.watch import Lock
 from trodden.tasks import views
 
-CHOICES = 10
+CHOICES = 7
 OTHER = "other"
 
 router = page_router()
@@ -91,8 +91,5 @@ def _form(request: Request, memory: TaskMemory, refused: Problem | None = None) 
     linked = request.query_params.get("to")
     first = [path for path in allowed if linked and path_id(path) == linked]
     first += [tuple(lock["path"])] if lock else []
-    choices = [
-        views.path_view(memory, path, {}) | {"name": named.get(path)}
-        for path in dict.fromkeys([*first, *allowed[:CHOICES]])
-    ]
+    choices = [path_row(memory, path, {}, named) for path in dict.fromkeys([*first, *allowed[:CHOICES]])]
     return render_task(request, memory, "dashboard/steer.html", refused, choices=choices)

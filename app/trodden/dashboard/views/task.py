@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import time
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 
 import orjson
@@ -11,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.access.roles import READERS
-from trodden.dashboard.attention import concerns_of, suggested_of
+from trodden.dashboard.attention import concerns_of, slump_of, suggested_of
 from trodden.dashboard.charts.flow import flow
 from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.pages import page_router, render_task
@@ -49,10 +50,16 @@ def named_paths(memory: TaskMemory, listed: list[Path]) -> dict[Path, tuple[str,
         held = lock is not None and lock.path == path
         return held + max(habit.k(path), ever[path] / max(len(habit.paths), 1))
 
-    # In the order first seen, so that letters and colours stay put when paths overtake each other.
-    seen = {path: at for at, path in enumerate(memory.evidence.paths)}
-    chosen = sorted(heapq.nlargest(len(LETTERS), listed, weight), key=lambda p: seen.get(p, len(seen)))
+    # By all their runs, which change order far less often than K does, so letters and colours stay put.
+    chosen = sorted(heapq.nlargest(len(LETTERS), listed, weight), key=lambda path: (-ever[path], path))
     return {path: (LETTERS[at], f"s{at}") for at, path in enumerate(chosen)}
+
+
+def path_row(
+    memory: TaskMemory, path: Path, suggested: Mapping[Path, int], named: dict[Path, tuple[str, str]]
+) -> Json:
+    own = {"id": path_id(path), "name": named.get(path), "slump": slump_of(memory, path)}
+    return views.path_view(memory, path, suggested) | own
 
 
 @router.get("/tasks/{task}", openapi_extra=READERS)
@@ -67,7 +74,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
     named = named_paths(memory, listed)
 
     def row(path: Path) -> Json:
-        return views.path_view(memory, path, suggested) | {"id": path_id(path), "name": named.get(path)}
+        return path_row(memory, path, suggested, named)
 
     sheet, drawn = sheet_of(request, listed, 15), [row(path) for path in named]
     return render_task(
@@ -79,7 +86,6 @@ async def task_page(request: Request, task: TaskName) -> Response:
         summary=summary,
         recommended=sum(suggested.values()),
         concerns=concerns_of(task, summary, lock, suggested, blocked),
-        blocked=blocked,
         drawn=drawn,
         flow=flow(list(named), [path["k"] for path in drawn]) if named else None,
         history=_history(memory, named, events) if memory.habit.paths else None,

@@ -1,0 +1,187 @@
+import re
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+from tests.support.api import A, B, runs
+from tests.support.browser import PHONE, let_refresh, press, scrolls_sideways, sign_in
+from tests.support.pages import TABS, bearer, make_keys
+
+pytest_plugins = ["tests.support.browser"]
+
+SCRIPT = '"><script>window.ran = 1<\\script><img src=x onerror="window.ran = 1">'
+
+
+def test_a_lock_made_by_clicking_is_obeyed_until_released(page, site):
+    site.report(runs(A, 90, 10) + runs(B, 30, 30))
+    page.goto("/")
+    press(page, "t")
+    page.get_by_role("row").filter(has_text="browser").get_by_role("link", name="Steer").click()
+    page.get_by_label("Lasts").select_option("1 hour")
+    page.get_by_label("Reason").fill("an audit")
+    press(page, "Review")
+    expect(page.locator("#forecast")).to_contain_text("Expected change: worse")
+    assert site.recommend()["mode"] == "learned"
+    press(page, "Back")
+    expect(page.get_by_label("Reason")).to_have_value("an audit")
+    press(page, "Review")
+    press(page, "Confirm lock")
+    expect(page.get_by_role("status")).to_have_text("The path is locked.")
+    expect(page.locator("#k-over-time")).to_contain_text("Locked")
+    assert all(site.recommend()["path"] == B for _ in range(20))
+    lock = site.get("/v1/tasks/t/lock")
+    assert (lock["reason"], lock["expires_at"] is None) == ("an audit", False)
+
+    press(page, "Release…")
+    expect(page.locator("#forecast")).to_contain_text("Expected change: better")
+    press(page, "Confirm release")
+    assert site.recommend()["mode"] == "learned"
+    assert site.actions() == ["lock.set", "lock.released"]
+
+
+def test_a_pin_by_keyboard_alone(page, site):
+    def tab_to(selector):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus-visible").count():
+                return
+        raise AssertionError(f"Tab never reached {selector}")
+
+    def enter():
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+    site.report(runs(A, 40) + runs(B, 20))
+    page.goto("/")
+    for link in ("/tasks/t", "/tasks/t/steer"):
+        tab_to(f'a[href="{link}"]')
+        enter()
+    tab_to("[name=path]")
+    page.keyboard.press("ArrowDown")
+    tab_to("[name=k]")
+    for _ in range(5):
+        page.keyboard.press("ArrowLeft")
+    expect(page.locator("output")).to_have_text("0.95")
+    for button in ("button.primary", "[value=confirm]"):
+        tab_to(button)
+        enter()
+    assert site.get("/v1/tasks/t/lock").items() >= {"path": B, "k": 0.95, "mode": "pinned"}.items()
+
+
+def test_refreshing_keeps_a_half_filled_form_and_undoes_no_other_change(page, site):
+    site.report(runs(A, 5))
+    page.goto("/tasks/t/settings")
+    page.get_by_label("Cost weight").fill("0.2")
+    page.get_by_label("Reason").press_sequentially("half a th")
+    site.put_task(k_window=77)
+    site.lock(A)
+    let_refresh(page)
+    expect(page.locator("#lock")).to_contain_text("Locked to")
+    page.keyboard.type("ought")
+    expect(page.get_by_label("Reason")).to_have_value("half a thought")
+    press(page, "Save settings")
+    assert site.get("/v1/tasks/t").items() >= {"cost_weight": 0.2, "k_window": 77}.items()
+
+
+def test_an_empty_server_shows_how_to_fill_it_and_then_fills(page, site):
+    page.goto("/")
+    url, body = re.search(r"curl (\S+).*-d '(.*)'", page.locator("pre").inner_text(), re.DOTALL).groups()
+    assert site.http.post(url, content=body).is_success
+    let_refresh(page)
+    page.get_by_role("link", name="summarise-url").focus()
+    site.report(runs(A, 0, 41, task="summarise-url", failed_step=0))
+    let_refresh(page)
+    expect(page.locator("#needs-attention")).to_contain_text("Failing step")
+    expect(page.locator("#tasks")).to_contain_text("42")
+    expect(page.locator("#tasks").get_by_role("link", name="summarise-url")).to_be_focused()
+
+    page.context.set_offline(True)
+    let_refresh(page)
+    expect(page.locator("#live")).to_have_text("Offline")
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Offline").click()
+    expect(page.locator("#live")).to_have_text("Paused")
+
+
+def test_odd_names_stay_text_and_fit_a_phone(page, site):
+    task, long = f"{SCRIPT} 50% #1? 任务 {'w' * 90}", "x" * 200
+    path, url = [SCRIPT, long, *(f"step_{n}" for n in range(30))], f"/tasks/{quote(task, safe='')}"
+    steps = [{"name": SCRIPT, "error": SCRIPT + long}]
+    site.report(runs(path, 3, task=task, context={SCRIPT: long}, user=long))
+    site.report(runs(path, 0, 9, task=task, steps=steps))
+    site.lock(path, quote(task, safe=""), k=0.5, reason=SCRIPT + long)
+    site.http.put(f"/v1/blocks/{long}", json={"reason": SCRIPT})
+    page.set_viewport_size(PHONE)
+    for address in ["/", "/tools", "/audit", *(url + tab for tab in [*TABS, "/steer", "/steer/release"])]:
+        assert page.goto(address).ok, address
+        expect(page.locator("main")).to_contain_text(SCRIPT)
+        assert page.locator("main script, main img, [style]").count() == 0, address
+        assert not scrolls_sideways(page), address
+    press(page, "Confirm release")
+    assert page.url == site.url + url
+    assert site.actions(quote(task, safe=""))[-1] == "pin.released"
+    folded = page.locator("#paths").get_by_text("step_20", exact=True)
+    expect(folded).to_be_hidden()
+    page.locator("#paths").get_by_text("25 more").click()
+    expect(folded).to_be_visible()
+
+
+def test_a_viewer_sees_no_controls_and_is_signed_out_by_revocation(page, site):
+    site.report(runs(A, 5) + runs(B, 0, 9, failed_step=0))
+    site.lock(A)
+    keys = make_keys(site)
+    page.goto("/tasks/t/steps")
+    sign_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+    sign_in(page, keys["viewer"]["key"])
+    assert page.url.endswith("/tasks/t/steps")
+    assert page.evaluate("document.cookie") == ""
+    for address in ("/tools", "/tasks/t", "/tasks/t/steps", "/tasks/t/settings", "/"):
+        page.goto(address)
+        assert page.locator("main [method=post]").count() == 0
+        assert page.get_by_role("link", name=re.compile("Steer|Release|Block|Keys")).count() == 0
+    site.http.delete(f"/v1/keys/{keys['viewer']['id']}", headers=bearer(keys["admin"]))
+    let_refresh(page)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_making_the_first_key_keeps_the_admin_signed_in(page, site):
+    page.goto("/keys")
+    press(page, "Make key")
+    key = page.locator("pre").inner_text()
+    assert site.http.get("/v1/tasks").status_code == 401
+    assert site.http.get("/v1/keys", headers=bearer({"key": key})).is_success
+    press(page, "Done")
+    assert key not in page.content()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.get_by_role("alert")).to_contain_text("last admin key")
+    press(page, "Sign out")
+    page.goto("/keys")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_refused_form_keeps_what_was_typed_and_points_at_the_fault(page, site):
+    site.report(runs(A, 1))
+    page.goto("/tasks/t/settings")
+    page.get_by_label("Or stages").fill('[["a"],\n["b"]]')
+    page.get_by_label("Fragility budget").fill("7")
+    press(page, "Save settings")
+    expect(page.get_by_role("alert")).to_contain_text("less than or equal to 1")
+    expect(page.get_by_label("Fragility budget")).to_be_focused()
+    page.get_by_label("Fragility budget").fill("0.7")
+    press(page, "Save settings")
+    assert site.get("/v1/tasks/t").items() >= {"stages": [["a"], ["b"]], "fragility_budget": 0.7}.items()
+    press(page, "Save settings")
+    expect(page.get_by_role("status")).to_have_text("Nothing was changed.")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(page):
+    light, dark = "rgb(245, 246, 248)", "rgb(14, 17, 22)"
+    page.goto("/")
+    expect(page.locator("body")).to_have_css("background-color", light)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", dark)
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", light)

@@ -1,0 +1,113 @@
+import re
+
+import pytest
+
+from tests.support.api import A, problem, running, runs
+from tests.support.pages import BROWSER, bearer, make_keys, submit, token, visit, words
+from tests.support.servers import wait_for
+from trodden.access import sessions
+from trodden.dashboard.routes import ROUTERS
+
+PAGES = [route for router in ROUTERS for route in router.routes]
+
+
+def signed_in(api):
+    return api.http.get("/", headers=BROWSER).url.path == "/"
+
+
+def test_a_browser_is_sent_to_sign_in_and_the_api_keeps_its_401(api):
+    keys = make_keys(api)
+    assert visit(api, "/audit", before=3).url.params["next"] == "/audit?before=3"
+    problem(api.http.get("/"), 401)
+    for asset in re.findall(r'"(/static/[^"]+)"', visit(api, "/sign-in").text):
+        assert "immutable" in api.http.get(asset).headers["cache-control"]
+    submit(api, "/sign-in", key=keys["admin"]["key"])
+    assert signed_in(api)
+    for url in ("/v1/tasks", "/v1/nothing", "/metrics", "/openapi.json"):
+        problem(api.http.get(url, headers=BROWSER), 401)
+
+
+@pytest.mark.parametrize(("origin", "secure"), [("http://127.0.0.1", False), ("https://127.0.0.1", True)])
+def test_the_cookie_is_guarded_and_holds_no_key(api, origin, secure):
+    key = make_keys(api)["viewer"]["key"]
+    cookie = submit(api, "/sign-in", {"Origin": origin}, key=key).history[0].headers["set-cookie"]
+    assert {"HttpOnly", "SameSite=lax"} <= set(cookie.split("; "))
+    assert ("Secure" in cookie) == secure
+    assert key not in cookie
+
+
+def test_signing_in_leads_only_to_the_dashboard(api):
+    key = make_keys(api)["viewer"]["key"]
+    for wanted in ("//other.invalid", "/\\other.invalid", "https://other.invalid", "/\t/other.invalid"):
+        fields = {"csrf": token(api), "key": key, "next": wanted}
+        assert api.http.post("/sign-in", data=fields, follow_redirects=False).headers["location"] == "/"
+
+
+def test_a_session_that_is_altered_or_expired_is_none(api, monkeypatch):
+    key = make_keys(api)["admin"]["key"]
+    submit(api, "/sign-in", key=key)
+    [(name, value)] = api.http.cookies.items()
+    api.http.cookies.clear()
+    digest, expiry, *rest = value.split(".")
+    for cookie in (".".join([digest, str(int(expiry) + 1), *rest]), "", "...", value[:-1], value):
+        response = api.http.get("/", headers=BROWSER | {"Cookie": f"{name}={cookie}"})
+        assert (response.url.path == "/") == (cookie == value)
+    monkeypatch.setattr(sessions.time, "time", lambda: int(expiry) + 1)
+    assert api.http.get("/", headers=BROWSER | {"Cookie": f"{name}={value}"}).url.path == "/sign-in"
+
+
+def test_a_session_holds_at_another_replica_until_its_key_is_revoked(database_url):
+    with running(database_url) as one, running(database_url) as other:
+        keys = make_keys(one)
+        wait_for(lambda: not signed_in(other), "the first key to reach the replica")
+        submit(one, "/sign-in", key=keys["viewer"]["key"])
+        other.http.cookies.update(one.http.cookies)
+        assert signed_in(other)
+        assert token(other) == token(one)
+        one.http.delete(f"/v1/keys/{keys['viewer']['id']}", headers=bearer(keys["admin"]))
+        assert not signed_in(one)
+        wait_for(lambda: not signed_in(other), "the revocation to reach the replica")
+
+
+def test_a_form_needs_its_own_session_and_site(api):
+    key = make_keys(api)["admin"]
+    submit(api, "/sign-in", key=key["key"])
+    earlier = token(api)
+    submit(api, "/sign-in", key=key["key"])
+    for csrf in ("", "é", earlier):
+        assert submit(api, "/tools", step="fetch", csrf=csrf).status_code == 403
+    for headers in ({"Origin": "http://other.invalid"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
+        assert submit(api, "/tools", headers, step="fetch").status_code == 403
+    assert api.http.get("/v1/blocks", headers=bearer(key)).json()["items"] == []
+    submit(api, "/tools", step="fetch")
+    assert api.http.get("/v1/blocks", headers=bearer(key)).json()["items"][0]["actor"].startswith("Ada")
+
+
+@pytest.mark.parametrize("role", ["viewer", "orchestrator"])
+def test_the_server_refuses_every_control_to_all_but_admins(api, role):
+    api.report(runs(A, 1))
+    submit(api, "/sign-in", key=make_keys(api)[role]["key"])
+    own = [route for route in PAGES if route.endpoint.__module__.startswith("trodden.dashboard")]
+    posts = {route.path for route in own if "POST" in route.methods} - {"/sign-in", "/sign-out"}
+    assert len(posts) >= 6
+    for path in posts:
+        response = submit(api, path.format(task="t"))
+        assert (response.status_code, "needs admin" in words(response)) == (403, True), path
+    for url in ("/keys", "/tasks/t/steer", "/tasks/t/steer/release"):
+        visit(api, url, 403)
+
+
+def test_every_page_names_its_roles_and_stays_out_of_the_description():
+    assert all(route.openapi_extra["x-roles"] and not route.include_in_schema for route in PAGES)
+
+
+def test_the_first_key_is_an_admins(api):
+    assert "first key must be an admin's" in words(submit(api, "/keys", role="viewer"))
+    assert api.items("/v1/keys") == []
+    submit(api, "/keys", role="admin")
+    viewer = {"key": re.search(r"trd_\S+", words(submit(api, "/keys", role="viewer", name="Wall")))[0]}
+    assert api.http.get("/v1/tasks", headers=bearer(viewer)).is_success
+    submit(
+        api, "/keys", revoke=re.search(r'value="(\w+)" aria-label="Revoke Wall', visit(api, "/keys").text)[1]
+    )
+    problem(api.http.get("/v1/tasks", headers=bearer(viewer)), 401)
