@@ -103,15 +103,16 @@ def test_postgres_restarts_and_crashes(serve):
 
 
 def test_a_database_that_hangs_is_refused_at_once(postgres_url, monkeypatch):
-    monkeypatch.setattr("trodden.storage.database.SILENCE_SECONDS", 0.3)
     with running(postgres_url) as api, psycopg.connect(postgres_url) as blocker:
         api.report(runs(A, 1))
+        monkeypatch.setattr("trodden.storage.database.SILENCE_SECONDS", 0.3)
         # A poll's first query still gets through, and its second hangs.
         blocker.execute("LOCK TABLE tasks")
         wait_for(lambda: warned_of_the_database(api))
         assert_try_again(api.http.post("/v1/outcomes", json=runs(A, 1)))
         assert_try_again(api.http.get("/readyz"))
         blocker.rollback()
+        monkeypatch.undo()
         wait_for(lambda: not warned_of_the_database(api))
         assert counts(api) == {tuple(A): (1, 1)}
 

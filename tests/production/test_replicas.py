@@ -104,9 +104,8 @@ def test_blocks_arrive_with_one_audit_row_each(pair, task):
 
 
 def test_an_expiry_is_audited_once_though_both_see_it(pair, task):
-    soon = iso(time.time() + 1)
-    pair[0].lock(A, task, expires_at=soon)
-    ok(pair[0].http.put("/v1/blocks/browser", json={"expires_at": soon}))
+    pair[0].lock(A, task, expires_at=iso(time.time() + 1))
+    ok(pair[0].http.put("/v1/blocks/browser", json={"expires_at": iso(time.time() + 1)}))
     wait_for(lambda: {"lock.expired", "block.expired"} <= set(pair[1].actions(task)))
     assert [pair[1].actions(task).count(action) for action in ("lock.expired", "block.expired")] == [1, 1]
 
