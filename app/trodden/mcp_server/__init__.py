@@ -1,0 +1,1 @@
+"""`trodden mcp`: tools through which an agent reaches a running server."""

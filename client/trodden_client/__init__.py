@@ -1,0 +1,10 @@
+"""Ask Trodden which sequence of tools to run, and tell it how the run went."""
+
+from trodden_client._attempt import Step
+from trodden_client._client import Trodden
+from trodden_client._errors import Refused, TroddenError, Unavailable
+from trodden_client._following import Result
+from trodden_client._question import Suggestion
+from trodden_client._run import Run
+
+__all__ = ["Refused", "Result", "Run", "Step", "Suggestion", "Trodden", "TroddenError", "Unavailable"]

@@ -1,0 +1,202 @@
+import asyncio
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import islice, product
+from typing import Any, Self, Unpack
+from urllib.parse import quote
+
+from trodden_client import _cleaning as cleaning
+from trodden_client._core import EXIT_SECONDS, Core
+from trodden_client._driving import Script, adrive, drive
+from trodden_client._errors import Unavailable
+from trodden_client._following import Result, Tools, follow
+from trodden_client._link import address_of
+from trodden_client._question import Question, Suggestion, Terms
+from trodden_client._routing import ATTEMPTS, Router
+from trodden_client._run import Run
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+STANDBY_PATHS = 1000
+
+
+class Trodden:
+    """Make one for the process. Threads, tasks and forked children can share it.
+
+    `url` and `key` default to TRODDEN_URL and TRODDEN_KEY. `timeout` is the seconds to wait for a path,
+    and `max_pending` the most reports that may wait to be sent.
+
+    Whatever asks for a path takes these terms: `candidates` (the paths to choose among), `default` (the
+    path to take when the server is away or the task is new), `context`, `user`, `learner` and `avoid`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float = 1.0,
+        max_pending: int = 10_000,
+    ) -> None:
+        key = (os.environ.get("TRODDEN_KEY", "") if key is None else key).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError(
+                "Trodden's key (or TRODDEN_KEY) holds characters that no key has. Copy it again."
+            )
+        if not (0 < timeout < 1e6 and max_pending >= 1):
+            raise ValueError("timeout should be a number of seconds above 0, and max_pending at least 1")
+        address = address_of(url or os.environ.get("TRODDEN_URL") or DEFAULT_URL)
+        self._core = Core(address, key, timeout, max_pending)
+
+    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Run:
+        """One attempt, for `with` or `async with`: it takes a path, and reports how the block went."""
+        return Run(self._core, self._question(task, done, terms))
+
+    def follow(
+        self,
+        task: str,
+        tools: Tools,
+        value: Any = None,
+        *,
+        attempts: int = ATTEMPTS,
+        backtrack: bool = True,
+        **terms: Unpack[Terms],
+    ) -> Result:
+        """Passes `value` through the tools of the suggested path, and goes round a tool that raises.
+
+        With `backtrack`, finished steps are given up where no other path begins with them. When no
+        attempt or no path is left, the last tool's exception is raised.
+        """
+        return drive(self._following(task, tools, value, attempts, backtrack, terms))
+
+    async def afollow(
+        self,
+        task: str,
+        tools: Tools,
+        value: Any = None,
+        *,
+        attempts: int = ATTEMPTS,
+        backtrack: bool = True,
+        step_timeout: float | None = None,
+        **terms: Unpack[Terms],
+    ) -> Result:
+        """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
+        script = self._following(task, tools, value, attempts, backtrack, terms)
+        return await adrive(script, self._core, step_timeout)
+
+    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Suggestion:
+        """Only asks. Tell the outcome with `report`."""
+        return self._core.suggest(self._question(task, done, terms))
+
+    async def asuggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Suggestion:
+        return await self._core.off_loop(partial(self._core.suggest, self._question(task, done, terms)))
+
+    def report(
+        self,
+        task: str,
+        path: Sequence[str],
+        *,
+        success: bool | None = None,
+        decision_id: str | None = None,
+        failed_step: int | str | None = None,
+        done: Sequence[str] | None = None,
+        reward: float | None = None,
+        cost: float | None = None,
+        latency_ms: float | None = None,
+        context: Mapping[str, object] | None = None,
+        user: object = None,
+        expert: bool = False,
+        cancelled: bool = False,
+        at: datetime | None = None,
+        id: str | None = None,
+    ) -> str:
+        """Queues an outcome and returns its id. It does not wait, so async code can call it too."""
+        if success is None and not cancelled:
+            raise TypeError("report needs success=True, success=False or cancelled=True")
+        if id is None:
+            # A decision that is reported twice counts once.
+            seed = None if decision_id is None else ascii((decision_id, tuple(path)))
+            id = (uuid.uuid4() if seed is None else uuid.uuid5(uuid.NAMESPACE_OID, seed)).hex
+        outcome = {
+            "id": str(id),
+            "task": cleaning.nfc(task),
+            "path": cleaning.names(path, "path"),
+            "success": None if success is None else bool(success),
+            "decision_id": decision_id,
+            "failed_step": cleaning.position_or_name(failed_step),
+            "done": None if done is None else cleaning.names(done, "done"),
+            "context": None if context is None else cleaning.context(context, self._core.warnings),
+            "user": cleaning.user(user),
+            "expert": bool(expert),
+            "cancelled": bool(cancelled),
+        }
+        self._core.report(outcome | {"reward": reward, "cost": cost, "latency_ms": latency_ms, "at": at})
+        return str(id)
+
+    def declare(
+        self,
+        task: str,
+        *,
+        paths: Iterable[Sequence[str]] | None = None,
+        stages: Sequence[Sequence[str | None]] | None = None,
+        graph: Mapping[str, Any] | None = None,
+    ) -> bool:
+        """Sets which paths the task allows. False, with a warning, if the server is away."""
+        listed = None if paths is None else [cleaning.names(path, "each path") for path in paths]
+        forms = {"paths": listed, "stages": stages, "graph": graph}
+        body = {form: given for form, given in forms.items() if given is not None}
+        if len(body) != 1:
+            raise TypeError("declare takes one of paths, stages and graph")
+        if "/" in task or task in ("", ".", ".."):
+            raise ValueError("a task's name is part of a URL, so it cannot hold '/' or be empty, '.' or '..'")
+        stored = True
+        try:
+            self._core.link.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body)
+        except Unavailable as error:
+            self._core.warnings.warn("The paths of %r were not declared. %s", task, error)
+            stored = False
+        if stages is not None:
+            picks = islice(product(*stages), STANDBY_PATHS)
+            listed = [cleaning.names(filter(None, pick), "each stage") for pick in picks]
+        self._core.standby.note_declaration(cleaning.nfc(task), listed or ())
+        return stored
+
+    @property
+    def dropped(self) -> int:
+        """How many reports were refused, crowded out, or still unsent at `close`."""
+        return self._core.dropped_earlier + self._core.outbox.dropped
+
+    def flush(self, timeout: float = EXIT_SECONDS) -> bool:
+        """Waits for the reports made so far. False if some still wait; they are kept."""
+        return self._core.outbox.flush(timeout)
+
+    async def aflush(self, timeout: float = EXIT_SECONDS) -> bool:
+        return await asyncio.to_thread(self.flush, timeout)
+
+    def close(self, timeout: float = EXIT_SECONDS) -> None:
+        """Sends what it can, drops the rest with a warning, and disconnects. Exit does this by itself."""
+        self._core.close(timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def _question(self, task: str, done: Sequence[str], terms: Terms) -> Question:
+        return Question.of(task, done, terms, self._core.warnings)
+
+    def _following(
+        self, task: str, tools: Tools, value: Any, attempts: int, backtrack: bool, terms: Terms
+    ) -> Script[Result]:
+        named = {cleaning.nfc(name): tool for name, tool in tools.items()}
+        router = Router(self._core, named, attempts, backtrack)
+        return follow(router, self._question(task, (), terms), named, value)

@@ -1,0 +1,151 @@
+"""Asking and reporting, and what they need across a fork and at exit. All that waits here blocks."""
+
+import asyncio
+import atexit
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import httpx
+
+from trodden_client import _cleaning as cleaning
+from trodden_client._errors import Refused, Unavailable
+from trodden_client._link import Link, encode
+from trodden_client._outbox import Outbox
+from trodden_client._question import Json, Question, Suggestion, suggestion_of
+from trodden_client._standby import Standby
+from trodden_client._warnings import Warnings
+
+EXIT_SECONDS = 5.0
+ASKING_THREADS = 16
+
+Value = TypeVar("Value")
+
+
+class Core:
+    def __init__(self, address: httpx.URL, key: str, timeout: float, capacity: int) -> None:
+        self._settings, self._capacity = (address, key, timeout), capacity
+        self.warnings, self.standby = Warnings(), Standby()
+        self._renew()
+        # Now, and not on a thread that a fork could catch in the middle of an import.
+        self.link.open()
+        _cores.add(self)
+
+    def _renew(self) -> None:
+        self.link = Link(*self._settings)
+        self.outbox = Outbox(self.link, self._capacity, self.warnings)
+        # The event loop's own threads may all be busy with the caller's tools.
+        self._threads = ThreadPoolExecutor(ASKING_THREADS, "trodden-ask")
+        self.dropped_earlier = 0
+
+    def after_fork(self) -> None:
+        """The parent keeps its connections and sends its reports. Its locks may be held for ever here."""
+        self.standby.renew_lock()
+        self._renew()
+
+    def close(self, timeout: float) -> None:
+        """A run that ends later still reports, through new parts."""
+        link, outbox, threads, dropped = self.link, self.outbox, self._threads, self.dropped_earlier
+        self._renew()
+        outbox.close(timeout)
+        self.dropped_earlier = dropped + outbox.dropped
+        link.close()
+        threads.shutdown(wait=False)
+
+    async def off_loop(self, blocking: Callable[[], Value]) -> Value:
+        try:
+            future = self._threads.submit(blocking)
+        except RuntimeError:
+            # Once the main thread has ended, no pool takes work.
+            return blocking()
+        return await asyncio.wrap_future(future)
+
+    def suggest(self, question: Question) -> Suggestion:
+        try:
+            answer = self._ask(question)
+        except Refused as refusal:
+            if refusal.status == 409:
+                self.standby.note_refusal(question, refusal)
+            path = question.default
+            if refusal.type != "unknown-task" or path is None or not question.allows(path):
+                raise
+            return Suggestion(task=question.task, path=path, why="The task is new.", source="default")
+        except Unavailable as error:
+            cause = str(error)
+        else:
+            self.standby.note_answer(question, answer)
+            return answer
+        chosen = self.standby.choose(question, cause)
+        if chosen is None:
+            raise Unavailable(f"{cause} No known path fits; give `default` or `candidates` for such times.")
+        self.warnings.warn("%s Until it answers, known paths are used.", cause)
+        return chosen
+
+    def _ask(self, question: Question) -> Suggestion:
+        answer = self.link.ask("POST", "/v1/recommend", question.body())
+        try:
+            return suggestion_of(answer)
+        except (KeyError, TypeError):
+            raise Unavailable("The answer is not Trodden's. Check the url.") from None
+
+    def report(self, outcome: Json) -> None:
+        """The id and the time are fixed here, so sending it twice is harmless."""
+        if not outcome.get("cancelled"):
+            self.standby.note_outcome(outcome["task"], outcome["path"], outcome["success"])
+        outcome = self._tidy(outcome) | {
+            "steps": [self._tidy(step) for step in outcome.get("steps", ())],
+            "at": (outcome.get("at") or datetime.now(UTC)).astimezone(UTC).isoformat(),
+        }
+        _ending.watch()
+        if not self.outbox.put(report := encode(outcome)):
+            # Another thread has just closed that outbox, and left a new one.
+            self.outbox.put(report)
+        if _ending.begun:
+            self.close(EXIT_SECONDS)
+
+    def _tidy(self, fields: Json) -> Json:
+        tidied = dict(fields)
+        for name, most in (("cost", cleaning.AMOUNT), ("latency_ms", cleaning.AMOUNT), ("reward", 1)):
+            tidied[name] = cleaning.amount(fields.get(name), name, self.warnings, most)
+        return {name: value for name, value in tidied.items() if value is not None}
+
+
+class _Ending:
+    """Sends what is left when the process ends."""
+
+    def __init__(self) -> None:
+        self.begun = False
+        self._watched = 0
+        atexit.register(self._end)
+
+    def watch(self) -> None:
+        # A multiprocessing child skips atexit, and forgets the finalizers from before it started.
+        if self._watched != os.getpid() and "multiprocessing.util" in sys.modules:
+            from multiprocessing.util import Finalize
+
+            self._watched = os.getpid()
+            Finalize(None, self._end, exitpriority=0)
+
+    def _end(self) -> None:
+        self.begun = True
+        for core in list(_cores):
+            core.close(EXIT_SECONDS)
+        # These belong to clients that were let go of with reports still to send.
+        for outbox in list(Outbox.living):
+            outbox.close(EXIT_SECONDS)
+
+
+def _after_fork() -> None:
+    Outbox.living.clear()
+    for core in list(_cores):
+        core.after_fork()
+
+
+_cores: weakref.WeakSet[Core] = weakref.WeakSet()
+_ending = _Ending()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,171 @@
+"""Reports on their way to the server, sent by a thread that lives while there are any."""
+
+import json
+import random
+import re
+import threading
+import time
+import weakref
+from collections import deque
+from typing import ClassVar
+
+from trodden_client._errors import Refused, Unavailable
+from trodden_client._link import FIRST_PAUSE, LONGEST_PAUSE, Link, encode
+from trodden_client._warnings import Warnings, logger
+
+BATCH, BATCH_BYTES, WAITING_BYTES = 500, 2**20, 32 * 2**20
+SEND_TIMEOUT = 10.0
+# Reports that come within this time share a request.
+GATHER_SECONDS = 0.02
+# Closing waits for a server that is slow, but not for one that is gone.
+TRIES_AT_CLOSE = 3
+# A report still teaches without these: the server may be a new one, or our clock may be ahead.
+_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user)\b")
+
+
+class Outbox:
+    living: ClassVar[weakref.WeakSet["Outbox"]] = weakref.WeakSet()
+
+    def __init__(self, link: Link, capacity: int, warnings: Warnings) -> None:
+        self._link, self._capacity, self._warnings = link, capacity, warnings
+        self._changed, self._hurry = threading.Condition(), threading.Event()
+        # Each report has a number, and they leave in its order.
+        self._waiting: deque[tuple[int, bytes]] = deque()
+        self._flying: list[tuple[int, bytes]] = []
+        self._numbered = self._bytes = self._flushers = self._failures = 0
+        self._batch = BATCH
+        self._sending = self._closed = False
+        self._trouble = ""
+        self.dropped = 0
+        self.living.add(self)
+
+    def put(self, report: bytes) -> bool:
+        """False once it is closed."""
+        with self._changed:
+            if self._closed:
+                return False
+            self._numbered += 1
+            self._waiting.append((self._numbered, report))
+            self._bytes += len(report)
+            overflow = self._trim()
+            idle, self._sending = not self._sending, True
+        if overflow:
+            self._warnings.warn("Trodden is dropping its oldest reports: too many wait. %s", self._trouble)
+        if idle:
+            try:
+                threading.Thread(target=self._work, name="trodden-reports", daemon=True).start()
+            except RuntimeError:
+                # No thread can start while the interpreter exits.
+                while self._take() and self._deliver():
+                    pass
+                self._sending = False
+        return True
+
+    def flush(self, timeout: float, tries: float = float("inf")) -> bool:
+        """Whether the reports made so far have left. Later ones are not waited for."""
+        with self._changed:
+            last, failures = self._numbered, self._failures
+
+            def gone() -> bool:
+                held = self._flying or self._waiting
+                return not held or held[0][0] > last
+
+            self._flushers += 1
+            self._hurry.set()
+            try:
+                self._changed.wait_for(lambda: gone() or self._failures - failures >= tries, timeout)
+            finally:
+                self._flushers -= 1
+            return gone()
+
+    def close(self, timeout: float) -> None:
+        self.flush(timeout, TRIES_AT_CLOSE)
+        self.living.discard(self)
+        with self._changed:
+            self.dropped += len(self._waiting) + len(self._flying)
+            self._waiting.clear()
+            self._flying, self._closed = [], True
+            self._changed.notify_all()
+        self._hurry.set()
+        if self.dropped:
+            logger.warning(
+                "Trodden dropped %d of %d reports. %s", self.dropped, self._numbered, self._trouble
+            )
+
+    def _trim(self) -> bool:
+        before = self.dropped
+        while self._waiting and (
+            len(self._waiting) + len(self._flying) > self._capacity or self._bytes > WAITING_BYTES
+        ):
+            self._bytes -= len(self._waiting.popleft()[1])
+            self.dropped += 1
+        return self.dropped > before
+
+    def _work(self) -> None:
+        self._hurry.wait(GATHER_SECONDS)
+        pause = FIRST_PAUSE
+        while self._take():
+            self._hurry.clear()
+            if self._deliver():
+                pause = FIRST_PAUSE
+            elif self._flushers:
+                time.sleep(FIRST_PAUSE)
+            else:
+                # Its own generator, since a draw from the shared one would upset a seeded program.
+                self._hurry.wait(pause * random.SystemRandom().uniform(0.5, 1))
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _take(self) -> bool:
+        with self._changed:
+            size = 0
+            while self._waiting and len(self._flying) < self._batch and size < BATCH_BYTES:
+                self._flying.append(self._waiting.popleft())
+                size += len(self._flying[-1][1])
+            self._bytes -= size
+            self._sending = bool(self._flying)
+            return self._sending
+
+    def _deliver(self) -> bool:
+        """Sends the batch that was taken, and puts back what must go again. False if the server is away."""
+        batch, reached = list(self._flying), True
+        try:
+            body = b"[%b]" % b",".join(report for _, report in batch)
+            receipt = self._link.send("POST", "/v1/outcomes", body, SEND_TIMEOUT)
+            if not (isinstance(receipt, dict) and "accepted" in receipt):
+                raise Unavailable("The answer to the reports is not Trodden's. Check the url.")
+            batch, self._batch = [], min(2 * self._batch, BATCH)
+        except Refused as refusal:
+            # Smaller batches find an item that was not named, and make a run of bad ones cheap.
+            self._batch = max(len(batch) // 2, 1)
+            self._set_aside(batch, refusal)
+        except Exception as error:
+            self._trouble, reached = str(error), False
+        with self._changed:
+            if not self._closed:
+                self._waiting.extendleft(reversed(batch))
+                self._bytes += sum(len(report) for _, report in batch)
+            self._flying = []
+            self._failures += not reached
+            self._changed.notify_all()
+        if not (reached or self._closed):
+            self._warnings.warn("Trodden's reports are kept, to be sent again. %s", self._trouble)
+        return reached
+
+    def _set_aside(self, batch: list[tuple[int, bytes]], refusal: Refused) -> None:
+        """An array is refused whole, so its bad item is mended or taken out."""
+        index = 0 if len(batch) == 1 else refusal._index
+        if index is None or index not in range(len(batch)):
+            return
+        number, report = batch.pop(index)
+        outcome, faulty = json.loads(report), _DISPENSABLE.match(refusal.detail)
+        detail = refusal.detail.removeprefix(f"[{index}].")
+        if faulty and outcome.pop(faulty[1], None) is not None:
+            batch.insert(index, (number, encode(outcome)))
+            self._warnings.warn("Trodden sends a report again without the field at fault. %s", detail)
+        elif refusal.type == "conflict":
+            self._warnings.warn("Trodden keeps the first of two reports with one id. %s", detail)
+        else:
+            with self._changed:
+                self.dropped += 1
+            self._trouble = f"The server refused one: {detail}"
+            self._warnings.warn("Trodden dropped a report for %.200r: %s", outcome["task"], detail)

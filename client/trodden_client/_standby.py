@@ -1,0 +1,105 @@
+"""What the server last said of each task, to choose by while it is away."""
+
+import copy
+import threading
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from trodden_client._cleaning import Path
+from trodden_client._errors import Refused
+from trodden_client._question import Question, Suggestion
+
+TASKS, PER_TASK = 1000, 32
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+def _keep(recent: dict[Key, Value], key: Key, value: Value, limit: int = PER_TASK) -> Value:
+    """The latest comes last, and the oldest gives way."""
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > limit:
+        del recent[next(iter(recent))]
+    return value
+
+
+def _bounds(question: Question) -> Hashable:
+    return question.done, frozenset(question.avoid), hash(question.candidates)
+
+
+@dataclass
+class _Known:
+    offered: dict[Path, None] = field(default_factory=dict)
+    declared: list[Path] = field(default_factory=list)
+    # Whether a path's last run in this process worked.
+    worked: dict[Path, bool] = field(default_factory=dict)
+    refusals: dict[Hashable, Refused] = field(default_factory=dict)
+    # Under a lock, the paths that may be given: its own, or none if that was never heard.
+    locked_to: list[Path] | None = None
+
+
+class Standby:
+    def __init__(self) -> None:
+        self._tasks: dict[str, _Known] = {}
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
+        # The collector may end an abandoned run, which reports, while this thread holds the lock.
+        self._lock = threading.RLock()
+
+    def _known(self, task: str) -> _Known:
+        return _keep(self._tasks, task, self._tasks.get(task) or _Known(), TASKS)
+
+    def note_answer(self, question: Question, answer: Suggestion) -> None:
+        with self._lock:
+            known = self._known(question.task)
+            known.refusals.pop(_bounds(question), None)
+            known.locked_to = [answer.path] if answer.mode == "locked" else None
+            if known.locked_to is None:
+                known.refusals = {key: no for key, no in known.refusals.items() if no.type != "locked"}
+            for path in (*reversed(answer.fallbacks), answer.path):
+                _keep(known.offered, path, None)
+
+    def note_refusal(self, question: Question, refusal: Refused) -> None:
+        with self._lock:
+            known = self._known(question.task)
+            # A copy has no traceback to keep the caller's frames alive.
+            _keep(known.refusals, _bounds(question), copy.copy(refusal))
+            if refusal.type == "locked":
+                known.locked_to = known.locked_to or []
+
+    def note_declaration(self, task: str, paths: Iterable[Path]) -> None:
+        with self._lock:
+            known = self._known(task)
+            known.declared = list(paths)
+            known.offered = {path: None for path in known.offered if path in known.declared}
+
+    def note_outcome(self, task: str, path: Path, success: bool) -> None:
+        with self._lock:
+            _keep(self._known(task).worked, path, success)
+
+    def choose(self, question: Question, cause: str) -> Suggestion | None:
+        """Raises what the server is known to have refused."""
+        with self._lock:
+            known = self._known(question.task)
+            if refusal := known.refusals.get(_bounds(question)):
+                raise copy.copy(refusal)
+            paths = known.locked_to
+            if paths is None:
+                paths = [*reversed(known.offered), *question.own_paths(), *known.declared]
+            elif not any(map(question.allows, paths)):
+                detail = f"task: {question.task!r} was last known to be locked, so no other path is given."
+                raise Refused(f"{detail} {cause}", "locked", 409)
+            # The last to work comes first, then the untried, then the one that failed longest ago.
+            merit = {path: age if good else -age for age, (path, good) in enumerate(known.worked.items(), 1)}
+            path = max(filter(question.allows, paths), key=lambda path: merit.get(path, 0), default=None)
+            if path is None:
+                return None
+            return Suggestion(
+                task=question.task,
+                path=path,
+                why=f"Chosen by the client. {cause}",
+                source="remembered" if path in known.offered else "default",
+            )

@@ -1,0 +1,221 @@
+"""Route part of a LangGraph graph by Trodden's suggestion, and report the result."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial, wraps
+from itertools import takewhile
+from typing import Any
+
+from trodden_client import _cleaning as cleaning
+from trodden_client._attempt import Attempt, Step
+from trodden_client._client import Trodden
+from trodden_client._driving import Call, Script, adrive, drive
+from trodden_client._errors import TroddenError, is_failure
+from trodden_client._question import Json, Question, Terms
+from trodden_client._routing import ATTEMPTS, Router, giving_up
+
+try:
+    from langchain_core.messages import ToolMessage
+    from langchain_core.runnables import Runnable, RunnableLambda
+    from langgraph.errors import ParentCommand
+    from langgraph.graph import END, StateGraph
+    from langgraph.types import Command
+
+    # The kind that LangGraph uses, or a state could not derive from MessagesState too.
+    from typing_extensions import TypedDict
+except ModuleNotFoundError as missing:
+    missing.add_note("Install the extra: pip install './client[langgraph]', in a clone of Trodden.")
+    raise
+
+__all__ = ["RouteState", "add_route"]
+
+KEY = "trodden"
+ENTRY = "choose_path"
+
+Commands = list[Command[str]]
+Move = Script[Commands]
+
+
+class RouteState(TypedDict, total=False):
+    """A base for the graph's state. The attempt is kept there, so that it survives a checkpoint."""
+
+    trodden: dict[str, Any]
+
+
+def add_route(
+    graph: StateGraph[Any, Any, Any, Any],
+    trodden: Trodden,
+    task: str,
+    nodes: Mapping[str, Any],
+    *,
+    then: str = END,
+    otherwise: str | None = None,
+    candidates: Iterable[Sequence[str]] | None = None,
+    default: Sequence[str] | None = None,
+    context: Callable[[Any], Mapping[str, object]] | None = None,
+    user: Callable[[Any], object] | None = None,
+    learner: str | None = None,
+    attempts: int = ATTEMPTS,
+    backtrack: bool = True,
+    step_timeout: float | None = None,
+    prefix: str = "",
+) -> str:
+    """Adds `nodes`, to be run in the order that Trodden suggests, and returns the node to enter them by.
+
+    A node that fails is gone round. The graph goes on to `then` when a path has worked, and to
+    `otherwise` when none has; without `otherwise`, the last node's exception is raised. `context` and
+    `user` are read from the state. An async node that takes over `step_timeout` seconds has failed.
+    `prefix` goes before the name of each node that is added.
+    """
+    if KEY not in graph.schemas[graph.state_schema]:
+        raise TypeError(
+            f"The graph's state needs the key {KEY!r}. Derive it from RouteState, or add the field."
+        )
+    steps = {cleaning.nfc(name): node for name, node in nodes.items()}
+    router = Router(trodden._core, steps, attempts, backtrack)
+    terms = Terms(candidates=candidates, default=default, learner=learner)
+    question = trodden._question(task, (), terms)
+    route = _Route(router, question, context, user, step_timeout, prefix, then, otherwise)
+    router.check(question)
+    exits = (*(prefix + name for name in steps), then, *([otherwise] if otherwise else []))
+
+    def add(name: str, action: Any) -> None:
+        onward = tuple(exit for exit in exits if exit != name)
+        graph.add_node(name, action, input_schema=graph.state_schema, destinations=onward)
+
+    add(prefix + ENTRY, route.either_way(route.enter, route.enter))
+    for name, node in steps.items():
+        add(prefix + name, route.wrap(node))
+    return prefix + ENTRY
+
+
+@dataclass(frozen=True)
+class _Route:
+    router: Router
+    question: Question
+    context: Callable[[Any], Mapping[str, object]] | None
+    user: Callable[[Any], object] | None
+    step_timeout: float | None
+    prefix: str
+    then: str
+    otherwise: str | None
+
+    def either_way(self, plain: Callable[[Any], Move], awaited: Callable[[Any], Move]) -> Any:
+        async def run(state: Any) -> Commands:
+            return await adrive(awaited(state), self.router.core, self.step_timeout)
+
+        return RunnableLambda(lambda state: drive(plain(state)), run, name=KEY)
+
+    def wrap(self, node: Any) -> Any:
+        if isinstance(node, Runnable):
+            return self.either_way(partial(self.step, node.invoke), partial(self.step, node.ainvoke))
+
+        def plain(state: Any, **injected: Any) -> Commands:
+            return drive(self.step(partial(node, **injected), state))
+
+        async def awaited(state: Any, **injected: Any) -> Commands:
+            move = self.step(partial(node, **injected), state)
+            return await adrive(move, self.router.core, self.step_timeout)
+
+        is_async = inspect.iscoroutinefunction(node) or inspect.iscoroutinefunction(type(node).__call__)
+        # LangGraph reads the signature to know whether to pass `config`, `runtime` and the like.
+        return wraps(node, updated=())(awaited if is_async else plain)
+
+    def enter(self, state: Any) -> Move:
+        question = replace(
+            self.question,
+            context=cleaning.context(
+                self.context(state) if self.context else None, self.router.core.warnings
+            ),
+            user=cleaning.user(self.user(state) if self.user else None),
+        )
+        return self._onward((yield Call(partial(self.router.start, question), asks=True)), 1)
+
+    def step(self, node: Callable[[Any], Any], state: Any) -> Move:
+        attempt, made = self._restore(state)
+        assert attempt.upcoming is not None
+        returned: Commands = []
+        failure: Exception | None = None
+        try:
+            with attempt.begin(attempt.upcoming) as step:
+                returned = _commands_in((yield Call(partial(node, state))))
+                if (message := _tool_error_in(returned)) is not None:
+                    step.fail(message)
+        except ParentCommand as leaving:
+            self.router.core.report(attempt.outcome(leaving))
+            raise
+        except Exception as error:
+            # A pause or a cancellation reports nothing, since the graph may resume from its checkpoint.
+            if not is_failure(error):
+                raise
+            failure = error
+        if any(command.goto or command.graph for command in returned):
+            self.router.core.report(attempt.outcome(cancelled=bool(step.success and attempt.upcoming)))
+            return returned
+        if step.success:
+            return returned + self._onward(attempt, made)
+        self.router.core.report(attempt.outcome())
+        try:
+            detour = yield Call(partial(self.router.go_round, attempt, made), asks=True)
+        except TroddenError as cause:
+            note = giving_up(attempt, cause)
+        else:
+            return returned + self._onward(detour, made + 1)
+        if self.otherwise is not None:
+            return [*returned, Command(update=_saved(attempt, made), goto=self.otherwise)]
+        failure = failure or TroddenError(step.error)
+        failure.add_note(note)
+        raise failure
+
+    def _onward(self, attempt: Attempt, made: int) -> Commands:
+        if attempt.upcoming is None:
+            self.router.core.report(attempt.outcome())
+        goto = self.then if attempt.upcoming is None else self.prefix + attempt.upcoming
+        return [Command(update=_saved(attempt, made), goto=goto)]
+
+    def _restore(self, state: Any) -> tuple[Attempt, int]:
+        saved = state.get(KEY) if isinstance(state, Mapping) else getattr(state, KEY)
+        if saved and saved["task"] == self.question.task:
+            asked: Json = {"done": tuple(saved["done"]), "avoid": tuple(saved["avoid"])}
+            question = replace(self.question, context=saved["context"], user=saved["user"], **asked)
+            steps = [Step(**step) for step in saved["steps"]]
+            attempt = Attempt(question, tuple(saved["path"]), saved["decision_id"], saved["id"], steps)
+            if attempt.upcoming is not None:
+                return attempt, saved["attempt"]
+        entry = self.prefix + ENTRY
+        raise RuntimeError(f"A route's node was reached from outside it. Point the edge at {entry!r}.")
+
+
+def _saved(attempt: Attempt, made: int) -> Json:
+    """Plain data, which any checkpointer can store. Paused graphs hold this layout, so only add to it."""
+    question = attempt.question
+    asked = {"task": question.task, "context": question.context, "user": question.user}
+    bounds = {"done": list(question.done), "avoid": list(question.avoid)}
+    decided = {"id": attempt.id, "decision_id": attempt.decision_id, "path": list(attempt.path)}
+    return {KEY: asked | bounds | decided | {"steps": attempt.step_reports(), "attempt": made}}
+
+
+def _commands_in(returned: Any) -> Commands:
+    """Whatever a node may return, in one form."""
+    parts = returned if isinstance(returned, list | tuple) else [returned]
+    commands = [part if isinstance(part, Command) else Command(update=part) for part in parts]
+    return [replace(command, update=_fields_of(command.update)) for command in commands]
+
+
+def _fields_of(update: Any) -> Json:
+    if is_dataclass(update):
+        update = {field.name: getattr(update, field.name) for field in fields(update)}
+    # A node that returns the whole state would write the attempt back as it was.
+    return {name: value for name, value in dict(update or {}).items() if name != KEY}
+
+
+def _tool_error_in(commands: Commands) -> str | None:
+    """A ToolNode tells of an error that it handled in a message, and raises nothing."""
+    for command in commands:
+        messages = _fields_of(command.update).get("messages")
+        latest = reversed(messages) if isinstance(messages, list) else [messages]
+        for message in takewhile(lambda message: isinstance(message, ToolMessage), latest):
+            if isinstance(message, ToolMessage) and message.status == "error":
+                return str(message.content)
+    return None

@@ -1,0 +1,127 @@
+import asyncio
+
+import pytest
+from trodden_client import Refused
+
+from tests.support.api import A, B, C
+
+OCR = ["fetch", "ocr"]
+
+
+class Tools(dict):
+    """Each adds its name to the value, or raises."""
+
+    def __init__(self, **raising):
+        super().__init__({name: self._tool(name, raising.get(name)) for name in {*A, *B, *C, *OCR}})
+        self.called = []
+
+    def _tool(self, name, error):
+        def tool(value):
+            self.called.append(name)
+            if error is not None:
+                raise error
+            return f"{value}>{name}"
+
+        return tool
+
+
+@pytest.fixture(params=["sync", "async"])
+def follow(request, client, task):
+    def awaited(tool):
+        async def call(value):
+            await asyncio.sleep(0)
+            return tool(value)
+
+        return call
+
+    def run(tools, **options):
+        if request.param == "sync":
+            return client.follow(task.name, tools, "in", **options)
+        tools = {name: awaited(tool) for name, tool in tools.items()}
+        return asyncio.run(client.afollow(task.name, tools, "in", **options))
+
+    return run
+
+
+def test_it_goes_round_a_failed_step_and_keeps_the_finished_ones(follow, client, task):
+    task.prefer(A, OCR, C)
+    error = ValueError("no text")
+    result = follow(tools := Tools(parse=error))
+    assert (result.value, result.path, result.errors) == ("in>fetch>ocr", tuple(OCR), {"parse": error})
+    assert tools.called == ["fetch", "parse", "ocr"]
+    first, second = task.outcomes(client)
+    assert (first["id"], second["id"]) == result.ids
+    assert (first["path"], first["failed_step"], first["success"]) == (A, 1, False)
+    assert (second["path"], second["done"], second["success"], second["probability"]) == (OCR, A[:1], True, 1)
+    assert task.steps(task.name)["fetch"]["runs"] == 1
+
+
+def test_it_backtracks_to_the_value_that_another_path_needs(follow, task):
+    task.prefer(["fetch", "cache", "parse"], OCR, C)
+    assert follow(Tools(parse=KeyError())).value == "in>fetch>ocr"
+    with pytest.raises(KeyError):
+        follow(tools := Tools(parse=KeyError()), backtrack=False)
+    assert tools.called == ["fetch", "cache", "parse"]
+
+
+@pytest.mark.parametrize(
+    ("attempts", "made", "why"), [(1, 1, "`attempts` is 1"), (9, 2, "every allowed path")]
+)
+def test_the_last_tools_exception_is_raised_with_the_reason(follow, client, task, attempts, made, why):
+    with pytest.raises(OSError, match=why):
+        follow(Tools(fetch=OSError(), browser=OSError()), candidates=[A, B], attempts=attempts)
+    assert [outcome["failed_step"] for outcome in task.outcomes(client)] == [0] * made
+
+
+def test_a_lock_is_not_gone_round(follow, task):
+    task.put_task(task.name, paths=[A, B, OCR])
+    task.lock(A, task.name)
+    with pytest.raises(KeyError, match="it is locked to"):
+        follow(tools := Tools(parse=KeyError()), default=OCR)
+    with pytest.raises(Refused, match="locked"):
+        follow(tools, default=B, avoid=["fetch"])
+    assert tools.called == A
+
+
+def test_a_stop_is_not_gone_round(follow, client, task):
+    with pytest.raises(asyncio.CancelledError):
+        follow(Tools(parse=asyncio.CancelledError()), candidates=[A, B])
+    assert [outcome["cancelled"] for outcome in task.outcomes(client)] == [True]
+
+
+def test_a_tool_that_the_caller_lacks_is_avoided_without_blame(follow, client, task):
+    task.prefer(["elsewhere"], B)
+    assert follow(Tools()).path == tuple(B)
+    assert [outcome["path"] for outcome in task.outcomes(client)] == [B]
+    with pytest.raises(ValueError, match="fecth"):
+        follow(Tools(), candidates=[["fecth"], B])
+
+
+def test_names_match_in_any_unicode_spelling_and_a_path_may_be_empty(follow):
+    assert follow({"cafe\u0301": str.upper}, candidates=[["cafe\u0301"]]).value == "IN"
+    assert follow({}, candidates=[[]]).value == "in"
+
+
+def test_a_slow_tool_fails_and_is_gone_round(client, task):
+    task.prefer(A, B)
+    tools = Tools() | {"fetch": lambda _: asyncio.Event().wait()}
+    result = asyncio.run(client.afollow(task.name, tools, "in", step_timeout=0.01))
+    assert (result.path, type(result.errors["fetch"])) == (tuple(B), TimeoutError)
+    assert [outcome["success"] for outcome in task.outcomes(client)] == [False, True]
+
+
+def test_an_async_tool_in_a_sync_run_is_the_callers_mistake(client, task):
+    with pytest.raises(TypeError, match="afollow"):
+        client.follow(task.name, {"wait": asyncio.sleep}, 0, candidates=[["wait"]])
+    assert task.outcomes(client)[0]["cancelled"]
+
+
+def test_it_goes_round_while_the_server_is_away_and_reports_later(relayed, relay, task):
+    relay.mode = "cut"
+    assert not relayed.declare(task.name, stages=[["fetch", "browser"], ["cache", None], ["parse", "ocr"]])
+    assert relayed.follow(task.name, Tools(cache=OSError()), "in").value == "in>fetch>parse"
+    relay.mode = "pass"
+    assert [(o["success"], o.get("done")) for o in task.outcomes(relayed)] == [
+        (False, None),
+        (True, ["fetch"]),
+    ]

@@ -1,0 +1,1 @@
+from tests.support.client_fixtures import client, task  # noqa: F401

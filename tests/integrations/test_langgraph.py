@@ -1,0 +1,203 @@
+import asyncio
+import operator
+from dataclasses import dataclass, replace
+from typing import Annotated, TypedDict
+
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
+from trodden_client import Trodden
+from trodden_client.langgraph import RouteState, add_route
+
+from tests.support.api import A, B
+
+OCR = ["fetch", "ocr"]
+THREAD = {"configurable": {"thread_id": "1"}}
+
+
+class State(RouteState):
+    ran: Annotated[list[str], operator.add]
+
+
+def noting(name):
+    return lambda state: {"ran": [name]}
+
+
+def broken(state):
+    raise ValueError("no text")
+
+
+def pausing(state):
+    return {"ran": [interrupt("May I?")]}
+
+
+def build(client, task, nodes, state=State, saver=None, **options):
+    builder = StateGraph(state)
+    for name in ("answer", "apologise"):
+        builder.add_node(name, noting(name))
+    nodes = {name: noting(name) for name in [*A, *B, *OCR]} | nodes
+    builder.add_edge(START, add_route(builder, client, task.name, nodes, **options))
+    return builder.compile(checkpointer=saver)
+
+
+def verdicts(task, client):
+    return [(outcome["path"], outcome.get("success")) for outcome in task.outcomes(client)]
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_failed_node_is_gone_round(client, task, awaited):
+    task.prefer(A, B, OCR)
+    terms = {"context": lambda state: {"seen": len(state["ran"])}, "user": lambda state: state["ran"][0]}
+    graph = build(client, task, {"parse": broken}, then="answer", **terms)
+    state = asyncio.run(graph.ainvoke({"ran": ["ada"]})) if awaited else graph.invoke({"ran": ["ada"]})
+    assert state["ran"] == ["ada", "fetch", "ocr", "answer"]
+    first, second = task.outcomes(client)
+    assert (first["failed_step"], first["steps"][1]["error"]) == (1, "ValueError: no text")
+    assert (second["id"], second["done"], second["probability"]) == (state["trodden"]["id"], ["fetch"], 1)
+    assert (second["context"], second["user"]) == ({"seen": 1}, "ada")
+
+
+def test_when_no_path_works(client, task):
+    with pytest.raises(ValueError, match="tried no other path"):
+        build(client, task, {"parse": broken}, candidates=[A]).invoke({})
+    graph = build(client, task, {"parse": broken}, candidates=[A], then="answer", otherwise="apologise")
+    assert graph.invoke({})["ran"] == ["fetch", "apologise"]
+    assert verdicts(task, client) == [(A, False)] * 2
+
+
+def test_an_interrupt_is_no_failure_and_resumes_anywhere(client, task):
+    task.prefer(A, B)
+    saver = InMemorySaver()
+    assert "__interrupt__" in build(client, task, {"parse": pausing}, saver=saver).invoke({}, THREAD)
+    assert task.outcomes(client) == []
+    with Trodden(task.server.url) as other:
+        graph = build(other, task, {"parse": pausing}, saver=saver)
+        assert graph.invoke(Command(resume="yes"), THREAD)["ran"] == ["fetch", "yes"]
+        assert verdicts(task, other) == [(A, True)]
+    assert "probability" in task.outcomes()[0]
+
+
+def test_a_replay_counts_once_and_a_new_turn_counts_anew(client, task):
+    graph = build(client, task, {}, saver=InMemorySaver(), candidates=[A])
+    graph.invoke({}, THREAD)
+    before_parse = next(state for state in graph.get_state_history(THREAD) if state.next == ("parse",))
+    graph.invoke(None, before_parse.config)
+    assert (verdicts(task, client), client.dropped) == ([(A, True)], 0)
+    graph.invoke({}, THREAD)
+    assert verdicts(task, client) == [(A, True)] * 2
+
+
+def test_an_interrupt_in_a_plain_run_cancels_it(client, task):
+    def node(state):
+        with client.run(task.name, candidates=[["ask"]]) as run, run.step("ask"):
+            return pausing(state)
+
+    builder = StateGraph(State).add_node(node).add_edge(START, "node")
+    builder.compile(checkpointer=InMemorySaver()).invoke({}, THREAD)
+    assert task.outcomes(client)[0]["cancelled"]
+
+
+def test_nodes_keep_what_langgraph_injects_and_may_time_out(client, task):
+    async def hanging(state):
+        await asyncio.Event().wait()
+
+    async def browser(state: State, config: RunnableConfig):
+        return Command(update={"ran": [config["configurable"]["thread_id"]]})
+
+    class Parser:
+        def __call__(self, state: State, runtime: Runtime):
+            return {"ran": [type(runtime).__name__]}
+
+    task.prefer(A, B)
+    graph = build(client, task, {"fetch": hanging, "browser": browser, "parse": Parser()}, step_timeout=0.01)
+    assert asyncio.run(graph.ainvoke({}, THREAD))["ran"] == ["1", "Runtime"]
+    assert verdicts(task, client) == [(A, False), (B, True)]
+
+
+def test_a_tool_nodes_handled_error_is_a_failure(client, task):
+    class Chat(MessagesState, RouteState):
+        pass
+
+    def divide(by: int) -> float:
+        """Divides."""
+        return 1 / by
+
+    call = AIMessage("", tool_calls=[{"name": "divide", "args": {"by": 0}, "id": "1"}])
+    task.prefer(["tools"], ["guess"])
+    nodes = {"tools": ToolNode([divide], handle_tool_errors=True), "guess": lambda state: None}
+    assert build(client, task, nodes, Chat).invoke({"messages": [call]})["messages"][-1].status == "error"
+    assert verdicts(task, client) == [(["tools"], False), (["guess"], True)]
+
+
+def test_a_subgraph_may_be_a_step_and_pause(client, task):
+    class Plain(RouteState):
+        ran: list[str]
+
+    inner = StateGraph(Plain).add_node(pausing).add_edge(START, "pausing").compile()
+    graph = build(client, task, {"parse": inner}, Plain, InMemorySaver(), candidates=[A])
+    graph.invoke({}, THREAD)
+    assert graph.invoke(Command(resume="yes"), THREAD)["ran"] == ["yes"]
+    assert verdicts(task, client) == [(A, True)]
+
+
+def test_a_node_may_return_several_updates(client, task):
+    nodes = {"fetch": lambda state: [Command(update={"ran": ["one"]}), {"ran": ["two"]}]}
+    assert build(client, task, nodes, candidates=[A]).invoke({})["ran"] == ["one", "two", "parse"]
+
+
+def test_a_node_may_leave_the_route(client, task):
+    graph = build(client, task, {"fetch": lambda state: Command(goto="apologise")}, candidates=[A])
+    assert graph.invoke({})["ran"] == ["apologise"]
+    assert task.outcomes(client)[0]["cancelled"]
+
+
+class Model(BaseModel):
+    count: int = 0
+    trodden: dict | None = None
+
+
+@dataclass(slots=True)
+class Record:
+    count: int = 0
+    trodden: dict | None = None
+
+
+@pytest.mark.parametrize(
+    ("state", "add"),
+    [
+        (Model, lambda state: state.model_copy(update={"count": state.count + 1})),
+        (Record, lambda state: replace(state, count=state.count + 1)),
+    ],
+)
+def test_other_kinds_of_state_and_a_repeated_step(client, task, state, add):
+    assert (
+        build(client, task, {"add": add}, state, candidates=[["add"] * 3]).invoke({"count": 1})["count"] == 4
+    )
+
+
+def test_routes_in_turn(client, task):
+    builder, nodes = StateGraph(State), {"fetch": noting("fetch")}
+    second = add_route(builder, client, task.name, nodes, candidates=[["fetch"]], prefix="again_")
+    builder.add_edge(START, add_route(builder, client, task.name, nodes, candidates=[[]], then=second))
+    graph = builder.compile()
+    assert graph.invoke({})["ran"] == ["fetch"]
+    assert verdicts(task, client) == [([], True), (["fetch"], True)]
+    assert "again_choose_path -.-> again_fetch" in graph.get_graph().draw_mermaid()
+
+
+def test_mistakes_are_named(client, task):
+    class Bare(TypedDict):
+        text: str
+
+    with pytest.raises(TypeError, match="RouteState"):
+        build(client, task, {}, Bare)
+    builder = StateGraph(State)
+    add_route(builder, client, task.name, {"fetch": noting("fetch")})
+    with pytest.raises(RuntimeError, match="choose_path"):
+        builder.add_edge(START, "fetch").compile().invoke({})

@@ -1,0 +1,122 @@
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+from tests.support.api import A, B
+from tests.support.client_rig import Relay, shared_server
+from tests.support.servers import TRODDEN, clean_environment, trodden
+from trodden.mcp_server.api import Api
+from trodden.mcp_server.server import build_server
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
+
+
+class Agent:
+    """`trodden mcp` as the manual configures it, through the SDK's stdio client."""
+
+    def __init__(self, portal, client, relay):
+        self.portal, self.client, self.relay = portal, client, relay
+
+    def call(self, tool, **arguments):
+        result = self.portal.call(self.client.call_tool, tool, arguments)
+        assert not result.is_error, result.content
+        return result.structured_content
+
+    def error(self, tool, **arguments):
+        result = self.portal.call(self.client.call_tool, tool, arguments)
+        assert result.is_error
+        return result.content[0].text
+
+
+@pytest.fixture(scope="module")
+def agent():
+    configured = json.loads(re.search(r"```json\n(.*?)```", MANUAL, re.S)[1])["mcpServers"]["trodden"]
+    with Relay(shared_server()) as relay, start_blocking_portal() as portal:
+        server = StdioServerParameters(
+            command=TRODDEN[0],
+            args=[*TRODDEN[1:], *configured["args"]],
+            env=configured["env"] | {"TRODDEN_URL": relay.url},
+        )
+        with portal.wrap_async_context_manager(Client(server)) as client:
+            yield Agent(portal, client, relay)
+
+
+def test_an_agent_asks_fails_goes_round_and_reports(agent, task):
+    task.prefer(A, ["fetch", "ocr"])
+    first = agent.call("recommend_path", task=task.name, context={"scan": True, "pages": 2}, user="ada")
+    assert first["remaining"] == A
+    steps = [{"name": "fetch"}, {"name": "parse", "error": "no text"}]
+    failure = {"decision_id": first["decision_id"], "success": False, "failed_step": 1, "steps": steps}
+    assert [agent.call("report_outcome", **failure)["duplicate"] for _ in range(2)] == [False, True]
+    second = agent.call("recommend_path", task=task.name, done=["fetch"], avoid=["parse"])
+    assert second["remaining"] == ["ocr"]
+    receipt = agent.call("report_outcome", decision_id=second["decision_id"], success=True, cost=0)
+    failed, worked = task.outcomes()
+    assert (failed["context"], failed["user"], failed["steps"]) == ({"scan": True, "pages": 2}, "ada", steps)
+    assert (worked["id"], worked["done"], worked["cost"]) == (receipt["id"], ["fetch"], 0)
+
+
+def test_tasks_are_listed_in_pages(agent, task):
+    agent.call("report_outcome", task=task.name, path=B, success=True)
+    task.report([{"task": f"paged-{number}", "path": A, "success": True} for number in range(51)])
+    pages = [agent.call("list_tasks")]
+    while pages[-1]["next"]:
+        pages.append(agent.call("list_tasks", cursor=pages[-1]["next"]))
+    assert len(pages) > 1
+    assert {"task": task.name, "outcomes": 1, "usual_path": B} in [t for page in pages for t in page["tasks"]]
+
+
+def test_errors_say_what_to_do(agent, task):
+    assert "`candidates`" in agent.error("recommend_path", task=task.name)
+    task.put_task(task.name, paths=[A, B])
+    task.lock(A, task.name)
+    assert "(locked)" in agent.error("recommend_path", task=task.name, avoid=["fetch"])
+    assert "avoids: unknown argument" in agent.error("recommend_path", task=task.name, avoids=["fetch"])
+    assert "success: this field is required" in agent.error("report_outcome", task=task.name, path=A)
+    assert "send `task` and `path`" in agent.error("report_outcome", decision_id="mangled", success=True)
+    assert task.outcomes() == []
+
+
+@pytest.mark.parametrize("mode", ["cut", 502, 200])
+def test_a_server_that_is_away_does_not_stop_the_agent(agent, monkeypatch, mode):
+    monkeypatch.setattr(agent.relay, "mode", mode)
+    assert "Carry on" in agent.error("recommend_path", task="any", candidates=[A])
+
+
+def test_the_manual_names_every_tool_and_argument(agent):
+    tools = agent.portal.call(agent.client.list_tools).tools
+    assert len(tools) >= 3
+    for tool in tools:
+        row = next(line for line in MANUAL.splitlines() if line.startswith(f"| `{tool.name}`"))
+        for name, schema in tool.input_schema["properties"].items():
+            assert f"`{name}`" in row
+            assert schema["description"]
+
+
+def test_an_orchestrators_key_is_enough(serve, sqlite_url):
+    server = serve(sqlite_url)
+    key = server.http.post("/v1/keys", json={"role": "orchestrator"}).json()["key"]
+
+    async def listed(key):
+        async with Client(build_server(Api(server.url, key))) as client:
+            return await client.call_tool("list_tasks", {})
+
+    assert asyncio.run(listed(key)).structured_content == {"tasks": [], "next": None}
+    assert "Set TRODDEN_KEY" in asyncio.run(listed("")).content[0].text
+
+
+def test_the_command_says_what_is_wrong():
+    code = "import sys; sys.modules['mcp'] = None; from trodden.cli.main import app; app(['mcp'])"
+    bare = subprocess.run(
+        [sys.executable, "-c", code], env=clean_environment(), capture_output=True, text=True
+    )
+    assert (bare.returncode, bare.stdout) == (1, "")
+    assert "pip install '.[mcp]'" in bare.stderr
+    assert "http://HOST:PORT" in trodden("mcp", "--url", "ftp://127.0.0.1", input="").stderr
