@@ -155,7 +155,15 @@ def test_uses_the_context_that_matters(low, high):
         noise = {"id": str(rng.random()), "load": rng.random(), f"rare{rng.randrange(40)}": "x"}
         return {"context": {"kind": rng.choice([low, high]), **noise}}
 
-    world.play(400, lambda path, context: 0.9 if (path == A) == (context["kind"] == low) else 0.3, ask)
+    def truth(path, context):
+        return 0.9 if (path == A) == (context["kind"] == low) else 0.3
+
+    world.play(400, truth, ask)
+    # Any one path would work 240 times.
+    assert world.simulation.evidence.total.successes > 310
+    for path in [A, B] * 50:
+        asked = ask()
+        world.run(path, truth(path, **asked), **asked)
     assert world.chance(A, context={"kind": low}) > 0.9
     assert world.chance(B, context={"kind": high}) > 0.9
     assert world.estimate(A, context={"kind": low}).low > world.estimate(A, context={"kind": high}).mean

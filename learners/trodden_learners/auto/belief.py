@@ -87,6 +87,16 @@ class Belief(Saved):
         precision = 1 / self.variances()[weights]
         return np.maximum(precision - 1 / self.prior[weights], 0), self.mean[weights] * precision
 
+    def support(self, weights: Ints) -> float:
+        """The log of the Bayes factor for these weights against their all being zero (Savage–Dickey)."""
+        places = self.place[weights]
+        outside, inside = weights[places < 0], places[places >= 0]
+        covariance, mean = self.covariance[np.ix_(inside, inside)], self.mean[self.core[inside]]
+        distance = mean.dot(np.linalg.solve(covariance, mean))
+        distance += (self.mean[outside] ** 2 / self.loose[outside]).sum()
+        volume = np.linalg.slogdet(covariance)[1] + np.log(self.loose[outside]).sum()
+        return float(distance + volume - np.log(self.prior[weights]).sum()) / 2
+
     def reweigh(self, prior: Floats, keep: float) -> None:
         """Put the same evidence, faded to the share `keep`, under another prior."""
         change = 1 / prior - keep / self.prior

@@ -21,7 +21,7 @@ MAX_COLUMNS = 768
 MAX_VALUES = 64
 MAX_TEXT = 100
 MAX_SIGHTED = 256
-SWEEP_EVERY = 256
+SWEEP_EVERY, IDLE = 256, 512
 SAMPLE_SIZE = 48
 # The sample of a number's values spans about this many runs.
 SAMPLE_SPAN = 2000
@@ -68,6 +68,18 @@ class Encoder(Saved):
         row = self._encode(context, user, new)
         self.last_used[row != 0] = self.runs
         return row
+
+    def keys_in_use(self) -> int:
+        recent = (self.last_used > self.runs - IDLE).tolist()
+        return len(
+            {key for (sort, key, _), at in self.columns.items() if recent[at] and sort != NEIGHBOURHOOD}
+        )
+
+    def trends(self) -> Floats:
+        """Turns effects of the neighbourhoods into their slope along each rank, whose variance is a third."""
+        shares = np.array(self.crowding) / max(sum(self.crowding), 1)
+        trends: Floats = shares[:, None] * (self.centres - shares.dot(self.centres)) * (3 / RANK_SCALE)
+        return trends
 
     def _encode(self, context: Context, user: str | None, new: list[int] | None) -> Floats:
         def find(column: Column) -> int | None:
@@ -175,7 +187,7 @@ class Encoder(Saved):
         full = ("", "") in self.turned_away
         for column, at in list(self.columns.items()):
             wanted = (full or column[:2] in self.turned_away) and column[0] != NEIGHBOURHOOD
-            if wanted and self.runs - self.last_used[at] > 2 * SWEEP_EVERY:
+            if wanted and self.runs - self.last_used[at] > IDLE:
                 self.free.append(self.columns.pop(column))
         self.values_held = dict(Counter(column[:2] for column in self.columns))
         self.turned_away = {}

@@ -1,10 +1,11 @@
 """What the model has learned, in plain values."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from trodden_learners.auto.context import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, RANK, USER
+from trodden_learners.auto.context import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, RANK, USER, Column
 from trodden_learners.auto.layout import SHARED
 from trodden_learners.auto.model import Model, logistic
 from trodden_learners.auto.view import View
@@ -13,6 +14,8 @@ from trodden_learners.core.run import EDGE, Floats
 SHOWN = 20
 # An effect is shown once it is this many log-odds, and this many standard deviations, from nothing.
 LEAST_EFFECT, LEAST_DEVIATIONS = 0.4, 2.0
+# A key is shown once the runs favour it by this log of a Bayes factor, and more among many keys.
+LEAST_SUPPORT = 3.0
 
 
 def learned(model: Model, context: Floats) -> dict[str, Any]:
@@ -76,15 +79,31 @@ def _clashes(model: Model, plain: Floats) -> list[dict[str, Any]]:
 
 
 def _context(model: Model, view: View) -> list[dict[str, Any]]:
-    """Effects of the context on one step, or with no step on every path."""
-    steps = {row: step for step, row in model.layout.steps.numbers.items()}
-    shape, items = model.layout.shape, []
-    grid = view.belief.mean[: shape.cells].reshape(shape.rows, -1)
-    for (sort, key, value), column in model.layout.encoder.columns.items():
-        if sort in (USER, NEIGHBOURHOOD) or (sort, key) not in view.telling_keys:
+    """For the keys that clearly matter, their effects on one step, or with no step on every path."""
+    shape, encoder = model.layout.shape, model.layout.encoder
+    columns = encoder.columns
+    steps = {SHARED: None} | {row: step for step, row in model.layout.steps.numbers.items()}
+    rows = np.array(list(steps))
+    by_key: dict[str, list[Column]] = {}
+    for column in columns:
+        if column[0] not in (USER, NEIGHBOURHOOD):
+            by_key.setdefault(column[1], []).append(column)
+    needed = LEAST_SUPPORT + math.log(max(len(by_key), 1))
+    near = rows[:, None] * shape.columns + encoder.neighbourhoods[: len(encoder.crowding)]
+    # What has been learned of neighbourhoods is told through the numbers that set them apart.
+    borrowed = view.belief.mean[near].dot(encoder.trends())
+    items = []
+    for key, own in by_key.items():
+        ats = [columns[column] for column in own]
+        weights = rows[:, None] * shape.columns + ats
+        effects = view.belief.mean[weights] + borrowed[:, ats]
+        tested = [weights]
+        if np.abs(borrowed[:, ats]).max() > LEAST_EFFECT / 2 and np.abs(effects).max() > LEAST_EFFECT:
+            tested.append(np.hstack((weights, near)))
+        if max(view.belief.support(each.ravel()) for each in tested) < needed:
             continue
-        when = {"is": value} if sort == CATEGORY else {"when": "high" if sort == RANK else "extreme"}
-        for row in np.flatnonzero(np.abs(grid[:, column]) > LEAST_EFFECT).tolist():
-            if row == SHARED or row in steps:
-                items.append({"key": key, **when, "step": steps.get(row), "effect": float(grid[row, column])})
+        for row, at in np.argwhere(np.abs(effects) > LEAST_EFFECT / 2).tolist():
+            sort, _, value = own[at]
+            when = {"is": value} if sort == CATEGORY else {"when": "high" if sort == RANK else "extreme"}
+            items.append({"key": key, **when, "step": steps[rows[row]], "effect": float(effects[row, at])})
     return _largest(items)

@@ -25,10 +25,11 @@ UNSEEN_PAIR, UNSEEN_PATH, FIRST_PLAIN = range(3)
 # A pair is (step before, step). A path is (path,).
 Plain = tuple[str, str] | tuple[Path]
 
-# Groups of effects come in twos: the steps' own, then what all paths share.
+# The groups of a column come in twos: the steps' own effects, then those that all paths share.
 STEP_GROUP, LEVEL_GROUP, LATELY_GROUP, _, PAIR_GROUP, PATH_GROUP, FIRST_KEY_GROUP = range(7)
 
-KEY_CHANCE = 1.5
+# About this many keys are expected to matter, and the neighbourhood of numbers to matter with this chance.
+TELLING_KEYS = 1.5
 NEAR_CHANCE = 0.7
 
 
@@ -91,14 +92,8 @@ class Layout(Saved):
         expected = [shrinkage.STEPS, shrinkage.LEVEL, shrinkage.LATELY, shrinkage.LATELY]
         expected += [shrinkage.PAIRS, shrinkage.PATHS]
         # The more keys there are, the less likely that any one of them matters.
-        chance = KEY_CHANCE / (1 + max(encoder.keys, 1))
-        usual, bent = ([shrinkage.for_context(each)] * 2 for each in (chance, chance / 3))
+        chance = TELLING_KEYS / (1 + max(encoder.keys_in_use(), 1))
+        usual, bent, near = map(shrinkage.for_context, (chance, chance / 3, NEAR_CHANCE))
         for sort, _ in of_key:
-            expected += (
-                bent
-                if sort == BEND
-                else [shrinkage.for_context(NEAR_CHANCE)] * 2
-                if sort == NEIGHBOURHOOD
-                else usual
-            )
+            expected += [bent if sort == BEND else near if sort == NEIGHBOURHOOD else usual] * 2
         return Groups(np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path)), np.array(expected), of_key)

@@ -21,6 +21,8 @@ RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.4
 REST_AFTER = 12
 LINKS_AT_ONCE = 8
 REVIEW_EVERY = 32
+# What there is to find out about a path, once users are taken by kind.
+UNKNOWNS_PER_PATH = 8
 LEAST_WEIGHT = 0.05
 
 
@@ -180,7 +182,11 @@ class Model(Saved):
 
     @property
     def unknowns(self) -> float:
-        return (self.risks if self.named > self.unnamed else self.graded or self.whole).unknowns
+        unknowns = (self.risks if self.named > self.unnamed else self.graded or self.whole).unknowns
+        if weight := self.crowd.weight:
+            # Users of a kind find things out for each other.
+            return float(unknowns ** (1 - weight) * (UNKNOWNS_PER_PATH * self.crowd.paths.end) ** weight)
+        return unknowns
 
     @property
     def valuer(self) -> View | None:

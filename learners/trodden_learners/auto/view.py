@@ -34,7 +34,6 @@ ALARM_VARIANCE = 3.0
 # The doubt that an alarm leaves fades over this many runs.
 WARINESS = 1000
 NEW_KEY_VARIANCE = 0.01
-SURE = 0.97
 LEAST_DISPERSION = 0.02
 MAX_LOG_ODDS = 12.0
 
@@ -59,7 +58,6 @@ class View(Saved):
         self.wary: dict[int, float] = {}
         # By sort of column and key: the variance of a step's effect, and of the shared one.
         self.key_variances: dict[tuple[str, str], tuple[float, float]] = {}
-        self.telling_keys: list[tuple[str, str]] = []
         # About how many effects there are to find out.
         self.unknowns = 1.0
         self.review(layout, layout.groups(), 0)
@@ -157,8 +155,8 @@ class View(Saved):
         lately = np.arange(shape.rows) * shape.columns + LATELY
         belief.relax(lately, math.exp(-runs / SPELL))
         seen = np.flatnonzero(belief.exposure)
-        own, typical, matters = shrinkage.shrink(
-            *belief.evidence(seen), groups.of_weight[seen], groups.expected
+        own, typical = shrinkage.shrink(
+            *belief.evidence(seen), groups.of_weight[seen], groups.expected, FIRST_KEY_GROUP
         )
         prior = typical[groups.of_weight]
         prior[seen] = own
@@ -169,7 +167,6 @@ class View(Saved):
         belief.choose_core()
         used = prior[: shape.cells].reshape(shape.rows, -1)[UNSEEN_STEP : layout.steps.end]
         self.unknowns = 2 + float((used / (used + 0.25)).sum())
-        self.telling_keys = [key for key, at in groups.of_key.items() if max(matters[at : at + 2]) > SURE]
         twos = typical[FIRST_KEY_GROUP:].tolist()
         self.key_variances = dict(zip(groups.of_key, zip(twos[::2], twos[1::2], strict=True), strict=True))
 
