@@ -39,6 +39,16 @@ def test_releasing_a_slumped_lock_is_expected_to_help(api):
     assert expected_change(submit(api, "/tasks/t/steer", path=json.dumps(B), k="1"))[1] > 0
 
 
+def test_locking_a_path_that_suits_one_context_is_expected_to_cost(api):
+    # Each path is mostly taken where it works, so both have a record of 90%. Locked, either would get 50%.
+    small, large = {"context": {"size": "small"}}, {"context": {"size": "large"}}
+    suited = runs(A, 9, **small) + runs(B, 9, **large)
+    api.report((suited + runs(A, 0, 1, **large) + runs(B, 0, 1, **small)) * 20)
+    mean, _, high = expected_change(submit(api, "/tasks/t/steer", path=json.dumps(A), k="1"))
+    assert mean == pytest.approx(-50, abs=12)
+    assert high < 0
+
+
 def test_the_review_warns_of_a_lock_on_a_blocked_tool(api):
     api.report(runs(A, 5) + runs(B, 5))
     submit(api, "/tools", step="browser", lasts="1 day", reason="outage")

@@ -1,24 +1,32 @@
 """How a pin, a lock or a release is expected to change a task's success."""
 
+import asyncio
 import heapq
 import time
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from trodden.dashboard.attention import slump_of
 from trodden.kit.problems import Problem
+from trodden.memory.summary import latest_runs
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.eligibility import Bounds
-from trodden.recommend.odds import learned_odds, locked_odds
+from trodden.recommend.odds import Odds, learned_odds, locked_odds
 from trodden.service import Service
 from trodden.steering.watch import Lock
 from trodden_learners.core.intervals import Estimate
-from trodden_learners.core.run import Path
+from trodden_learners.core.learner import Learner, Question
+from trodden_learners.core.run import Context, Path
+from trodden_learners.core.space import listed
 from trodden_learners.core.step_model import success_estimate
 
-SHOWN, WATCHED = 6, 20
+SHOWN, WATCHED, REQUESTS = 6, 20, 50
+NEVER_RUN = "This path has never been run, so its chance is a guess from its steps."
 
 
 class Shift(NamedTuple):
@@ -35,39 +43,99 @@ class Forecast(NamedTuple):
     # The paths that carry most, before or after.
     shifts: list[Shift]
     warnings: list[str]
+    # Whether the learner judged each path in the contexts of recent runs.
+    in_context: bool = False
 
 
 async def forecast(service: Service, memory: TaskMemory, wanted: Lock | None) -> Forecast:
-    """Both sides are the engine's own odds, for a request with no context."""
+    """Both sides are the engine's own odds, averaged over the contexts and users of recent runs.
+
+    A path that is chosen only where it suits has a fine record, which a lock would not keep up.
+    """
     learner = await memory.bench.learner(memory.settings.learner)
+    runs = latest_runs(memory)[-REQUESTS:] if learner.personal else []
+    keys = [orjson.dumps([run.context, run.user], option=orjson.OPT_SORT_KEYS) for run in runs]
+    slumps = cache(partial(slump_of, memory))
+    parts = []
+    for key, times in Counter(keys).items() or [(b"[{},null]", 1)]:
+        context, user = orjson.loads(key)
+        parts.append((times, _for_request(service, memory, learner, wanted, context, user, slumps)))
+        await asyncio.sleep(0)
+    return _averaged(parts)
+
+
+def _for_request(
+    service: Service,
+    memory: TaskMemory,
+    learner: Learner[Any],
+    wanted: Lock | None,
+    context: Context,
+    user: str | None,
+    slumps: Callable[[Path], Estimate | None],
+) -> Forecast:
     now = time.time()
     blocked = service.common.blocks.steps(now)
     bounds = Bounds((), blocked, blocked, None)
 
-    def odds_under(lock: Lock | None) -> tuple[dict[Path, float], list[str]]:
+    def odds_under(lock: Lock | None) -> Odds:
         try:
             if lock is not None and lock.k == 1:
-                odds = locked_odds(lock, bounds)
-            else:
-                odds = learned_odds(memory, learner, bounds, lock, {}, None, now)
+                return locked_odds(lock, bounds)
+            return learned_odds(memory, learner, bounds, lock, context, user, now)
         except Problem as problem:
-            return {}, [f"Every recommendation would be refused ({problem.detail})"]
-        return dict(odds.table()), list(odds.warnings)
+            return Odds("refused", warnings=(f"Every recommendation would be refused ({problem.detail})",))
 
-    (before, _), (after, warnings) = odds_under(memory.watch.lock(now)), odds_under(wanted)
+    odds = odds_under(wanted)
+    before, after = dict(odds_under(memory.watch.lock(now)).table()), dict(odds.table())
     success = {path: success_estimate(memory.evidence, path) for path in before | after}
-    for path in heapq.nlargest(WATCHED, success, lambda path: before.get(path, 0) + after.get(path, 0)):
+    busiest = heapq.nlargest(WATCHED, success, lambda path: before.get(path, 0) + after.get(path, 0))
+    judged: dict[Path, Estimate] = {}
+    if busiest and (context or user):
+        answer = learner.answer(Question(listed(busiest), (), context, user, now, memory.evidence.version))
+        if answer.estimate is not None:
+            judged = {path: answer.estimate(at) for path, at in answer.menu.index.items()}
+    for path in busiest:
+        own = judged.get(path, success[path])
         # A slumped path's long record would argue for keeping a bad lock.
-        success[path] = slump_of(memory, path) or success[path]
+        success[path] = min(own, slumps(path) or own)
     guessed = {path for path in success if not memory.evidence.record(path).runs}
-    if wanted is not None and wanted.path in guessed:
-        warnings.append("This path has never been run, so its chance is a guess from its steps.")
+    warnings = [*odds.warnings, *([NEVER_RUN] if wanted is not None and wanted.path in guessed else [])]
     shifts = [Shift(path, before.get(path, 0), after.get(path, 0), own) for path, own in success.items()]
-    shifts.sort(key=lambda shift: -max(shift.before, shift.after))
     moved = {shift.path: shift.after - shift.before for shift in shifts}
     old, new, change = (weighted(weights, success, guessed) for weights in (before, after, moved))
-    shown = [shift for shift in shifts[:SHOWN] if max(shift.before, shift.after) >= 0.001]
-    return Forecast(old, new, change, shown, warnings)
+    return Forecast(old, new, change, shifts, warnings, bool(judged))
+
+
+def _averaged(parts: list[tuple[int, Forecast]]) -> Forecast:
+    """The ends of intervals are averaged too, since one model made all the estimates."""
+    total = sum(times for times, _ in parts)
+
+    def mean(estimates: Iterable[tuple[int, Estimate]]) -> Estimate:
+        weights, values = zip(*estimates, strict=True)
+        return Estimate(*np.average(values, axis=0, weights=weights).tolist())
+
+    by_path: dict[Path, list[tuple[int, Shift]]] = {}
+    for times, part in parts:
+        for shift in part.shifts:
+            by_path.setdefault(shift.path, []).append((times, shift))
+    shifts = [
+        Shift(
+            path,
+            sum(times * shift.before for times, shift in own) / total,
+            sum(times * shift.after for times, shift in own) / total,
+            mean((times, shift.success) for times, shift in own),
+        )
+        for path, own in by_path.items()
+        if any(max(shift.before, shift.after) >= 0.001 for _, shift in own)
+    ]
+    return Forecast(
+        mean((times, part.before) for times, part in parts),
+        mean((times, part.after) for times, part in parts),
+        mean((times, part.change) for times, part in parts),
+        heapq.nlargest(SHOWN, shifts, lambda shift: max(shift.before, shift.after)),
+        list(dict.fromkeys(warning for _, part in parts for warning in part.warnings)),
+        any(part.in_context for _, part in parts),
+    )
 
 
 def weighted(

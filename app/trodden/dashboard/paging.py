@@ -1,7 +1,7 @@
 """Numbered pages of a list that is already in memory, for the macro `ui.pager`."""
 
-from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from starlette.requests import Request
 
@@ -15,6 +15,9 @@ class Sheet(NamedTuple, Generic[Row]):
     # How many rows come before these, and how many there are in all.
     start: int
     total: int
+
+    def shown_as(self, show: Callable[[Row], Any]) -> "Sheet[Any]":
+        return Sheet([show(row) for row in self.rows], self.number, self.pages, self.start, self.total)
 
 
 def sheet_of(request: Request, rows: Sequence[Row], size: int = 25) -> Sheet[Row]:

@@ -1,6 +1,5 @@
 """Making and revoking keys."""
 
-
 from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import Response

@@ -15,7 +15,8 @@ from trodden.kit.problems import Problem
 from trodden.kit.schema import Json, TaskName
 from trodden.memory.summary import latest_runs
 from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.engine import explain, weigh
+from trodden.recommend.engine import weigh
+from trodden.recommend.explanation import explain
 from trodden.recommend.routes import insight
 from trodden.recommend.schemas import Ask, ask_of_query
 from trodden.service import Service, service_of

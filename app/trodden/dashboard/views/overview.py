@@ -54,10 +54,6 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
     words = unicodedata.normalize("NFC", q).casefold().split()
     found = [entry for entry in entries if _mentions(entry, words)]
     found.sort(key=SORTS[sort.removeprefix("-")], reverse=sort.startswith("-"))
-    sheet = sheet_of(request, found)
-    rows = [entry.summary | headline(entry.name, entry.summary, entry.lock) for entry in sheet.rows]
-    for row in rows:
-        row["lately"] = wilson(*row["lately"]) if row["runs"] else None
     runs = sum(entry.summary["lately"][1] for entry in entries)
     return render(
         request,
@@ -70,9 +66,14 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
         more_concerns=concerns[CONCERNS_SHOWN:MAX_CONCERNS],
         concern_count=len(concerns),
         troubled={concern.task for concern in concerns},
-        sheet=sheet._replace(rows=rows),
+        sheet=sheet_of(request, found).shown_as(_row),
         sort=sort,
     )
+
+
+def _row(entry: Entry) -> Json:
+    summary = entry.summary
+    return summary | headline(entry.name, summary, entry.lock) | {"lately": wilson(*summary["lately"])}
 
 
 def _mentions(entry: Entry, words: list[str]) -> bool:

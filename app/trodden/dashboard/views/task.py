@@ -89,7 +89,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
         drawn=drawn,
         flow=flow(list(named), [path["k"] for path in drawn]) if named else None,
         history=_history(memory, named, events) if memory.habit.paths else None,
-        sheet=sheet._replace(rows=[row(path) for path in sheet.rows]),
+        sheet=sheet.shown_as(row),
         panels=cards,
     )
 
@@ -129,8 +129,6 @@ async def steps_page(request: Request, task: TaskName) -> Response:
     service = service_of(request)
     memory, blocked = await service.shelf.get(task), service.common.blocks.steps(time.time())
     sheet = sheet_of(request, views.known_steps(memory))
-    rows = [views.step_view(memory, step, blocked) for step in sheet.rows]
+    shown = sheet.shown_as(lambda step: views.step_view(memory, step, blocked))
     failing = summarise(memory)["failing"]
-    return render_task(
-        request, memory, "dashboard/steps.html", sheet=sheet._replace(rows=rows), failing=failing
-    )
+    return render_task(request, memory, "dashboard/steps.html", sheet=shown, failing=failing)
