@@ -132,10 +132,12 @@ class _Ending:
 
     def _end(self) -> None:
         self.begun = True
-        for core in list(_cores):
-            core.close(EXIT_SECONDS)
+        cores = list(_cores)
         # These belong to clients that were let go of with reports still to send.
-        for outbox in list(Outbox.living):
+        orphans = set(Outbox.living) - {core.outbox for core in cores}
+        for core in cores:
+            core.close(EXIT_SECONDS)
+        for outbox in orphans:
             outbox.close(EXIT_SECONDS)
 
 

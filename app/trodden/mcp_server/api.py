@@ -11,12 +11,9 @@ _CARRY_ON = "Carry on with the task by your own judgement."
 
 class Api:
     def __init__(self, url: str, key: str) -> None:
-        try:
-            address = httpx.URL(url if "://" in url else f"http://{url}")
-        except httpx.InvalidURL:
-            address = httpx.URL()
-        if address.scheme not in ("http", "https") or not address.host:
-            raise ValueError("--url cannot be read. Give http://HOST:PORT.")
+        address = httpx.URL(url if "://" in url else f"http://{url}")
+        if not address.host or address.scheme not in ("http", "https"):
+            raise httpx.InvalidURL(url)
         if not (key.isascii() and key.isprintable()):
             raise ValueError("TRODDEN_KEY holds characters that no key has. Copy the key again.")
         self._shown = address.copy_with(username=None, password=None)
