@@ -13,6 +13,7 @@ from tests.production.fleet import (
     Traffic,
     counts,
     each_worker,
+    frozen,
     log_lines,
     metric,
     redis_state,
@@ -102,17 +103,15 @@ def test_postgres_restarts_and_crashes(serve):
         assert [counts(api) for api in apis] == [{tuple(A): (3, 3)}] * 2
 
 
-def test_a_database_that_hangs_is_refused_at_once(postgres_url, monkeypatch):
-    with running(postgres_url) as api, psycopg.connect(postgres_url) as blocker:
+def test_a_frozen_database_is_noticed_and_writes_are_refused(postgres, postgres_url):
+    postmaster = int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0])
+    backends = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
+    with running(postgres_url) as api, psycopg.connect(postgres_url, autocommit=True) as connection:
         api.report(runs(A, 1))
-        monkeypatch.setattr("trodden.storage.database.SILENCE_SECONDS", 0.3)
-        # A poll's first query still gets through, and its second hangs.
-        blocker.execute("LOCK TABLE tasks")
-        wait_for(lambda: warned_of_the_database(api))
-        assert_try_again(api.http.post("/v1/outcomes", json=runs(A, 1)))
-        assert_try_again(api.http.get("/readyz"))
-        blocker.rollback()
-        monkeypatch.undo()
+        with frozen([postmaster]), frozen([pid for (pid,) in connection.execute(backends)]):
+            wait_for(lambda: warned_of_the_database(api))
+            assert_try_again(api.http.post("/v1/outcomes", json=runs(A, 1)))
+            assert_try_again(api.http.get("/readyz"))
         wait_for(lambda: not warned_of_the_database(api))
         assert counts(api) == {tuple(A): (1, 1)}
 

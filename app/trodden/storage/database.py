@@ -41,7 +41,7 @@ class Database:
         self._watchers = ThreadPoolExecutor(WATCHERS, "watcher")
         self._waiting = 0
         self._unanswered_since: float | None = None
-        self._complain_at = 0.0
+        self._answered_at = self._complain_at = 0.0
         # Older SQLite can corrupt its WAL when a write races a checkpoint on another connection.
         self._write_lock: AbstractContextManager[Any] = threading.Lock() if self.embedded else nullcontext()
         try:
@@ -55,7 +55,7 @@ class Database:
     def silent(self) -> bool:
         """Whether it is frozen or cut off, so that a query would hang and not fail."""
         since = self._unanswered_since
-        return since is not None and time.monotonic() - since > SILENCE_SECONDS
+        return since is not None and time.monotonic() - max(since, self._answered_at) > SILENCE_SECONDS
 
     def close(self) -> None:
         for threads in (self._threads, self._watchers):
@@ -120,7 +120,7 @@ class Database:
             else:
                 # Also after a read: psycopg forgets its prepared statements on a rollback.
                 connection.commit()
-                self._unanswered_since = None
+                self._answered_at = time.monotonic()
                 return result
         return self._transact(work, writes, may_retry=False)
 
