@@ -91,6 +91,23 @@ def test_an_export_reads_back_whole_in_another_database(serve, sqlite_url, postg
     assert api.get("/v1/tasks/copy/lock")["k"] == 0.8
 
 
+def test_a_table_is_tried_dry_imported_and_exported_as_csv(server):
+    table = "Flow;OK;Cost;When;Region;Note\n=fetch > parse;ja;0,5;01/02/2025;Süd;x\n"
+    flags = ["--task=sheet", "--column=path=flow", "--column=success=ok", "--column=at=when"]
+    flags += ["--context=Region", "--date-order=day-first"]
+    dry = trodden("import", "-", *flags, "--dry-run", "--url", f"http://127.0.0.1:{free_port()}", input=table)
+    assert "line 2: =fetch > parse" in dry.stdout
+    assert dry.stdout.endswith(
+        "1 outcome in 1 task, 1 successful. This was a dry run, so nothing was stored.\n"
+    )
+    assert "left out: 'Note'" in dry.stderr
+    assert import_text(server, table, *flags).stdout.startswith("1 new")
+    exported = trodden("export", "--task", "sheet", "--format", "csv", "--url", server.url).stdout
+    assert exported.startswith("\ufefftask,id,at,path,success,")
+    assert ",2025-02-01T00:00:00Z,'=fetch > parse,true,,,0.5," in exported
+    assert import_text(server, exported).stdout == "0 new outcomes in 1 task; 1 already stored.\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

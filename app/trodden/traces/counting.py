@@ -46,7 +46,9 @@ async def count_due(service: Service, now: float) -> int:
     if not claimed:
         return 0
     wait = settings_of(service).wait_seconds
-    plans = await asyncio.to_thread(lambda: [_plan(trace, service.signer, now, wait) for trace in claimed])
+    plans = await asyncio.to_thread(
+        lambda: [_plan_or_skip(trace, service.signer, now, wait) for trace in claimed]
+    )
     for plan in plans:
         await _amend(service, plan)
     new = [(outcome, plan) for plan in plans for outcome in plan.new]
@@ -55,6 +57,15 @@ async def count_due(service: Service, now: float) -> int:
         await _report(service, new[start : start + REPORTS_AT_ONCE])
     await service.database.write(store.release, [plan.after for plan in plans], now)
     return len(claimed)
+
+
+def _plan_or_skip(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Plan:
+    try:
+        return _plan(trace, signer, now, wait)
+    except Exception:
+        # A row damaged in the database must not hold up every trace that is claimed with it.
+        logger.exception("Skipped the unreadable trace %s", trace.id)
+        return Plan(store.Counted(trace, trace.counted, None, now), [], [], [])
 
 
 def _plan(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Plan:
@@ -145,10 +156,15 @@ async def _report(service: Service, batch: list[tuple[Outcome, Plan]]) -> None:
         if len(batch) > 1:
             for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
                 await _report(service, half)
-            return
+            return None
         outcome, plan = batch[0]
+        if problem.status == 409 and plan.after.trace.taken_over:
+            # The worker before this one saw fewer spans.
+            now_told = plan.after.counted[str(outcome.id)]
+            unknown = {"task": now_told["task"], "id": outcome.id}
+            return await _amend(service, plan._replace(changed=[(unknown, now_told)], gone=[]))
         plan.after.counted[str(outcome.id)] = None
-        # A conflict is part of an old run sent again after its spans were dropped. The first count stands.
+        # Any other conflict is part of an old run, sent again after its spans were dropped.
         if problem.status != 409:
             _complain(str(outcome.id), "was not counted", problem)
 

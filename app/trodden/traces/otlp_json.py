@@ -12,7 +12,7 @@ STATUS_ERROR = 2
 # Server and consumer.
 ENTRY_KINDS = (2, 5)
 PARENT_IS_REMOTE = 0x200
-_ENTRY_KINDS = (*ENTRY_KINDS, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
+_ENTRY_KINDS = (*ENTRY_KINDS, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
 
 
 class Malformed(Exception):
@@ -56,7 +56,7 @@ def spans_of_resource(batch: Json, from_file: bool = False) -> Iterator[RawSpan]
             status = span.get("status") or {}
             if not isinstance(status, dict):
                 raise Malformed("status must be an object")
-            failed = status.get("code") in (STATUS_ERROR, "STATUS_CODE_ERROR")
+            failed = status.get("code") in (STATUS_ERROR, "2", "STATUS_CODE_ERROR")
             attributes = _attributes(span)
             for event in objects_in(span, "events") if failed else ():
                 if kind := _attributes(event).get("exception.type"):

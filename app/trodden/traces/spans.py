@@ -13,7 +13,7 @@ import orjson
 
 from trodden.kit import bodies, limits
 from trodden.kit.problems import Problem
-from trodden.kit.schema import Json
+from trodden.kit.schema import Json, check_name
 from trodden.kit.times import LATEST
 from trodden.outcomes.schemas import Outcome
 
@@ -50,7 +50,7 @@ _NAME_KEYS = {
     "agent": ("gen_ai.agent.name", "gen_ai.workflow.name", "agent.name"),
     "tool": ("gen_ai.tool.name", "tool.name"),
 }
-_NAME_IN_TITLE = re.compile(r"(?:invoke_agent|invoke_workflow|execute_tool|tools/call) +(\S.*)")
+_NAME_IN_TITLE = re.compile(r"(?:invoke_agent|invoke_workflow|execute_tool|tools/call)\s+(\S.*)")
 # Google's ADK adds a tool span of this name after tools that ran side by side.
 _NO_TOOL = "(merged tools)"
 # Anything freer than a class's name or a code may be a message that quotes an argument.
@@ -181,11 +181,19 @@ def _name(raw: RawSpan, role: Role) -> tuple[str, bool]:
 def clean_name(text: str) -> str:
     """A name that the API takes. Long ones that differ stay different."""
     if not text.isprintable():
-        text = "".join(character if character.isprintable() else " " for character in text)
+        text = "".join(map(_printable, text))
     text = unicodedata.normalize("NFC", text).strip()
     if len(text) <= limits.NAME:
         return text
     return f"{text[: limits.NAME - 9]}~{hashlib.blake2b(text.encode(), digest_size=4).hexdigest()}"
+
+
+def _printable(character: str) -> str:
+    try:
+        check_name(f"a{character}")
+    except ValueError:
+        return " "
+    return character
 
 
 def _marks(attributes: Json, warnings: set[str]) -> Json:

@@ -28,6 +28,8 @@ _THIS_TRACE = traces.c.id == bindparam("trace")
 class Claimed(NamedTuple):
     id: str
     counted: Json
+    # Another worker began on it, and may have reported more than `counted` says.
+    taken_over: bool
     # Each span's id, arrival and packed body.
     spans: list[tuple[str, float, str]]
 
@@ -90,10 +92,11 @@ def claim_due(connection: Connection, now: float) -> list[Claimed]:
     size = 0
     for row in connection.execute(due.with_for_update(skip_locked=True)).all():
         if size < SPANS_AT_ONCE:
-            claimed[row.id] = Claimed(row.id, orjson.loads(row.counted), [])
+            claimed[row.id] = Claimed(row.id, orjson.loads(row.counted), row.claimed, [])
             size += row.spans
     if claimed:
-        connection.execute(update(traces).where(traces.c.id.in_(claimed)).values(due_at=now + LEASE_SECONDS))
+        lease = {"due_at": now + LEASE_SECONDS, "claimed": True}
+        connection.execute(update(traces).where(traces.c.id.in_(claimed)).values(lease))
         for trace_id, *span in connection.execute(select(spans).where(spans.c.trace_id.in_(claimed))):
             claimed[trace_id].spans.append(tuple(span))
     return list(claimed.values())
@@ -105,7 +108,7 @@ def release(connection: Connection, done: Sequence[Counted], now: float) -> None
     change = (
         update(traces)
         .where(_THIS_TRACE)
-        .values(counted=bindparam("made"), due_at=due_at, keep_until=bindparam("keep"))
+        .values(claimed=False, counted=bindparam("made"), due_at=due_at, keep_until=bindparam("keep"))
     )
     rows = [
         {"trace": trace.id, "seen": len(trace.spans), "made": to_text(counted), "due": due, "keep": keep}

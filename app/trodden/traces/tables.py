@@ -1,6 +1,6 @@
 """Where spans wait for the rest of their run."""
 
-from sqlalchemy import Column, Double, ForeignKey, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, Table, Text, false
 
 from trodden.storage.tables import metadata
 
@@ -13,6 +13,8 @@ traces = Table(
     # When to look at it next; null when all that it holds has been dealt with.
     Column("due_at", Double, index=True),
     Column("keep_until", Double, nullable=False, index=True),
+    # A worker is counting it, or died doing so.
+    Column("claimed", Boolean, nullable=False, server_default=false()),
     # The outcomes made of it so far, by id, for late spans to be compared with.
     Column("counted", Text, nullable=False, server_default="{}"),
 )

@@ -50,10 +50,11 @@ class EventLog:
             else:
                 yield self._run(events)
         if self._activities and self._unmet:
-            missing = f"no case has the activity {min(self._unmet)!r}."
-            if self._unmet >= (self._has | self._ends) > set():
-                raise Unreadable(f"{missing} {self._common_activities()}")
-            self._findings.notes.append(f"{missing.capitalize()}")
+            missing = f"case has the activity {min(self._unmet)!r}. {self._common_activities()}"
+            # A misspelt name would make a failure of every case.
+            if any(names and names <= self._unmet for names in (self._has, self._ends)):
+                raise Unreadable(f"no {missing}")
+            self._findings.notes.append(f"No {missing}")
         if self._passed_over:
             self._findings.notes.append(f"Events left out, as they end no activity: {self._passed_over:,}.")
 
@@ -63,10 +64,11 @@ class EventLog:
 
     def _events(self) -> Iterator[tuple[str, str]]:
         columns = self._table.layout.fields
-        key_columns = [columns[field] for field in ("task", "case") if field in columns]
         for cells in self._table.grid.rows():
             row = self._table.read(cells)
-            key = ascii([cells.cells[at] for at in key_columns])
+            # Tasks may number their cases alike, but a task in other letters is a slip to be named.
+            task = unicodedata.normalize("NFKC", cells.cells[columns["task"]]) if "task" in columns else ""
+            key = ascii((task.casefold(), unicodedata.normalize("NFC", cells.cells[columns["case"]])))
             if isinstance(row, Row):
                 if row.fields.get("lifecycle", "").lower() not in _ENDINGS:
                     self._passed_over += 1

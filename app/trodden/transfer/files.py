@@ -52,7 +52,8 @@ def _format_of(text: Text) -> Format:
     # One bad line at the top does not make JSON Lines something else.
     if not lines[0].endswith(("[", "{", ",")) and any(map(_is_run, lines[1:])):
         return "jsonl"
-    return "json" if _JSON_START.match(lines[0]) else "csv"
+    first = next((line for line in lines if not line.startswith(("//", "#", "```"))), "")
+    return "json" if _JSON_START.match(first) else "csv"
 
 
 def _is_run(line: str) -> bool:
@@ -68,16 +69,22 @@ def _read_objects(
 ) -> Iterator[Row | BadRow]:
     rest = objects()
     if (first := next(rest, None)) is None:
-        findings.notes.append("It holds no agent run, nor anything else.")
+        findings.notes.append("It is empty, so it holds no agent run.")
         return
     keys = first.fields.keys() if isinstance(first, Row) else {}.keys()
     if not TRACE_KEYS.isdisjoint(keys) and "path" not in keys:
         findings.kind = "traces"
         yield from read_traces(chain([first], rest), options, findings)
-    elif options.columns or options.context or options.judges_cases or "activity" in keys:
+    elif options.columns or options.context or options.judges_cases or _is_flat(first, findings):
         yield from _read_grid(grid_of_objects(objects), mapping, options, findings)
     else:
         yield from chain([first], rest)
+
+
+def _is_flat(first: Row | BadRow, findings: Findings) -> bool:
+    """Whether it is a table written as JSON. JSON Lines is held to the API's spelling unless told."""
+    fields = first.fields if isinstance(first, Row) and findings.kind == "JSON" else {}
+    return "activity" in fields or isinstance(fields.get("path"), str)
 
 
 def _read_grid(grid: Grid, mapping: Mapping, options: Options, findings: Findings) -> Iterator[Row | BadRow]:
@@ -90,6 +97,8 @@ def _read_grid(grid: Grid, mapping: Mapping, options: Options, findings: Finding
     if unused := layout.unused():
         names = ", ".join(repr(name[:60]) for name in unused[:40])
         findings.notes.append(f"Columns left out: {names}. --column and --context take them in.")
+    if next(grid.rows(), None) is None:
+        findings.notes.append("It has no rows under its header.")
     table = Table(grid, layout, options)
     if layout.is_event_log:
         yield from EventLog(table, options, findings).read()

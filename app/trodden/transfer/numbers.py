@@ -17,7 +17,7 @@ _FORMS: dict[Decimal, re.Pattern[str]] = {
 _ONLY_ONE_WAY = re.compile(r"\d+|0\.\d+|\d+\.\d\d?")
 # Codes such as 007 and 1e5, and ids too long to be exact, stay text in a context.
 _QUANTITY = re.compile(
-    r"[-\u2212]?(?:0|[1-9]\d{0,14})(?:[.,]\d+)*(?:(?<=[.,]\d)\d*[eE][-+]?\d+|[eE][-+]\d+)?"
+    r"[-\u2212]?(?:0|[1-9]\d{0,14})(?:[\xa0\u202f]\d{3})*(?:[.,]\d+)*(?:(?<=[.,]\d)\d*[eE][-+]?\d+|[eE][-+]\d+)?"
 )
 
 
@@ -60,7 +60,7 @@ class Numbers:
         if fitting == ["comma"] and not self._given and self._delimiter != ";" and self._shown != {"comma"}:
             return text
         number = self.read(text)
-        return int(number) if text.lstrip("-").isdigit() else number
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
     @cached_property
     def _shown(self) -> set[Decimal]:

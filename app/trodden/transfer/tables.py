@@ -1,9 +1,10 @@
 """Tables: each row's cells become the API's fields."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from trodden.kit.schema import Json
@@ -54,7 +55,7 @@ class Table:
         for fields, read in kinds:
             if field in fields:
                 return lambda text: None if text.lower() in MISSING else read(text)
-        return str
+        return partial(unicodedata.normalize, "NFC")
 
     def _context_value(self, text: str) -> str | float | bool:
         flag = _BOOLEANS.get(text.lower())

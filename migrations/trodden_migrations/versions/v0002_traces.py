@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("spans", sa.Integer, nullable=False),
         sa.Column("due_at", sa.Double, index=True),
         sa.Column("keep_until", sa.Double, nullable=False, index=True),
+        sa.Column("claimed", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("counted", sa.Text, nullable=False, server_default="{}"),
     )
     op.create_table(

@@ -1,0 +1,266 @@
+"""POST /v1/traces in this process."""
+
+import gzip
+import json
+import random
+import time
+
+import pytest
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
+from sqlalchemy import func, select, update
+
+from tests.support.api import A, ok
+from tests.traces.clock import WAIT, count
+from tests.traces.making import TEAM, TEAM_PATHS, agent, request, span, tool
+from trodden.traces import counting, store
+from trodden.traces.settings import settings_of
+from trodden.traces.tables import spans as span_table
+
+PROTOBUF = {"content-type": "application/x-protobuf"}
+JSON = {"content-type": "application/json; charset=utf-8"}
+ROOT, FETCH, PARSE = agent("t", 1, 0, 0, 9), tool("fetch", 2, 1, 1, 2), tool("parse", 3, 1, 3, 4)
+
+
+@pytest.fixture(autouse=True)
+def _no_counting_meanwhile(_isolated, monkeypatch):
+    monkeypatch.setenv("TRODDEN_TRACE_WAIT_SECONDS", str(WAIT))
+
+
+def send(api, *spans):
+    return ok(api.http.post("/v1/traces", json=request(spans)))
+
+
+def forget(api, later):
+    api.http.portal.call(counting.forget_due, api.service, time.time() + later)
+    return api.service.database.read_now(lambda db: db.scalar(select(func.count()).select_from(span_table)))
+
+
+def listed(api, task="t"):
+    return api.items(f"/v1/tasks/{task}/outcomes")
+
+
+def everything(api):
+    return [
+        (task["name"], run["path"]) for task in api.items("/v1/tasks") for run in listed(api, task["name"])
+    ]
+
+
+def test_spans_split_repeated_and_out_of_order_count_once(stored):
+    for part in ([PARSE], [ROOT, ROOT], [FETCH, PARSE]):
+        assert send(stored, *part) == {}
+    count(stored)
+    send(stored, ROOT, FETCH, PARSE)
+    count(stored)
+    assert everything(stored) == [("t", A)]
+
+
+def test_however_late_each_span_comes_the_runs_end_up_right(stored):
+    shuffler = random.Random(1)
+    for trace in range(1, 5):
+        for each in shuffler.sample(TEAM, len(TEAM)):
+            send(stored, each | {"traceId": f"{trace:032x}"})
+            count(stored)
+    assert everything(stored) == sorted(TEAM_PATHS * 4)
+
+
+def test_a_late_span_corrects_the_path_but_not_a_verdict_given_since(stored):
+    send(stored, ROOT, FETCH)
+    count(stored)
+    ok(stored.http.patch(f"/v1/tasks/t/outcomes/{listed(stored)[0]['id']}", json={"success": False}))
+    send(stored, PARSE)
+    count(stored)
+    assert [(run["path"], run["success"]) for run in listed(stored)] == [(A, False)]
+    assert stored.path(A)["runs"] == 1
+
+
+def test_a_run_moves_when_a_late_span_names_its_task(api):
+    send(api, agent("a", 2, 1, 1, 8), tool("x", 3, 2, 2, 3))
+    count(api)
+    assert everything(api) == [("a", ["x"])]
+    send(api, span(1, 0, 0, 9, {"trodden.task": "t"}))
+    count(api)
+    assert everything(api) == [("t", ["x"])]
+
+
+def test_a_long_run_is_not_counted_before_its_root_or_its_stragglers_come(api):
+    send(api, FETCH)
+    count(api, later=3600)
+    assert (everything(api), forget(api, later=7200)) == ([], 1)
+    send(api, ROOT)
+    count(api, later=1)
+    assert everything(api) == []
+    count(api)
+    assert everything(api) == [("t", ["fetch"])]
+
+
+def test_spans_are_dropped_in_time_and_a_replay_then_changes_nothing(stored):
+    send(stored, ROOT, FETCH, PARSE, tool("orphan", 2, 1, 1, 2, trace=2))
+    assert forget(stored, later=10**6) == 4
+    count(stored)
+    assert [forget(stored, later) for later in (WAIT + 60, WAIT + 3700, 90_000)] == [4, 1, 0]
+    for part in (ROOT, FETCH):
+        send(stored, part)
+        count(stored)
+    assert everything(stored) == [("t", A)]
+
+
+def test_when_space_runs_out_finished_traces_go_first(api):
+    settings_of(api.service).max_spans = 2
+    send(api, FETCH)
+    send(api, agent("b", 1, 0, 0, 9, trace=2), tool("x", 2, 1, 1, 2, trace=2))
+    count(api)
+    assert forget(api, later=0) == 1
+    send(api, ROOT)
+    count(api)
+    assert listed(api)[0]["path"] == ["fetch"]
+
+
+def test_a_huge_trace_loses_plain_spans_and_keeps_its_run(api):
+    plain = [span(number, 1, 0, 1) for number in range(10, store.PLAIN_SPANS_IN_TRACE + 15)]
+    assert send(api, *plain, FETCH, ROOT)["partialSuccess"]["rejectedSpans"] == "5"
+    count(api)
+    assert everything(api) == [("t", ["fetch"])]
+
+
+def test_a_trace_whose_worker_died_after_reporting_is_taken_up_again(stored, monkeypatch):
+    send(stored, ROOT, FETCH)
+    with monkeypatch.context() as dying:
+        dying.setattr(store, "release", lambda *_: None)
+        count(stored)
+    send(stored, PARSE)
+    count(stored, later=WAIT - 60)
+    assert everything(stored) == [("t", ["fetch"])]
+    count(stored, later=WAIT + store.LEASE_SECONDS)
+    assert everything(stored) == [("t", A)]
+
+
+def test_a_damaged_trace_holds_up_no_other(api):
+    send(api, agent("damaged", 1, 0, 0, 9, trace=2))
+    api.service.database.write_now(lambda db: db.execute(update(span_table).values(body="{")))
+    send(api, ROOT)
+    count(api)
+    assert everything(api) == [("t", [])]
+
+
+def test_a_decision_gives_the_task_its_probability_and_the_steps_that_never_ran(api):
+    api.put_task(paths=[A])
+    said = {"trodden.decision_id": api.recommend(context={"a": 1})["decision_id"], "trodden.context.b": 2}
+    send(api, agent("bot", 1, 0, 0, 9, said, error="E"), tool("fetch", 2, 1, 1, 2, error="E"))
+    send(api, agent("bot", 1, 0, 0, 9, {"trodden.decision_id": "foreign"}, trace=2))
+    count(api)
+    [run] = listed(api)
+    assert (run["path"], run["failed_step"], run["probability"], run["context"]) == (
+        A,
+        0,
+        1,
+        {"a": 1, "b": 2},
+    )
+    assert everything(api) == [("bot", []), ("t", A)]
+
+
+def test_a_rerouted_run_carries_its_earlier_steps(api):
+    api.put_task(paths=[A])
+    said = {"trodden.decision_id": api.recommend(done=["fetch"])["decision_id"]}
+    send(api, agent("bot", 1, 0, 0, 9, said), PARSE)
+    count(api)
+    assert [(run["path"], run["done"]) for run in listed(api)] == [(A, ["fetch"])]
+
+
+def test_a_run_that_cannot_be_stored_holds_up_no_other(api, caplog):
+    endless = [tool("x", 10 + n, 1, n, n + 0.5, trace=2) for n in range(501)]
+    send(
+        api, ROOT, agent("long", 1, 0, 0, 600, trace=2), *endless, agent("ahead", 1, 0, 1e9, 1e9 + 1, trace=3)
+    )
+    count(api)
+    assert everything(api) == [("ahead", []), ("t", [])]
+    assert "was not counted: path" in caplog.text
+
+
+def test_bad_spans_are_a_partial_success_and_bad_attributes_a_warning(api):
+    unsure = agent("u", 1, 0, 0, 9, {"trodden.success": "maybe"}, trace=2)
+    partial = send(api, ROOT, FETCH | {"spanId": "7uGbfsPBsXQ="}, unsure)["partialSuccess"]
+    assert partial["rejectedSpans"] == "2"
+    assert "hex" in partial["errorMessage"]
+    assert "trodden.success" in partial["errorMessage"]
+    warned = send(api, agent("w", 1, 0, 0, 9, {"trodden.reward": 7}, trace=3))["partialSuccess"]
+    assert (warned["rejectedSpans"], warned["errorMessage"][:15]) == ("0", "trodden.reward:")
+    count(api)
+    assert everything(api) == [("t", []), ("w", [])]
+
+
+def test_json_may_be_gzipped_with_capital_ids_plain_numbers_and_unknown_fields(api):
+    root = ROOT | {
+        "spanId": "ABCDEF0123456789",
+        "startTimeUnixNano": int(ROOT["startTimeUnixNano"]),
+        "new": [1],
+    }
+    body = gzip.compress(json.dumps(request([root, FETCH | {"parentSpanId": "abcdef0123456789"}])).encode())
+    assert ok(api.http.post("/v1/traces", content=body, headers=JSON | {"content-encoding": "gzip"})) == {}
+    count(api)
+    assert everything(api) == [("t", ["fetch"])]
+
+
+def test_protobuf_is_answered_in_protobuf(api):
+    def post(body):
+        response = api.http.post("/v1/traces", content=body, headers=PROTOBUF)
+        assert response.headers["content-type"] == PROTOBUF["content-type"]
+        return response.status_code, response.content
+
+    assert post(b"") == (200, b"")
+    nameless = otlp.ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": [{"name": "x"}]}]}])
+    status, body = post(nameless.SerializeToString())
+    assert (status, otlp.ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans) == (
+        200,
+        1,
+    )
+    status, body = post(b"\xff\xff\xff")
+    assert (status, Status.FromString(body).code) == (400, 3)
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status"),
+    [
+        (b"{", JSON, 400),
+        (b"[]", JSON, 400),
+        (json.dumps(request([ROOT, 5])), JSON, 400),
+        (json.dumps(request([ROOT | {"endTimeUnixNano": "soon"}])), JSON, 400),
+        (b"{}", JSON | {"content-encoding": "gzip"}, 400),
+        (gzip.compress(b" " * 2**25, 1), JSON | {"content-encoding": "gzip"}, 413),
+        (b"{}", {"content-type": "text/plain"}, 415),
+    ],
+    ids=range(7),
+)
+def test_a_refusal_is_a_status_message_and_stores_nothing(api, body, headers, status):
+    response = api.http.post("/v1/traces", content=body, headers=headers)
+    assert (response.status_code, sorted(response.json())) == (status, ["code", "message"])
+    assert forget(api, later=0) == 0
+
+
+def test_no_value_in_any_field_breaks_the_receiver(api):
+    def spoilt(value, odd):
+        yield odd
+        if isinstance(value, dict):
+            yield from (value | {key: each} for key in value for each in spoilt(value[key], odd))
+        elif value and isinstance(value, list):
+            yield from ([each, *value[1:]] for each in spoilt(value[0], odd))
+
+    whole = request(
+        [span(1, 0, 0, 9, {"trodden.context.a": "b", "trodden.task": "t"}, error="E", kind=1, flags=0)]
+    )
+    odd_values = [None, [], {"a": 1}, "\0", -1, 1e300, True]
+    statuses = {
+        api.http.post("/v1/traces", json=body).status_code
+        for odd in odd_values
+        for body in spoilt(whole, odd)
+    }
+    assert statuses == {200, 400}
+    count(api)
+    assert api.service.database.read_now(store.next_due) is None
+
+
+def test_a_backlog_asks_exporters_to_wait(api, monkeypatch):
+    send(api, ROOT)
+    monkeypatch.setattr(store, "MAX_BACKLOG_SECONDS", -2 * WAIT)
+    response = api.http.post("/v1/traces", json=request([FETCH]))
+    assert (response.status_code, response.headers["retry-after"], response.json()["code"]) == (503, "1", 14)
