@@ -250,7 +250,7 @@ def test_no_value_in_any_field_breaks_the_receiver(api):
     )
     odd_values = [None, [], {"a": 1}, "\0", -1, 1e300, True]
     statuses = {
-        api.http.post("/v1/traces", json=body).status_code
+        api.http.post("/v1/traces", json=body, headers=JSON).status_code
         for odd in odd_values
         for body in spoilt(whole, odd)
     }

@@ -143,6 +143,13 @@ def test_columns_are_mapped_and_those_left_out_are_named(content):
     assert "--path-separator '|'" in check(content, task="t", columns=mapping).notes
 
 
+def test_a_column_that_only_looks_like_a_field_can_be_left_out():
+    table = "task,path,success,mode,time,context.a\nt,a,1,fast,1.5,x"
+    assert "time: '1.5' is not a time" in check(table).bad[0]
+    [run] = read(table, columns=["mode=", "time=", "context.a="])
+    assert sorted(run) == ["id", "path", "success", "task"]
+
+
 def test_bad_rows_are_named_by_line_and_cause():
     rows = ['t,a,1,"two\nlines"', "t,a,perhaps", "t,a > > b,1", "t,a,1,x,y", "t,,0", 't,a,1,"open', "t,a,1"]
     outcomes, bad, _ = check("Title\ntask,path,success,note\n" + "\n".join(rows))

@@ -67,15 +67,19 @@ def plain(header: str) -> str:
 class Mapping:
     def __init__(self, options: Options) -> None:
         self._given = {f"{CONTEXT}{header.strip()}": header for header in options.context}
+        self._left_out: set[str] = set()
         for pair in options.columns:
             field, equals, header = (part.strip() for part in pair.partition("="))
             field = "at" if field in ("time", "timestamp") else field
-            if not (equals and header and (field in RUN_FIELDS + EVENT_FIELDS or field.startswith(CONTEXT))):
+            if not (equals and (field in RUN_FIELDS + EVENT_FIELDS or field.startswith(CONTEXT))):
                 fields = ", ".join([*RUN_FIELDS, *EVENT_FIELDS])
                 raise Unreadable(
                     f"--column takes FIELD=HEADER, not {pair!r}. Fields: {fields}, context.NAME."
                 )
-            self._given[field] = header
+            if header:
+                self._given[field] = header
+            else:
+                self._left_out.add(field)
         self._known = {plain(name) for name in (*RUN_FIELDS, *EVENT_FIELDS, *self._given.values())}
         self._known.update(plain(name) for names in _ALSO.values() for name in names)
 
@@ -90,6 +94,8 @@ class Mapping:
         taken = {at for field, at in fields.items() if not field.startswith(CONTEXT)}
 
         def find(field: str) -> int | None:
+            if field in self._left_out:
+                return None
             for name in map(plain, (field, *_ALSO.get(field, ()))):
                 found = [at for at, each in enumerate(plains) if each == name and at not in taken]
                 if len(found) > 1:
@@ -113,7 +119,7 @@ class Mapping:
             if (found := _CONTEXT_HEADER.fullmatch(name)) and at not in fields.values():
                 # Where the headers have been put in capitals, so has the key.
                 key = CONTEXT + (found[1] if name.startswith("context") else found[1].lower())
-                if fields.setdefault(key, at) != at and key not in self._given:
+                if key not in (*self._given, *self._left_out) and fields.setdefault(key, at) != at:
                     raise Unreadable(f"two columns are named {name!r}. Rename or remove one.")
         needed = ("case",) if events else ("path", "steps", "decision_id")
         if not any(field in fields for field in needed):
