@@ -1,0 +1,61 @@
+"""A request for analysis, read and checked."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from trodden.kit import bodies
+from trodden.kit.problems import invalid
+from trodden.plans.grammar import PlanReader, pointer
+from trodden.plans.requests import AnalysisRequest, ComparisonRequest
+from trodden_learners.plans.history import History
+from trodden_learners.plans.nodes import Node, Step, informed, steps_of, walk
+
+
+@dataclass(frozen=True)
+class Question:
+    # By name for a comparison. A lone plan's name is empty.
+    plans: dict[str, Node]
+    task: str | None
+    budget: float | None
+    expendable: frozenset[str] = frozenset()
+
+    @property
+    def compares(self) -> bool:
+        return "" not in self.plans
+
+    @property
+    def self_contained(self) -> bool:
+        return all(step.p is not None for plan in self.plans.values() for step in steps_of(plan))
+
+    def informed_plan(self, history: History, name: str = "") -> Node:
+        """Refuses a step whose chance nobody knows."""
+        plan = informed(self.plans[name], history.tools)
+        for address, node in walk(plan):
+            if isinstance(node, Step) and node.p is None and node.learned is None:
+                raise invalid(pointer(plan, address, _place(name)), self._unknown(node.name, history))
+        return plan
+
+    def _unknown(self, step: str, history: History) -> str:
+        if self.task is None:
+            return f"step {step!r} has no `p`. Give it one, or name a `task` that has run it."
+        close = difflib.get_close_matches(step, history.tools, n=1)
+        mend = f"Did you mean {close[0]!r}? Else give it a `p`." if close else "Give it a `p`."
+        return f"task {self.task!r} has learned nothing of step {step!r}. {mend}"
+
+
+def _place(name: str) -> str:
+    return f"plans.{name}" if name else "plan"
+
+
+def read_question(fields: Any, compares: bool) -> Question:
+    if not isinstance(fields, dict):
+        raise invalid("body", f"should be an object with `{'plans' if compares else 'plan'}`")
+    reader = PlanReader()
+    if compares:
+        several = bodies.validate(fields, ComparisonRequest)
+        plans = {name: reader.read(plan, _place(name)) for name, plan in several.plans.items()}
+        return Question(plans, several.task, several.budget)
+    request = bodies.validate(fields, AnalysisRequest)
+    plan = reader.read(request.plan)
+    return Question({"": plan}, request.task, request.budget, frozenset(request.expendable or ()))

@@ -1,0 +1,81 @@
+"""Figures and changes as sentences."""
+
+from collections.abc import Sequence
+
+from trodden.kit.schema import Json
+from trodden_learners.plans.advice import Doubt
+from trodden_learners.plans.changes import Change
+from trodden_learners.plans.nodes import Node, steps_of
+
+INDEPENDENCE = "Tries are taken as independent, so a common cause of failure would lower the figure."
+REPEATABLE = "Retries and checkpoints suit only steps that are safe to repeat."
+MAX_NAMED = 3
+
+
+def chance(share: float) -> str:
+    """With enough places that a near miss never reads as all or nothing."""
+    miss = min(share, 1 - share)
+    if 0 < miss < 1e-6:
+        return "<0.0001%" if share < 0.5 else ">99.9999%"
+    places = 4 if miss < 0.001 else 2 if miss < 0.01 else 1
+    return f"{share * 100:.{places}f}".rstrip("0").rstrip(".") + "%"
+
+
+def gained(gain: float) -> str:
+    """In percentage points."""
+    return "0" if gain <= 0 else f"+{gain * 100:.1f}" if gain >= 0.001 else f"+{gain * 100:.1g}"
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [repr(name) for name in dict.fromkeys(names)]
+    if len(shown) > MAX_NAMED:
+        shown[MAX_NAMED - 1 :] = [f"{len(shown) - MAX_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def allowed(analysis: Json) -> str:
+    allowance, steps = analysis["allowance"], analysis["fragility"]["sequential"]["required_steps"]
+    most = "any number of" if allowance["max_steps"] is None else f"{allowance['max_steps']:,}"
+    return (
+        f"At {chance(allowance['step_success'])} a step, the budget allows {most} "
+        f"step{'' if most == '1' else 's'}. The plan requires {steps:,}"
+        + (f", at {chance(allowance['step_success_needed'])} each to be within it." if steps else ".")
+    )
+
+
+def lost(loss: Json) -> str:
+    sometimes = "" if loss["chance"] > 0.9995 else f" in {chance(loss['chance'])} of runs"
+    return (
+        f"{loss['step']!r} does not pass on {loss['constraint']!r}, so it is missing for "
+        f"{listed(loss['needed_by'])}{sometimes}."
+    )
+
+
+def described(change: Change, covered: Sequence[Node], names: Sequence[str]) -> str:
+    what = listed(names) if len(names) <= 2 else f"the {len(names)} steps from {names[0]!r} to {names[-1]!r}"
+    more = " more" if change.kind == "retry" and covered[0].retries else ""
+    retries = f"{change.retries}{more} {'retry' if change.retries == 1 else 'retries'}"
+    if change.stand_in is not None:
+        stand_in = " then ".join(repr(step.name) for step in steps_of(change.stand_in))
+        return f"When {what} fails, fall back on {stand_in}, which the task has seen work in its place."
+    return {
+        "retry": f"Give {'' if covered[0].kind == 'step' else 'the checkpoint round '}{what} {retries}.",
+        "checkpoint": f"Put a checkpoint with {retries} round {what}.",
+        "redundancy": f"Run {what} twice side by side, and take the first that works.",
+        "optional": f"Make {what} optional.",
+        "drop": f"Drop {what}.",
+        "merge": f"Merge {what} into one call.",
+        "parallel": f"Run {what} side by side.",
+    }[change.kind]
+
+
+def caveat(change: Change, doubt: Doubt | None, names: Sequence[str]) -> str | None:
+    if doubt == "fail_together":
+        return "In this task's runs a second try fails more often than this reckons, so expect less."
+    needed = " List it as expendable if the job can do without." if doubt == "gives_up" else ""
+    return {
+        "drop": f"The work of {listed(names)} is never done.{needed}",
+        "optional": f"When {listed(names)} fails, the run goes on without its work.{needed}",
+        "merge": "It needs a tool that does both, and is as reliable as the weaker of the two.",
+        "parallel": "Only if the second needs nothing from the first. It saves time, not failures.",
+    }.get(change.kind)
