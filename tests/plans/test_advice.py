@@ -50,6 +50,11 @@ def test_work_is_given_up_only_where_the_plan_allows():
     assert "without its work" in allowed["revised"]["changes"][0]["caveat"]
 
 
+def test_advice_tells_the_uses_of_one_tool_apart():
+    retry = by_kind(analyse({"sequence": [step("get", 0.9), step("get", 0.5)]})["advice"])["retry"]
+    assert (retry["text"], retry["at"]) == ("Give 'get' (use 2) 1 retry.", "plan.sequence[1]")
+
+
 def test_a_misspelt_expendable_step_is_pointed_out():
     assert "'s9', which the plan does not have" in analyse(chain(0.9), expendable=["s9"])["warnings"][0]
 

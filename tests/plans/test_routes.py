@@ -65,6 +65,8 @@ def test_a_malformed_plan_is_refused_at_its_node(shared, node, detail):
     ("body", "status", "words"),
     [
         (b"", 422, "plan: this field is required"),
+        (b'{"plan": "a",}', 422, "Remove the comma"),
+        (b"// mine\n{}", 422, "no comments"),
         (b"[]", 422, "should be an object"),
         (b'{"plan": ', 422, "line 1, column 10"),
         (b'{"plan": {"step": "a", "p": NaN}}', 422, "plan.p: should be a finite number"),
@@ -191,6 +193,13 @@ def test_only_a_fallback_that_has_worked_and_may_be_used_is_advised(api):
     ok(api.http.put("/v1/blocks/browser", json={"reason": "down"}))
     assert fallbacks(api, "t") == []
     assert "Blocked for now: 'browser'" in ok(post(api, "browser", task="t"))["warnings"][0]
+
+
+def test_a_tool_with_a_job_of_its_own_is_no_fallback(shared):
+    shared.report(runs(A, 9, 1, "own") + runs(["think", "parse"], 5, 0, "own"))
+    assert fallbacks(shared, "own") == [{"fallback": ["fetch", "think"]}]
+    shared.report(runs(["think", "fetch", "parse"], 1, 0, "own"))
+    assert fallbacks(shared, "own") == []
 
 
 def told(task, *verdicts, success):

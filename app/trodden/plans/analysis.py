@@ -62,6 +62,7 @@ class _Analyst:
         self.budget = knowledge.budget if question.budget is None else question.budget
         self._plan = question.informed_plan(knowledge.history, name)
         self._steps = steps_of(self._plan)
+        self._labels = wording.labels(self._steps)
         self._knowledge, self._expendable, self._meter = knowledge, question.expendable, Meter()
         self._lacking = {
             "cost": [step.name for step in self._steps if step.known_cost is None],
@@ -135,12 +136,13 @@ class _Analyst:
 
     def _change(self, change: Change, doubt: Doubt | None) -> Json:
         covered = change.covered(self._plan)
-        names = [step.name for node in covered for step in steps_of(node)]
+        steps = [step for node in covered for step in steps_of(node)]
+        names = [step.name for step in steps]
         return {
             "kind": change.kind,
             "at": pointer(self._plan, change.address),
             "steps": names,
-            "text": wording.described(change, covered, names),
+            "text": wording.described(change, covered, [self._labels[step] for step in steps]),
             "caveat": wording.caveat(change, doubt, names),
         }
 

@@ -52,11 +52,32 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> Json:
     return fields
 
 
+def _mend(text: str, position: int) -> str:
+    """For the slips of pasted text, which parsers describe badly."""
+    if text.startswith("```", position):
+        return " Remove the Markdown fence."
+    # YAML notices a no-break space only on the next line.
+    if "\xa0" in text[max(position - 200, 0) : position + 1]:
+        return " There is a no-break space just before; use a plain one."
+    return " Indent with spaces." if text.startswith("\t", position) else ""
+
+
+def _json_mend(text: str, position: int) -> str:
+    if not text.strip():
+        return " It is empty."
+    if text.startswith(("/", "#"), position):
+        return " JSON has no comments; YAML does."
+    if text.startswith(("}", "]"), position) and text[:position].rstrip().endswith(","):
+        return " Remove the comma before it."
+    return _mend(text, position)
+
+
 def from_json(text: str, source: str) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats, parse_int=_number)
     except json.JSONDecodeError as error:
-        raise invalid(source, f"not JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        where = f"line {error.lineno}, column {error.colno}"
+        raise invalid(source, f"not JSON at {where}: {error.msg}.{_json_mend(text, error.pos)}") from None
     except ValueError as error:
         raise invalid(source, str(error)) from None
     except RecursionError:
@@ -89,9 +110,9 @@ def _from_yaml(text: str, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
-        mend = ". Indent with spaces." if "'\\t'" in str(error.problem) else ""
+        mend = _mend(text, mark.index) if mark else ""
         cause = ", ".join(part[:200] for part in (error.context, error.problem) if part)
-        raise invalid(source, f"{where}{cause}{mend}") from None
+        raise invalid(source, f"{where}{cause.rstrip('.')}.{mend}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise invalid(source, f"line {line} has the character U+{error.character:04X}. Remove it.") from None
@@ -149,7 +170,7 @@ class _Loader(yaml.BaseLoader):
                         raise _fault(key, "only objects can be merged")
                     merged = other | merged
             elif key.value in fields:
-                raise _fault(key, f"the key {key.value[:60]!r} is given twice. Is a dash missing before it?")
+                raise _fault(key, f"the key {key.value[:60]!r} is given twice. Keep one, or add a dash")
             else:
                 fields[key.value] = value
         return merged | fields

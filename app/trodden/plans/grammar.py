@@ -79,7 +79,9 @@ def _checked(fields: Json, model: type[Schema], place: str) -> Json:
         fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
         if not fault["loc"]:
             raise invalid(place, "a field's name is not valid Unicode") from None
-        raise Problem(422, "invalid", f"{place}.{from_faults([fault], model.model_fields).detail}") from None
+        mend = ", with no quotes, comma or unit" if fault["type"] in ("float_type", "int_type") else ""
+        detail = from_faults([fault], model.model_fields).detail
+        raise Problem(422, "invalid", f"{place}.{detail}{mend}") from None
 
 
 def _kind_of(fields: Json, place: str) -> Any:

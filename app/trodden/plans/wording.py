@@ -1,11 +1,12 @@
 """Figures and changes as sentences."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from trodden.kit.schema import Json
 from trodden_learners.plans.advice import Doubt
 from trodden_learners.plans.changes import Change
-from trodden_learners.plans.nodes import Node, steps_of
+from trodden_learners.plans.nodes import Node, Step, steps_of
 
 INDEPENDENCE = "Tries are taken as independent, so a common cause of failure would lower the figure."
 REPEATABLE = "Retries and checkpoints suit only steps that are safe to repeat."
@@ -51,8 +52,21 @@ def lost(loss: Json) -> str:
     )
 
 
+def labels(steps: Sequence[Step]) -> dict[Step, str]:
+    """Names that tell the uses of one tool apart."""
+    uses, seen = Counter(step.name for step in steps), Counter[str]()
+    found = {}
+    for step in steps:
+        seen[step.name] += 1
+        found[step] = repr(step.name) + (f" (use {seen[step.name]})" if uses[step.name] > 1 else "")
+    return found
+
+
 def described(change: Change, covered: Sequence[Node], names: Sequence[str]) -> str:
-    what = listed(names) if len(names) <= 2 else f"the {len(names)} steps from {names[0]!r} to {names[-1]!r}"
+    """`names` are the covered steps, as they should be shown."""
+    what = (
+        " and ".join(names) if len(names) <= 2 else f"the {len(names)} steps from {names[0]} to {names[-1]}"
+    )
     more = " more" if change.kind == "retry" and covered[0].retries else ""
     retries = f"{change.retries}{more} {'retry' if change.retries == 1 else 'retries'}"
     if change.stand_in is not None:
@@ -76,6 +90,7 @@ def caveat(change: Change, doubt: Doubt | None, names: Sequence[str]) -> str | N
     return {
         "drop": f"The work of {listed(names)} is never done.{needed}",
         "optional": f"When {listed(names)} fails, the run goes on without its work.{needed}",
+        "fallback": "Only its place in past runs says that it does the same job.",
         "merge": "It needs a tool that does both, and is as reliable as the weaker of the two.",
         "parallel": "Only if the second needs nothing from the first. It saves time, not failures.",
     }.get(change.kind)

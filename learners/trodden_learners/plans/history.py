@@ -123,17 +123,17 @@ def stand_ins(paths: Sequence[Path], worked: set[Path], runs: Iterable[Run]) -> 
             end = start + 1 + len(other) - len(path)
             if path[start + 1 :] == other[end:] and path[start] not in other[start:end]:
                 found[path[start]][other[start:end]] = None
-    rescues: dict[Pair, None] = {}
-    successors: set[Pair] = set()
-    for run in runs:
-        for position in range(len(run.path) - 1):
-            pair = run.path[position], run.path[position + 1]
+    # For each step, the runs in which it worked.
+    worked_in: dict[str, set[int]] = defaultdict(set)
+    for number, run in enumerate(runs):
+        for position, step in enumerate(run.path):
             if run.verdicts[position]:
-                successors.add(pair)
-            elif run.verdicts[position : position + 2] == (False, True) and run.success:
-                rescues[pair] = None
-    for step, rescuer in rescues:
-        # What also follows the step when it works is just the next step.
-        if (step, rescuer) not in successors and step != rescuer:
-            found[step][rescuer,] = None
-    return {step: list(others) for step, others in found.items()}
+                worked_in[step].add(number)
+            elif run.success and run.verdicts[position : position + 2] == (False, True):
+                found[step][run.path[position + 1 : position + 2]] = None
+
+    def replaces(step: str, path: Path) -> bool:
+        """What is also used when the step has worked has a job of its own."""
+        return step not in path and any(worked_in[step].isdisjoint(worked_in[other]) for other in path)
+
+    return {step: [path for path in others if replaces(step, path)] for step, others in found.items()}
