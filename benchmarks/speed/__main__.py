@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [contests] [import] [history] [tasks]. It needs Postgres and wrk."""
+"""python -m benchmarks.speed [PART …]. It needs Postgres and wrk."""
 
 import argparse
 import shutil
@@ -6,7 +6,7 @@ import shutil
 from benchmarks.speed import contests, scale
 from tests.support.servers import Postgres, postgres_binaries
 
-PARTS = ("contests", "import", "history", "tasks")
+PARTS = ("contests", "import", "history", "tasks", "evaluation")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default, all")
@@ -29,3 +29,5 @@ with Postgres() as postgres:
         scale.one_long_history(postgres, options.outcomes, options.seconds)
     if "tasks" in parts:
         scale.many_tasks(postgres, options.outcomes, options.outcomes // 1000)
+    if "evaluation" in parts:
+        scale.during_an_evaluation(postgres, options.outcomes // 10, options.seconds)

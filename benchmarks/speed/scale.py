@@ -67,3 +67,24 @@ def many_tasks(postgres: Postgres, outcomes: int, tasks: int) -> None:
         lines = server.http.get("/metrics").text.splitlines()
         held = next(float(line.split()[-1]) for line in lines if line.startswith("trodden_tasks_in_memory"))
         print(f"{tasks:,} tasks ({held:,.0f} held), {outcomes:,} outcomes: {megabytes(server):.0f} MB")
+
+
+def during_an_evaluation(postgres: Postgres, outcomes: int, seconds: int) -> None:
+    workload = Workload(20)
+    with Server(postgres.new_database()) as server:
+        Api(server.http).put_task("judged", stages=workload.stages)
+        for _ in range(outcomes // BATCH):
+            history = [outcome | {"probability": 1 / 20} for outcome in workload.history("judged", BATCH)]
+            ok(server.http.post("/v1/import", json=history))
+        Api(server.http).recommend("judged")
+        asked = questions(workload, "judged")
+        print(f"recommend, before an evaluation: {measure(server.url, 'get', asked, seconds)}")
+        began, progress = time.perf_counter(), {"Accept": "application/x-ndjson"}
+        with server.http.stream("POST", "/v1/tasks/judged/evaluate", headers=progress) as response:
+            lines = map(orjson.loads, response.iter_lines())
+            next(line for line in lines if line.get("progress", 1) > 0.05)
+            print(f"recommend, during it:            {measure(server.url, 'get', asked, seconds)}")
+            items = list(lines)[-1]["items"]
+        print(
+            f"{len(items)} learners and paths on {outcomes:,} outcomes: {time.perf_counter() - began:.0f} s"
+        )

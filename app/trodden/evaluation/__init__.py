@@ -1,0 +1,1 @@
+"""What other paths and learners would have earned, estimated from the log."""

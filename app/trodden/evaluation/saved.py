@@ -1,0 +1,90 @@
+"""The dashboard's latest evaluation of each task. It is in the database, so that any replica can show it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+import orjson
+from sqlalchemy import Column, Connection, Double, Table, Text, select, update
+
+from trodden.evaluation.jobs import evaluation, turns_of
+from trodden.evaluation.schemas import EvaluationRequest
+from trodden.kit.problems import Problem
+from trodden.kit.schema import Json
+from trodden.memory.task_memory import TaskMemory
+from trodden.service import Service
+from trodden.storage.database import upsert
+from trodden.storage.log import hold_task, to_text
+from trodden.storage.tables import metadata, task_key
+
+# An evaluation that has told of no progress for this long died with its worker.
+SILENT_SECONDS = 20
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    task_key(),
+    # Null unless one is under way. The last report stays until the next is done.
+    Column("progress", Double),
+    Column("touched_at", Double, nullable=False),
+    Column("error", Text),
+    Column("report", Text),
+    Column("reported_at", Double),
+)
+
+
+class Saved(NamedTuple):
+    progress: float | None = None
+    error: str | None = None
+    report: Json | None = None
+    reported_at: float | None = None
+
+
+def load_saved(connection: Connection, task_id: int) -> Saved:
+    row = connection.execute(select(evaluations).where(evaluations.c.task_id == task_id)).first()
+    if row is None:
+        return Saved()
+    saved = Saved(row.progress, row.error, row.report and orjson.loads(row.report), row.reported_at)
+    if row.progress is not None and time.time() - row.touched_at > SILENT_SECONDS:
+        return saved._replace(progress=None, error="The evaluation stopped with its server. Start it again.")
+    return saved
+
+
+async def start(service: Service, memory: TaskMemory, request: EvaluationRequest) -> bool:
+    """False if the task is being evaluated already."""
+    if not await service.database.write(_claim, memory.name):
+        return False
+    background = turns_of(service).background
+    job = asyncio.create_task(_follow(service, memory.id, evaluation(service, memory, request)))
+    background.add(job)
+    job.add_done_callback(background.discard)
+    return True
+
+
+def _claim(connection: Connection, name: str) -> bool:
+    task = hold_task(connection, name)
+    if load_saved(connection, task.id).progress is not None:
+        return False
+    begun = {"progress": 0.0, "touched_at": time.time(), "error": None}
+    statement = upsert(connection, evaluations).values(task_id=task.id, **begun)
+    connection.execute(statement.on_conflict_do_update(index_elements=["task_id"], set_=begun))
+    return True
+
+
+async def _follow(service: Service, task_id: int, messages: AsyncGenerator[Json, None]) -> None:
+    async def note(**columns: object) -> None:
+        change = update(evaluations).where(evaluations.c.task_id == task_id)
+        await service.database.write(lambda db: db.execute(change.values(touched_at=time.time(), **columns)))
+
+    try:
+        async with contextlib.aclosing(messages):
+            async for message in messages:
+                if "items" in message:
+                    await note(progress=None, report=to_text(message), reported_at=time.time())
+                else:
+                    await note(progress=message["progress"])
+    except Problem as problem:
+        with contextlib.suppress(Problem):
+            await note(progress=None, error=problem.detail)

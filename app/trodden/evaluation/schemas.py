@@ -1,0 +1,74 @@
+"""What to evaluate, and the report."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
+
+from trodden.kit.schema import Interval, Schema, Steps
+from trodden.tasks.settings import check_learner
+from trodden_learners.registry import LEARNERS
+
+# Not a learner, but the yardstick of choosing at random.
+UNIFORM = "uniform"
+MAX_PATHS = 1000
+
+Contestant = Annotated[
+    str,
+    AfterValidator(lambda name: name if name == UNIFORM else check_learner(name)),
+    WithJsonSchema({"enum": [*LEARNERS, UNIFORM]}),
+]
+
+
+class EvaluationRequest(Schema):
+    """With neither field: every learner, and the ten most run paths."""
+
+    learners: Annotated[list[Contestant], Field(max_length=100, fail_fast=True)] | None = None
+    paths: Annotated[list[Steps], Field(max_length=MAX_PATHS, fail_fast=True)] | None = None
+
+
+class Weights(BaseModel):
+    effective_runs: float
+    mean: float = Field(description="Near 1 if the log gave a chance to all that this would have done.")
+    largest: float
+
+
+class Gain(BaseModel):
+    """What the logged runs earned beyond this, in total."""
+
+    value: Interval
+    successes: Interval
+    cost_saved: Interval | None
+
+
+class Item(BaseModel):
+    learner: str | None = Field(None, description="An item has this or `path`.")
+    path: list[str] | None = None
+    value: Interval | None = Field(description="For each run. Null where the evidence is too thin.")
+    success: Interval | None
+    cost: Interval | None
+    gain: Gain | None
+    method: Literal["doubly_robust", "model"] | None = Field(description="What `value` rests on.")
+    effective_runs: float = Field(description="As many plain runs would leave the same doubt.")
+    runs: int = Field(description="The logged runs that it was scored on.")
+    verdict: str
+    ips: Interval | None
+    snips: Interval | None
+    dr: Interval | None
+    weights: Weights
+
+
+class Earned(BaseModel):
+    value: float
+    success: float
+    cost: float | None
+
+
+class Report(BaseModel):
+    task: str
+    items: list[Item] = Field(description="The learners and then the paths, in the order asked.")
+    logged: Earned | None = Field(description="The mean of the runs that have a probability.")
+    runs: int = Field(description="Whole runs that have a probability.")
+    skipped: int = Field(description="Outcomes with no probability.")
+    unscored: int = Field(description="Outcomes with one that were cancelled, resumed or blocked.")
+    locked: int = Field(description="Those of `runs` that were made under a full lock.")
+    warnings: list[str]

@@ -1,0 +1,1 @@
+"""How often an evaluation's 95% intervals hold the truth, on logs whose truth is known."""

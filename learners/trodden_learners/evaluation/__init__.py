@@ -1,0 +1,1 @@
+"""Off-policy evaluation: what another way of choosing paths would have earned, from a log."""

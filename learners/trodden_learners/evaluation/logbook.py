@@ -1,0 +1,102 @@
+"""A task's log as arrays: one row for each whole run whose path had a known chance of being chosen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.run import Floats, Run
+
+MEASURES = ("value", "success", "cost")
+MAX_CONTEXT_FEATURES = 48
+MIN_FEATURE_RUNS = 5
+NUMBER_BINS = 4
+PERIODS = 4
+
+
+class Logged(NamedTuple):
+    run: Run
+    probability: float | None = None
+    # Under a full lock, no other path had any chance.
+    locked: bool = False
+    # Chosen by a Trodden learner, which sees nothing but the context, the user and the past.
+    own: bool = False
+
+
+class Logbook:
+    def __init__(self, log: Sequence[Logged], cost_weight: float = 0.0, latency_weight: float = 0.0) -> None:
+        self.log, self.weights = log, (cost_weight, latency_weight)
+        # Each row's position in the log.
+        self.positions = [n for n, item in enumerate(log) if item.probability and not item.run.done]
+        rows = [log[position] for position in self.positions]
+        self.runs = [row.run for row in rows]
+        self.probabilities = np.array([row.probability for row in rows], dtype=np.float64)
+        self.locked = np.array([row.locked for row in rows], dtype=np.bool_)
+        self.own = np.array([row.own for row in rows], dtype=np.bool_)
+        # Numbered from the most run.
+        counts = Counter(run.path for run in self.runs)
+        self.numbers = {path: number for number, (path, _) in enumerate(counts.most_common())}
+        self.taken = np.array([self.numbers[run.path] for run in self.runs], dtype=np.intp)
+        self.has_costs = any(run.cost is not None for run in self.runs)
+        self.has_context = any(run.context or run.user is not None for run in self.runs)
+        earned = self._earned()
+        # Each measure is scaled to run from 0 to 1: measure = floor + span × scaled.
+        self.floors = np.minimum(earned.min(axis=0, initial=0.0), 0.0)
+        self.spans = np.array([1.0, 1.0, earned[:, 2].max(initial=0.0) or 1.0]) - self.floors
+        self.scaled = (earned - self.floors) / self.spans
+        self.features, self.context_share = _features(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def _earned(self) -> Floats:
+        """A column for each of MEASURES. An unknown cost or latency is its path's mean, else the task's."""
+        evidence = Evidence()
+        for run in self.runs:
+            evidence.add(run)
+
+        def spent(run: Run, measure: str) -> float:
+            sources = (run, evidence.paths.get(run.path), evidence.total)
+            return next((known for s in sources if (known := getattr(s, measure, None)) is not None), 0.0)
+
+        table = [(run.reward, run.success, spent(run, "cost"), spent(run, "seconds")) for run in self.runs]
+        reward, success, cost, seconds = np.array(table, dtype=np.float64).reshape(-1, 4).T
+        return np.column_stack([reward - self.weights[0] * cost - self.weights[1] * seconds, success, cost])
+
+
+def _features(runs: Sequence[Run]) -> tuple[Floats, float]:
+    """Indicators: a constant, the log's periods, and the commonest context values, numbers by quartile.
+
+    Also how many context indicators a row has, on average.
+    """
+    numbers: dict[str, list[float]] = {}
+    for run in runs:
+        for key, value in run.context.items():
+            if not isinstance(value, str | bool):
+                numbers.setdefault(key, []).append(value)
+    cuts = {}
+    for key, seen in numbers.items():
+        seen.sort()
+        cuts[key] = [seen[len(seen) * n // NUMBER_BINS] for n in range(1, NUMBER_BINS)]
+
+    def marks(run: Run) -> list[tuple[str, object]]:
+        found: list[tuple[str, object]] = [] if run.user is None else [("", run.user)]
+        for key, value in run.context.items():
+            if isinstance(value, str | bool):
+                found.append((key, str(value)))
+            else:
+                found.append((key, sum((value > cut) + (value >= cut) for cut in cuts[key])))
+        return found
+
+    counts = Counter(mark for run in runs for mark in marks(run))
+    telling = [mark for mark, n in counts.most_common() if MIN_FEATURE_RUNS <= n < len(runs)]
+    columns = {mark: 1 + PERIODS + n for n, mark in enumerate(telling[:MAX_CONTEXT_FEATURES])}
+    features = np.zeros((len(runs), 1 + PERIODS + len(columns)))
+    features[:, 0] = 1
+    for row, run in enumerate(runs):
+        features[row, 1 + row * PERIODS // len(runs)] = 1
+        if columns:
+            features[row, [columns[mark] for mark in marks(run) if mark in columns]] = 1
+    return features, float(features[:, 1 + PERIODS :].sum() / max(len(runs), 1))
