@@ -8,7 +8,7 @@ INPUTS := pyproject.toml constraints.txt $(VENV)/.made
 # uv is several times faster, so it is used where it is already installed.
 UV := $(shell command -v uv)
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-INSTALL := $(if $(UV),"$(UV)" pip install --python $(BIN)/python,$(PIP) install) --quiet -c constraints.txt
+INSTALL := $(if $(UV),"$(UV)" pip install --compile-bytecode --python $(BIN)/python,$(PIP) install) --quiet -c constraints.txt
 
 # The matrices are small, so more threads would only fight over the cores.
 export OPENBLAS_NUM_THREADS ?= 1

@@ -35,7 +35,7 @@ def _isolated(monkeypatch):
 @pytest.fixture(scope="session")
 def postgres():
     require(servers.postgres_binaries(), "Postgres")
-    with servers.Postgres() as server:
+    with servers.Postgres(fsync=False) as server:
         yield server
 
 

@@ -22,3 +22,6 @@ class Config(BaseSettings):
     max_queued_outcomes: int = Field(50_000, ge=1)
     poll_seconds: float = Field(0.25, gt=0, allow_inf_nan=False)
     log_requests: bool = False
+    # SDKs send a batch every five seconds, so by then a run's other processes have sent their part.
+    trace_wait_seconds: float = Field(6, ge=0, le=600)
+    trace_max_spans: int = Field(1_000_000, ge=1)

@@ -1,4 +1,8 @@
-"""Runs on the connection that the caller has opened and locked."""
+"""Runs on the connection that the caller has opened and locked.
+
+On SQLite, foreign keys are on, so a batch operation that rebuilds `tasks` would delete every task's log.
+Change that table only in ways that ALTER TABLE can.
+"""
 
 from alembic import context
 

@@ -1,5 +1,6 @@
 """Storing outcomes. Everything here runs on SQLite and on Postgres."""
 
+import asyncio
 import gzip
 import json
 import random
@@ -10,6 +11,7 @@ import pytest
 
 from tests.support.api import A, B, ok, problem, running, runs
 from trodden.kit.times import iso, seconds_of
+from trodden.outcomes.resolve import Report
 
 
 def test_an_outcome_makes_its_task_and_is_listed_as_reported(stored):
@@ -191,3 +193,18 @@ def test_a_clock_slightly_ahead_loses_no_outcome(stored):
     problem(
         stored.http.post("/v1/outcomes", json=outcome | {"at": iso(time.time() + 3600)}), 422, "at", "future"
     )
+
+
+def test_a_batch_that_cannot_be_stored_fails_alone(stored):
+    def report(name, **fields):
+        outcome = {"id": name, "path": A, "success": True, "at": iso(0), **fields}
+        return stored.service.writer.write([Report("t", outcome, timed=True, keyed=True)])
+
+    async def in_one_group():
+        return await asyncio.gather(
+            report("a"), report("b", cost=object()), report("c"), return_exceptions=True
+        )
+
+    first, unstorable, last = stored.http.portal.call(in_one_group)
+    assert (first, type(unstorable), last) == (1, TypeError, 1)
+    assert [outcome["id"] for outcome in stored.items("/v1/tasks/t/outcomes")] == ["c", "a"]

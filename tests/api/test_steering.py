@@ -1,5 +1,6 @@
 """K, locks, pins, blocks and the audit list."""
 
+import random
 import time
 
 import pytest
@@ -243,3 +244,30 @@ def test_other_steps_still_fail_during_a_block(api):
     ok(api.http.put("/v1/blocks/fetch"))
     api.report(runs(A, 0, 1, failed_step="parse"))
     assert api.steps()["parse"]["failures"] == 1
+
+
+def play(api, chances, times, rng):
+    """The paths that were recommended, each run and reported."""
+    taken = []
+    for _ in range(times):
+        decision = api.recommend()
+        taken.append(decision["path"])
+        success = rng.random() < chances[tuple(decision["path"])]
+        api.report({"decision_id": decision["decision_id"], "success": success})
+    return taken
+
+
+def test_a_settled_path_that_starts_failing_loses_its_traffic_within_100_runs(api):
+    api.put_task(paths=[A, B])
+    api.report(runs(B, 8, 2) + runs(A, 940, 50))
+    assert api.path(A)["band"] == "settled"
+    taken = play(api, {tuple(A): 0.05, tuple(B): 0.8}, 100, random.Random(1))
+    assert taken.count(A) < 40
+    assert taken[-30:].count(A) < 6
+
+
+def test_a_lucky_early_path_does_not_win_for_good(api):
+    api.put_task(paths=[A, C], learning_weight=5)
+    api.report(runs(A, 12) + runs(C, 0, 2))
+    taken = play(api, {tuple(A): 0.55, tuple(C): 0.9}, 400, random.Random(1))
+    assert taken[-100:].count(C) > 80

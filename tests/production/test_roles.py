@@ -33,7 +33,7 @@ LEAST_ROLE = {
         POST /v1/keys                    DELETE /v1/keys/{id}""",
 }
 # These take a body, but store nothing, or only end the caller's own session.
-VIEWERS_MAY_POST = re.compile(r"/v1/analyze.*|/v1/tasks/\{task\}/evaluate|/sign-(in|out)")
+VIEWERS_MAY_POST = re.compile(r"/v1/analyze.*|/plans|/v1/tasks/\{task\}/evaluate|/sign-(in|out)")
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,6 @@ from tests.support.api import A, ok
 from tests.traces.clock import WAIT, count
 from tests.traces.making import TEAM, TEAM_PATHS, agent, request, span, tool
 from trodden.traces import counting, store
-from trodden.traces.settings import settings_of
 from trodden.traces.tables import spans as span_table
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
@@ -106,7 +105,7 @@ def test_spans_are_dropped_in_time_and_a_replay_then_changes_nothing(stored):
 
 
 def test_when_space_runs_out_finished_traces_go_first(api):
-    settings_of(api.service).max_spans = 2
+    api.service.config.trace_max_spans = 2
     send(api, FETCH)
     send(api, agent("b", 1, 0, 0, 9, trace=2), tool("x", 2, 1, 1, 2, trace=2))
     count(api)
@@ -264,3 +263,10 @@ def test_a_backlog_asks_exporters_to_wait(api, monkeypatch):
     monkeypatch.setattr(store, "MAX_BACKLOG_SECONDS", -2 * WAIT)
     response = api.http.post("/v1/traces", json=request([FETCH]))
     assert (response.status_code, response.headers["retry-after"], response.json()["code"]) == (503, "1", 14)
+
+
+def test_a_refusal_of_the_caller_is_in_otlps_own_shape(api):
+    key = ok(api.http.post("/v1/keys", json={"role": "viewer"}))["key"]
+    for headers, status, code in (({}, 401, 16), ({"authorization": f"Bearer {key}"}, 403, 7)):
+        response = api.http.post("/v1/traces", content=b"", headers=PROTOBUF | headers)
+        assert (response.status_code, Status.FromString(response.content).code) == (status, code)

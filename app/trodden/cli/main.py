@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from trodden.cli import demo, importing, keys, mcp, reading, serving
+from trodden.cli import analyze, demo, evaluate, importing, keys, mcp, reading, serving
 
 # A traceback's local variables could hold a key or a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -30,5 +30,7 @@ app.command()(demo.demo)
 app.command()(reading.recommend)
 app.command("import")(importing.import_file)
 app.command()(reading.export)
+app.command()(analyze.analyze)
+app.command()(evaluate.evaluate)
 app.command()(mcp.mcp)
 app.add_typer(keys.app, name="keys")

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -69,12 +70,23 @@ class Remote:
         return response.json() if response.content else None
 
     def stream(self, target: str, params: dict[str, str]) -> Iterator[bytes]:
+        with self._streaming("GET", target, params=params) as response:
+            yield from response.iter_bytes()
+
+    def json_lines(self, target: str, body: Any) -> Iterator[Any]:
+        with self._streaming(
+            "POST", target, json=body, headers={"Accept": "application/x-ndjson"}
+        ) as response:
+            yield from map(orjson.loads, response.iter_lines())
+
+    @contextmanager
+    def _streaming(self, method: str, target: str, **options: Any) -> Iterator[httpx.Response]:
         try:
-            with self._http.stream("GET", target, params=params) as response:
+            with self._http.stream(method, target, **options) as response:
                 if not response.is_success:
                     response.read()
                     raise Refused(response)
-                yield from response.iter_bytes()
+                yield response
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
 

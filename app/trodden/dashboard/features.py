@@ -10,6 +10,7 @@ MODULES = [
     "trodden.dashboard.core",
     "trodden.plans.pages",
     "trodden.runs.pages",
+    "trodden.links.pages",
     "trodden.evaluation.pages",
 ]
 

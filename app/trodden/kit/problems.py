@@ -16,6 +16,10 @@ class Problem(Exception):
         # Which item of an array is at fault.
         self.index = index
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(self.status, {})
+
     def at_item(self, index: int) -> "Problem":
         return Problem(self.status, self.kind, f"[{index}].{self.detail}", index)
 

@@ -1,6 +1,7 @@
 """Group commit: outcomes that arrive while one transaction is on its way share the next."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from trodden.storage.database import Database
 from trodden.storage.log import Appended
 
 MAX_QUEUED_BYTES = 8 * limits.BODY_BYTES
+
+logger = logging.getLogger(__name__)
 
 
 class Waiting(NamedTuple):
@@ -64,14 +67,7 @@ class Writer:
             while self._queue and size + len(self._queue[0].reports) <= limits.BATCH:
                 group.append(self._queue.popleft())
                 size += len(group[-1].reports)
-            results: Sequence[int | Exception]
-            try:
-                results, appended = await self._database.write(append_outcomes, [w.reports for w in group])
-                for addition in appended:
-                    await self._committed(addition)
-            except Exception as error:
-                results = [error] * len(group)
-            for waiting, result in zip(group, results, strict=True):
+            for waiting, result in zip(group, await self._commit(group), strict=True):
                 if waiting.accepted.done():
                     continue
                 if isinstance(result, Problem):
@@ -83,3 +79,18 @@ class Writer:
                     waiting.accepted.set_exception(result)
                 else:
                     waiting.accepted.set_result(result)
+
+    async def _commit(self, group: list[Waiting]) -> Sequence[int | Exception]:
+        try:
+            results, appended = await self._database.write(append_outcomes, [w.reports for w in group])
+        except Exception as error:
+            if isinstance(error, Problem) or len(group) == 1:
+                return [error] * len(group)
+            # The database is there, so one batch is at fault. It must not take the others with it.
+            return [(await self._commit([waiting]))[0] for waiting in group]
+        for addition in appended:
+            try:
+                await self._committed(addition)
+            except Exception:
+                logger.exception("Stored outcomes could not be counted at once; polling will count them")
+        return results

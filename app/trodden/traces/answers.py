@@ -8,7 +8,6 @@ from trodden.kit.problems import Problem
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # The google.rpc.Code of each status. The rest are INVALID_ARGUMENT.
 _CODES = {401: 16, 403: 7, 405: 12, 413: 8, 500: 13, 503: 14}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 def media_type(content_type: str) -> str:
@@ -25,7 +24,7 @@ def receipt(content_type: str, rejected: int, message: str) -> Response:
 
 
 def refusal(content_type: str, problem: Problem) -> Response:
-    code, headers = _CODES.get(problem.status, 3), _HEADERS.get(problem.status)
+    code, headers = _CODES.get(problem.status, 3), problem.headers
     if media_type(content_type) == PROTOBUF:
         from trodden.traces import otlp_protobuf
 

@@ -16,7 +16,6 @@ from trodden.recommend.decisions import Signer
 from trodden.service import Service
 from trodden.traces import store
 from trodden.traces.runs import Run, read_trace
-from trodden.traces.settings import settings_of
 from trodden.traces.spans import Span
 
 REPORTS_AT_ONCE = limits.BATCH // 10
@@ -45,7 +44,7 @@ async def count_due(service: Service, now: float) -> int:
     claimed = await service.database.write(store.claim_due, now)
     if not claimed:
         return 0
-    wait = settings_of(service).wait_seconds
+    wait = service.config.trace_wait_seconds
     plans = await asyncio.to_thread(
         lambda: [_plan_or_skip(trace, service.signer, now, wait) for trace in claimed]
     )
@@ -178,6 +177,6 @@ async def forget_traces(service: Service) -> None:
 
 
 async def forget_due(service: Service, now: float) -> None:
-    excess = await service.database.read(store.spans_held) - settings_of(service).max_spans
+    excess = await service.database.read(store.spans_held) - service.config.trace_max_spans
     while gone := await service.database.write(store.forget_some, now, excess):
         excess -= gone

@@ -16,7 +16,6 @@ from trodden.service import service_of
 from trodden.traces import answers, otlp_json, store
 from trodden.traces.answers import JSON, PROTOBUF
 from trodden.traces.counting import count_runs, forget_traces
-from trodden.traces.settings import settings_of
 from trodden.traces.spans import BadSpan, RawSpan, Span, read_span
 
 router = guarded_router("traces")
@@ -67,7 +66,7 @@ async def _take(request: Request, media_type: str) -> Export:
     export = await asyncio.to_thread(_read, body, media_type)
     if export.spans:
         service = service_of(request)
-        wait = settings_of(service).wait_seconds
+        wait = service.config.trace_wait_seconds
         if refused := await service.database.write(store.add_spans, export.spans, time.time(), wait):
             export.rejected += refused
             export.causes.add(

@@ -16,13 +16,17 @@ from trodden.access import routes as access
 from trodden.access.roles import READERS, guarded_router
 from trodden.config import Config
 from trodden.dashboard import routes as dashboard
+from trodden.evaluation import routes as evaluation
 from trodden.kit import limits
 from trodden.kit.bodies import json_response
+from trodden.links import routes as links
 from trodden.ops import routes as ops
 from trodden.ops.logs import start_logging
 from trodden.ops.upkeep import Chore, upkeep
 from trodden.outcomes import routes as outcomes
+from trodden.plans import routes as plans
 from trodden.recommend import routes as recommend
+from trodden.runs import routes as runs
 from trodden.service import Service
 from trodden.steering import routes as steering
 from trodden.tasks import routes as tasks
@@ -41,12 +45,16 @@ ROUTERS = [
     steering.router,
     transfer.router,
     traces.router,
+    runs.router,
+    plans.router,
+    links.router,
+    evaluation.router,
     access.router,
     ops.router,
     *dashboard.ROUTERS,
 ]
 # The upkeep of features beyond the core.
-CHORES: list[Chore] = [*traces.CHORES]
+CHORES: list[Chore] = [*traces.CHORES, *runs.CHORES, *links.CHORES]
 
 
 def create_api(service: Service) -> FastAPI:

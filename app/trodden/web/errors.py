@@ -12,9 +12,9 @@ from starlette.responses import Response
 
 from trodden.kit.bodies import TOO_LARGE
 from trodden.kit.problems import Problem, from_faults
+from trodden.traces import answers as otlp
 
 PROBLEM_JSON = "application/problem+json"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _OF_STATUS = {
     404: ("not-found", "path: there is no such route. /openapi.json lists them."),
     405: ("wrong-method", "method: this route does not take it. /openapi.json lists what it takes."),
@@ -30,7 +30,9 @@ class ProblemDetails(BaseModel):
     index: int | None = Field(None, description="Which item of an array is at fault.")
 
 
-def problem_response(problem: Problem) -> Response:
+def problem_response(request: Request, problem: Problem) -> Response:
+    if request.scope["path"] == "/v1/traces":
+        return otlp.refusal(request.headers.get("content-type", ""), problem)
     status = problem.status
     body = {
         "type": problem.kind,
@@ -40,23 +42,27 @@ def problem_response(problem: Problem) -> Response:
     }
     if problem.index is not None:
         body["index"] = problem.index
-    return Response(orjson.dumps(body), status, _HEADERS.get(status), PROBLEM_JSON)
+    return Response(orjson.dumps(body), status, problem.headers, PROBLEM_JSON)
 
 
-async def answer_error(_: Request, error: Exception) -> Response:
+async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, Problem):
-        return problem_response(error)
+        return problem_response(request, error)
     if isinstance(error, RequestValidationError):
         # The first part of a location only says "query" or "path".
-        return problem_response(from_faults([{**f, "loc": f["loc"][1:] or f["loc"]} for f in error.errors()]))
+        return problem_response(
+            request, from_faults([{**f, "loc": f["loc"][1:] or f["loc"]} for f in error.errors()])
+        )
     if isinstance(error, HTTPException):
         kind, detail = _OF_STATUS.get(error.status_code, ("bad-request", error.detail))
-        response = problem_response(Problem(error.status_code, kind, detail))
+        response = problem_response(request, Problem(error.status_code, kind, detail))
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, ClientDisconnect):
-        return problem_response(Problem(400, "cut-short", "body: the connection closed before it ended."))
-    return problem_response(Problem(500, "internal", "The server failed, and has logged why."))
+        return problem_response(
+            request, Problem(400, "cut-short", "body: the connection closed before it ended.")
+        )
+    return problem_response(request, Problem(500, "internal", "The server failed, and has logged why."))
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:

@@ -4,6 +4,7 @@ import logging
 import re
 import time
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trodden.access.guard import Guard
@@ -48,7 +49,7 @@ class Gate:
             if status:
                 # Too late for an error's status. The server breaks the connection, which tells the caller.
                 raise
-            await problem_response(problem)(scope, receive, send_marked)
+            await problem_response(Request(scope), problem)(scope, receive, send_marked)
         finally:
             self._note(scope, status, time.perf_counter() - began)
 

@@ -44,7 +44,9 @@ class Collaborative(FittedLearner[CollaborativeParams, Factors]):
         columns = [model.paths.get(path, -1) for path in menu.paths]
         # The extra bin stays empty, for the paths that the model lacks.
         runs, rewards = (
-            np.bincount(model.columns, likeness[model.rows] * amounts, len(model.paths) + 1)[columns]
+            np.bincount(model.columns, likeness[model.rows] * amounts, len(model.paths) + 1)[columns].astype(
+                float
+            )
             for amounts in (model.runs, model.rewards)
         )
         kept = LIKE_RUNS / (LIKE_RUNS + runs)

@@ -82,7 +82,7 @@ class Families:
         """A number from 0 for each path's family. A stranger joins the nearest in reach, or stands alone."""
         labels = np.array([self.labels.get(path, -1 - at) for at, path in enumerate(paths)])
         if (strangers := np.flatnonzero(labels < 0)).size:
-            distances = edit_distances([paths[at] for at in strangers], self.heads)
+            distances = edit_distances([paths[at] for at in strangers.tolist()], self.heads)
             nearest = np.array([self.labels[head] for head in self.heads])[distances.argmin(axis=1)]
             labels[strangers] = np.where(distances.min(axis=1) <= self.reach, nearest, labels[strangers])
         return np.unique(labels, return_inverse=True)[1]
