@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trodden.distil.facts import signature
 from trodden.kit.problems import invalid
 from trodden.kit.schema import Json
 from trodden.kit.times import seconds_of
@@ -10,7 +11,6 @@ from trodden_learners.core.run import Path, Run, StepDetail
 
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
-MAX_SIGNATURE = 200
 
 
 def shown(outcome: Json, task: str) -> Json:
@@ -18,7 +18,7 @@ def shown(outcome: Json, task: str) -> Json:
 
 
 def error_signature(error: str) -> str:
-    return error.strip().rpartition("\n")[2].strip()[:MAX_SIGNATURE]
+    return signature(error)
 
 
 def verdicts_of(outcome: Json) -> list[bool | None]:

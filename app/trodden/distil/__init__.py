@@ -1,0 +1,1 @@
+"""Distilling a tool's raw output to the few facts that matter. No model, no I/O, and linear time."""
