@@ -1,0 +1,1 @@
+"""Guided runs: leading an agent one step at a time."""

@@ -1,0 +1,211 @@
+"""Choosing where a run goes next. The learner chooses; this only says among which paths."""
+
+import time
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from trodden.kit import limits
+from trodden.kit.problems import Problem
+from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.eligibility import Bounds, eligible
+from trodden.recommend.engine import recommend, weigh
+from trodden.recommend.schemas import Ask
+from trodden.runs import attempts
+from trodden.runs.state import Attempt, Run
+from trodden.service import Service
+from trodden_learners.algorithms.support.families import edit_distances
+from trodden_learners.core.run import Path
+
+# Paths within this edit distance, as a share of their length, are one family.
+FAMILY_REACH = 0.4
+SAMPLED_PATHS = 100
+MAX_FAILED_STEPS = 200
+CIRCLING = "The run is going round in circles"
+
+
+class Router:
+    def __init__(self, service: Service, run: Run, memory: TaskMemory) -> None:
+        self._service, self._run, self._memory = service, run, memory
+        self._route = run.state.route
+        now = time.time()
+        lock = memory.watch.lock(now)
+        self._locked = lock.path if lock is not None and lock.k == 1 else None
+        self._blocked = service.common.blocks.steps(now)
+
+    async def begin(self) -> None:
+        """Raises where a recommendation would."""
+        await self._draw(self._ask([]), None)
+
+    async def turn_to(self, step: str) -> bool:
+        """Follows an agent that ran another step than the one named, if an allowed path goes that way."""
+        done = [*self._route.done, step]
+        path = await self._likeliest(done, self._route.failures.keys() - {step}) or await self._likeliest(
+            done
+        )
+        if path is not None:
+            self._route.path, self._route.dead_end = list(path), False
+        return path is not None
+
+    async def keep_to_rules(self) -> None:
+        """A lock, a block or a declaration that came meanwhile holds for the rest of the run."""
+        route = self._route
+        if route.complete:
+            return
+        if route.dead_end:
+            cause = "A way on has opened"
+        elif blocked := sorted(self._blocked.intersection(route.rest)):
+            cause = f"{blocked[0]} is blocked"
+        elif self._locked not in (None, tuple(route.path)):
+            cause = "The task has been locked"
+        elif self._locked is None and tuple(route.path) not in (
+            self._memory.settings.declared or [tuple(route.path)]
+        ):
+            cause = "The path is no longer declared"
+        else:
+            return
+        for avoid in self._avoidances():
+            if (path := await self._likeliest(route.done, avoid)) is not None:
+                route.path, route.dead_end, route.why = (
+                    list(path),
+                    False,
+                    f"{cause}, so the run goes on by this path.",
+                )
+                return
+        if not route.dead_end and not await self._go_back(
+            self._spent(), f"{cause}, so the run goes back for this path."
+        ):
+            self._stop(f"{cause}, and no allowed path is left.")
+
+    async def after_failure(self, step: str, stuck: bool) -> None:
+        """Starts a new attempt: round the step, or through it again, or back from it."""
+        route = self._route
+        route.failures[step] = tries = route.failures.pop(step, 0) + 1
+        if len(route.failures) > MAX_FAILED_STEPS:
+            del route.failures[next(iter(route.failures))]
+        failed, spent = set(route.failures), self._spent()
+        if stuck and (await self._leave(failed) or await self._leave(spent | {step})):
+            return
+        for avoid in self._avoidances():
+            if await self._try(self._ask(route.done, avoid), f"{step} failed, so the run goes round it."):
+                if step in route.rest:
+                    hindrance = (
+                        "the task is locked to this path" if self._locked else "nothing better leads on"
+                    )
+                    lead = CIRCLING if stuck else f"{step} failed"
+                    route.why = (
+                        f"{lead}, but {hindrance}. It has had {tries} of {self._run.brief.max_tries} tries."
+                    )
+                return
+        for avoid in (failed, spent):
+            if await self._go_back(
+                avoid, f"{step} failed with no way round it, so the run goes back for this path."
+            ):
+                return
+        hindrance = "the task is locked" if self._locked else "no other allowed path is left"
+        self._stop(f"{step} has failed, it cannot be tried again, and {hindrance}.")
+
+    async def after_circling_aside(self) -> None:
+        """No step of the path has failed, so it stays unless there is another."""
+        if not await self._leave(self._spent()) and not self._route.dead_end:
+            self._route.why = f"{CIRCLING}, but no other path is allowed."
+            await self.keep_to_rules()
+
+    async def _leave(self, avoid: set[str]) -> bool:
+        why = f"{CIRCLING}, so it leaves this path for another."
+        return self._locked is None and await self._go_back(avoid, why, far=True)
+
+    def _spent(self) -> set[str]:
+        return {step for step, count in self._route.failures.items() if count >= self._run.brief.max_tries}
+
+    def _avoidances(self) -> list[set[str]]:
+        """From every failed step down to those out of tries, so the least tried gets its turn first."""
+        failures, most = self._route.failures, self._run.brief.max_tries
+        levels = sorted({min(count, most) for count in failures.values()} | {most})
+        return [{step for step, count in failures.items() if count >= level} for level in levels]
+
+    async def _go_back(self, avoid: set[str], why: str, far: bool = False) -> bool:
+        """Takes the path that keeps the most of what is done. With `far`, one of another family if any is."""
+        done, banned = self._route.done, avoid | self._blocked
+        kept = {path: _shared(path, done) for path in self._known_paths(banned)}
+        paths = [path for path, count in kept.items() if banned.isdisjoint(path[count:])]
+        if far and paths:
+            current = tuple(self._route.path)
+            distances = edit_distances([current], paths)[0]
+            distant = [
+                path for path, distance in zip(paths, distances, strict=True) if distance > FAMILY_REACH
+            ]
+            paths = distant or [path for path in paths if path != current]
+        if not paths:
+            return False
+        most = max(kept[path] for path in paths)
+        candidates = [list(path) for path in paths if kept[path] == most][: limits.CANDIDATES]
+        return await self._try(self._ask(done[:most], avoid, candidates), why)
+
+    def _known_paths(self, banned: set[str]) -> list[Path]:
+        """All that are allowed, or of a vast space a sample from the start and from where the run stands."""
+        if self._locked is not None:
+            return [self._locked]
+        if (menu := self._memory.space.menu) is not None:
+            return list(menu.paths)
+        paths: list[Path] = []
+        random, done = np.random.default_rng(self._run.state.steps), self._route.done
+        for count in {0, max(len(done) - 1, 0), len(done)}:
+            space = eligible(
+                self._memory, Bounds(tuple(done[:count]), frozenset(banned), self._blocked, None)
+            )
+            if space.menu is not None:
+                paths += space.menu.paths
+            else:
+                paths += [space.automaton.sample(random) for _ in range(SAMPLED_PATHS)]
+        return paths
+
+    def _ask(
+        self, done: list[str], avoid: Collection[str] = (), candidates: list[list[str]] | None = None
+    ) -> Ask:
+        brief = self._run.brief
+        return Ask.model_construct(
+            task=brief.task,
+            learner=brief.learner,
+            user=brief.user,
+            context=brief.context,
+            done=done,
+            avoid=sorted(avoid),
+            candidates=candidates,
+        )
+
+    async def _likeliest(self, done: list[str], avoid: Collection[str] = ()) -> Path | None:
+        """For a change of course within an attempt, which is no new decision."""
+        try:
+            return (await weigh(self._service, self._ask(done, avoid))).odds.table()[0][0]
+        except Problem as problem:
+            if problem.status != 409:
+                raise
+            return None
+
+    async def _try(self, ask: Ask, why: str) -> bool:
+        try:
+            await self._draw(ask, why)
+        except Problem as problem:
+            if problem.status != 409:
+                raise
+            return False
+        return True
+
+    async def _draw(self, ask: Ask, why: str | None) -> None:
+        decision, done = await recommend(self._service, ask), ask.done or []
+        # Only a change of rules leaves an attempt open here, and that is not its path's fault.
+        attempts.cancel(self._run)
+        route = self._route
+        route.path, route.position, route.dead_end = list(decision["path"]), len(done), False
+        route.why = why or decision["why"]
+        self._run.state.attempt = Attempt(decision_id=decision["decision_id"], carried=done)
+
+    def _stop(self, why: str) -> None:
+        attempts.cancel(self._run)
+        self._route.path, self._route.dead_end, self._route.why = self._route.done, True, why
+
+
+def _shared(path: Sequence[str], done: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(path, done, strict=False)))
