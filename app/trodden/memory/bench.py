@@ -11,6 +11,7 @@ from typing import Any
 from trodden.kit.single_flight import SingleFlight
 from trodden.memory.recent import RecentRuns
 from trodden.tasks.settings import Settings
+from trodden_learners.auto import Auto
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Learner, Params
 from trodden_learners.core.run import Run
@@ -95,6 +96,8 @@ class Bench:
             # A fit has the old weights in it.
             if seat.learner.params != settings.params_for(name) or (reweighted and seat.fits):
                 del self.seats[name]
+            elif isinstance(seat.learner, Auto) and before.links != settings.links:
+                seat.learner.adviser = None
 
     def ready(self, name: str) -> Learner[Any] | None:
         """The learner, if it can answer without waiting."""

@@ -164,13 +164,16 @@ class Shelf:
     async def evict(self) -> None:
         """Lets go of idle tasks, and of the least lately used while there are too many."""
         config, now = self._config, time.monotonic()
-        by_use = sorted(self.tasks.values(), key=lambda memory: memory.used_at)
-        size = sum(memory.nbytes for memory in by_use)
+        needed_at = self._needed_at()
+        # Of tasks needed at one moment, the listener goes before those that it hears.
+        by_use = sorted(self.tasks.values(), key=lambda memory: (needed_at[memory.name], -memory.used_at))
+        size, latest = sum(memory.nbytes for memory in by_use), max(needed_at.values(), default=0.0)
         for left, memory in zip(range(len(by_use), 0, -1), by_use, strict=True):
-            crowded = left > config.max_tasks_in_memory or (
-                left > 1 and size > config.max_task_memory_mb * 2**20
+            # The task used last, and those that it hears, would only be loaded again.
+            crowded = needed_at[memory.name] < latest and (
+                left > config.max_tasks_in_memory or size > config.max_task_memory_mb * 2**20
             )
-            if not crowded and now - memory.used_at < config.idle_task_seconds:
+            if not crowded and now - needed_at[memory.name] < config.idle_task_seconds:
                 return
             if memory.seq > memory.saved_seq:
                 # A database that takes no writes is no reason to outgrow the limits.
@@ -180,6 +183,15 @@ class Shelf:
                 continue
             size -= memory.nbytes
             self.drop(memory)
+
+    def _needed_at(self) -> dict[str, float]:
+        """When each task, or any task that hears it, was last used."""
+        needed_at = {name: memory.used_at for name, memory in self.tasks.items()}
+        for memory in self.tasks.values():
+            for name in memory.hears:
+                if name in needed_at:
+                    needed_at[name] = max(needed_at[name], memory.used_at)
+        return needed_at
 
 
 def _news(

@@ -3,7 +3,7 @@
 import heapq
 import logging
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, TypeVar
 
 import orjson
@@ -20,6 +20,7 @@ from trodden_learners.core.habit import Habit
 from trodden_learners.core.run import Path, Run
 from trodden_learners.core.space import MAX_MENU, PathSpace, listed
 from trodden_learners.core.tallies import count, make_room
+from trodden_learners.links.network import Listener
 
 Derived = TypeVar("Derived")
 MAX_DERIVED = 512
@@ -45,6 +46,12 @@ class TaskMemory:
         self.answered: dict[Path, int] = {}
         self.used_at = self.saved_at = time.monotonic()
         self.saved_seq = 0
+        # The tasks that its links led to when last followed, and those that could not be loaded.
+        self.hears: Collection[str] = ()
+        self.unheard: set[str] = set()
+        # When upkeep last looked at its trust in them.
+        self.reviewed_at = 0.0
+        self._listener: Listener | None = None
         self._derived: dict[Hashable, Any] = {}
         self._large_derived: dict[Hashable, Any] = {}
         self._seen: tuple[int, PathSpace] | None = None
@@ -70,6 +77,8 @@ class TaskMemory:
             if run := self._count(seq, body, run_of(body), 1):
                 self.recent.add(seq, run)
                 self.bench.observe(run)
+                if self._listener:
+                    self._listener.sample.add(run)
                 if not run.done:
                     self.watch.observe(run, body, self.evidence)
         elif kind == CORRECTION:
@@ -79,6 +88,7 @@ class TaskMemory:
                 self._count(body["seq"], body["new"], new, 1)
             self.recent.replace(body["seq"], new)
             self.bench.note_correction()
+            self._listener = None
             self.watch.note_correction(self.evidence)
         elif kind == SETTINGS:
             self._configure(Settings(body))
@@ -115,12 +125,23 @@ class TaskMemory:
         return seen.setdefault(path, path)
 
     def _configure(self, settings: Settings) -> None:
+        # Links were checked when they were set, so those that were missing may be there now.
+        self.unheard.clear()
+        if not settings.links:
+            self.hears, self._listener = (), None
         self.settings = settings
         self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
         self.habit.resize(settings.k_window)
         self.bench.configure(settings)
         self._seen = None
         self._candidates.clear()
+
+    @property
+    def listener(self) -> Listener | None:
+        """Its side of its links, if it has any. It is made from the latest runs when first needed."""
+        if self._listener is None and self.settings.links:
+            self._listener = Listener(self.recent)
+        return self._listener
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """Something worked out from the task's state, kept until that changes."""
@@ -172,6 +193,7 @@ class TaskMemory:
             + len(evidence.user_paths)
         )
         learners = sum(getattr(seat.learner, "nbytes", 50_000) for seat in self.bench.seats.values())
+        learners += self._listener.nbytes if self._listener else 0
         declared = 300 * len(self.settings.all["paths"] or ())
         return 10_000 + 400 * tallies + 25 * len(self.habit.paths) + self.recent.nbytes + learners + declared
 

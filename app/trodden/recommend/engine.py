@@ -7,6 +7,7 @@ import orjson
 
 from trodden.kit.problems import unknown_task
 from trodden.kit.schema import Json
+from trodden.links.hearing import hear_all
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.decisions import Decision
 from trodden.recommend.eligibility import Bounds
@@ -14,6 +15,7 @@ from trodden.recommend.explanation import explain
 from trodden.recommend.odds import Situation, learned_odds, locked_odds
 from trodden.recommend.schemas import Ask
 from trodden.service import Service
+from trodden_learners.auto import Auto
 from trodden_learners.core.learner import draw
 
 # Stands for a task that is only asked about, with `candidates`, and not stored.
@@ -61,9 +63,13 @@ async def weigh(service: Service, ask: Ask) -> Situation:
     name = ask.learner or memory.settings.learner
     now = time.time()
     lock = memory.watch.lock(now)
-    learner = None
+    learner = heard = None
     if lock is None or lock.k < 1:
         learner = memory.bench.ready(name) or await memory.bench.learner(name)
+        if memory.settings.links and name == Auto.name:
+            heard = (await hear_all(service, memory)).version
+            # A correction may have replaced the learner while neighbours were loaded.
+            learner = memory.bench.seats[name].learner if name in memory.bench.seats else learner
         # A lock may have come while the learner was being built.
         lock = memory.watch.lock(now := time.time())
     blocked = service.common.blocks.steps(now)
@@ -76,7 +82,7 @@ async def weigh(service: Service, ask: Ask) -> Situation:
     assert learner is not None
     context, user = (ask.context or {}, ask.user) if learner.personal else ({}, None)
     # Some learners weigh runs by their age, so odds are kept for a second at most.
-    key = (name, memory.bench.version, int(now), lock is None, bounds, orjson.dumps(context), user)
+    key = (name, memory.bench.version, heard, int(now), lock is None, bounds, orjson.dumps(context), user)
     odds = memory.large_derived(key, lambda: learned_odds(memory, learner, bounds, lock, context, user, now))
     return Situation(memory, name, bounds, lock, odds)
 

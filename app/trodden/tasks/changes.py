@@ -1,9 +1,9 @@
 """Making, changing and deleting tasks."""
 
 import orjson
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 
-from trodden.kit.problems import Problem
+from trodden.kit.problems import Problem, invalid
 from trodden.kit.schema import Json
 from trodden.memory.task_memory import TaskMemory
 from trodden.service import Service
@@ -31,6 +31,8 @@ def _change(connection: Connection, name: str, changes: Json, reason: str | None
     task = log.hold_task(connection, name, create=True)
     before = Settings(orjson.loads(task.settings))
     after = before.changed(changes)
+    if changes.get("links"):
+        _check_links(connection, name, after.links)
     if task.seq and after.stored == before.stored:
         return log.unchanged(task)
     lock = standing_lock(task)
@@ -47,6 +49,15 @@ def _change(connection: Connection, name: str, changes: Json, reason: str | None
         connection, "settings.changed" if task.seq else "task.created", actor, reason, detail_of, task
     )
     return log.append(connection, task, log.SETTINGS, after.stored, settings=log.to_text(after.stored))
+
+
+def _check_links(connection: Connection, name: str, links: list[str]) -> None:
+    if name in links:
+        raise invalid("links", f"{name!r} cannot learn from itself. Leave it out.")
+    found = set(connection.scalars(select(tasks.c.name).where(tasks.c.name.in_(links))))
+    if missing := [link for link in links if link not in found]:
+        named = ", ".join(map(repr, missing))
+        raise invalid("links", f"there is no task named {named}. Make it first, or leave it out.")
 
 
 def _brief(value: object) -> object:

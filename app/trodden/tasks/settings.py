@@ -7,11 +7,12 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJson
 
 from trodden.kit import limits
 from trodden.kit.problems import from_faults, invalid
-from trodden.kit.schema import Json, Name, Reason, Schema, Share, Steps
+from trodden.kit.schema import Json, Name, Reason, Schema, Share, Steps, TaskName
 from trodden_learners.core.automaton import TooIntricate
 from trodden_learners.core.habit import DEFAULT_WINDOW, MAX_WINDOW
 from trodden_learners.core.learner import Params
 from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.links.network import MAX_LINKS
 from trodden_learners.registry import LEARNERS
 
 DECLARATIONS = ("paths", "stages", "graph")
@@ -30,6 +31,7 @@ DEFAULTS: Json = {
     "learning_weight": 1.0,
     "auto_lock_at": None,
     "fragility_budget": None,
+    "links": [],
 }
 
 
@@ -75,6 +77,9 @@ class TaskChange(Schema):
     learning_weight: Weight | None = Field(None, description="How strongly K boosts a path.")
     auto_lock_at: float | None = Field(None, gt=0, le=1, description="The K at which a path locks itself.")
     fragility_budget: Share | None = Field(None, description="The highest acceptable chance of failure.")
+    links: Annotated[list[TaskName], Field(max_length=MAX_LINKS, fail_fast=True)] | None = Field(
+        None, description="The tasks that this one learns from."
+    )
     reason: Reason | None = Field(None, description="For the audit list.")
 
     def changes(self) -> Json:
@@ -82,6 +87,8 @@ class TaskChange(Schema):
         declared = [kind for kind in DECLARATIONS if changes.get(kind) is not None]
         if len(declared) > 1:
             raise invalid(declared[1], f"send one declaration, not both {declared[0]} and {declared[1]}")
+        if self.links is not None:
+            changes["links"] = list(dict.fromkeys(self.links)) or None
         if self.graph is not None:
             if sum(map(len, self.graph.edges.values())) > limits.EDGES:
                 raise invalid("graph.edges", f"a graph has at most {limits.EDGES:,} edges")
@@ -104,6 +111,7 @@ class Settings:
         self.learning_weight: float = self.all["learning_weight"]
         self.auto_lock_at: float | None = self.all["auto_lock_at"]
         self.fragility_budget: float | None = self.all["fragility_budget"]
+        self.links: list[str] = self.all["links"]
 
     def changed(self, changes: Json) -> "Settings":
         """The settings after these changes, checked as a whole."""

@@ -1,6 +1,7 @@
 """Sending a checked file to the server."""
 
 import re
+import sys
 import time
 from collections.abc import Callable
 
@@ -26,11 +27,13 @@ class Upload:
             rows = len(batch)
             self._send(batch)
             advance(rows)
-        for place, record in self._staging.records:
-            try:
-                self._apply(record)
-            except Refused as refusal:
-                self._refuse(place, refusal)
+        # Links come last, when every task that they can name has been made.
+        for apply in (self._apply, self._link):
+            for place, record in self._staging.records:
+                try:
+                    apply(record)
+                except Refused as refusal:
+                    self._refuse(place, refusal)
 
     def _send(self, batch: list[tuple[str, bytes]]) -> None:
         while batch:
@@ -60,9 +63,30 @@ class Upload:
                 self._remote.call("PUT", f"/v1/blocks/{segment(record.step)}", terms)
             return
         task = f"/v1/tasks/{segment(record.task)}"
-        self._remote.call("PUT", task, record.settings.model_dump(exclude_unset=True))
+        self._remote.call("PUT", task, record.settings.model_dump(exclude_unset=True, exclude={"links"}))
         if record.lock is not None and _unexpired(record.lock):
             self._remote.call("PUT", f"{task}/lock", record.lock.model_dump())
+
+    def _link(self, record: TaskRecord | BlockRecord) -> None:
+        if isinstance(record, TaskRecord) and "links" in record.settings.model_fields_set:
+            # An export keeps a link to a deleted task, and one task's export lacks its neighbours.
+            named = record.settings.links or []
+            links = [name for name in named if name != record.task and self._has(name)]
+            for name in (name for name in named if name not in links):
+                print(
+                    f"{record.task!r} was not linked to {name!r}: no other task has that name.",
+                    file=sys.stderr,
+                )
+            self._remote.call("PUT", f"/v1/tasks/{segment(record.task)}", {"links": links})
+
+    def _has(self, task: str) -> bool:
+        try:
+            self._remote.call("GET", f"/v1/tasks/{segment(task)}")
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return False
+        return True
 
 
 def _unexpired(record: LockRecord | BlockRecord) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from trodden_learners.auto.adviser import Adviser
 from trodden_learners.auto.insight import learned
 from trodden_learners.auto.model import Forecast, Model
 from trodden_learners.auto.plan import Plan
@@ -39,6 +40,8 @@ class Auto(Learner[Params]):
     def __init__(self, evidence: Evidence, params: Params) -> None:
         super().__init__(evidence, params)
         self.model = Model()
+        # Set for a task that has links.
+        self.adviser: Adviser | None = None
         self._plans: dict[tuple[Menu, int], Plan] = {}
 
     @property
@@ -59,8 +62,12 @@ class Auto(Learner[Params]):
             plan = self._plan(menu, done)
         else:
             menu = search(model, self.evidence, question, context)
+            if self.adviser:
+                menu = Menu([*menu.paths, *self.adviser.favourites(self.evidence, question)])
             plan = Plan(menu.paths, done)
-        forecast = model.forecast(plan, context, user)
+        forecast, credit = model.forecast(plan, context, user), None
+        if self.adviser:
+            forecast, credit = self.adviser.blend(model, plan, question, context, forecast, True)
         values = forecast.mean()
         charged = self.evidence.charges
         hoped_penalties: Floats | None = None
@@ -70,18 +77,25 @@ class Auto(Learner[Params]):
 
         def record(at: int) -> Hashable | None:
             tally = self.evidence.paths.get(menu.paths[at])
-            if tally is None or done or not tally.runs:
+            # Equal records here do not make paths equal when other tasks know more of them.
+            if tally is None or done or not tally.runs or credit:
                 return None
             return tally.runs, round(tally.reward, 9), charged and round(float(penalties[at]), 9)
 
         chances = chances_of(forecast, hoped_penalties, model.runs, model.unknowns, record)
         success = model.forecast(plan, context, user, reward=False) if model.graded else forecast
+        if self.adviser and model.graded:
+            success = self.adviser.blend(model, plan, question, context, success, False)[0]
         runs = model.runs
 
         def reason(at: int) -> str:
             if len(menu) == 1:
                 return "it is the only path allowed"
-            if not runs:
+            borrowed = credit(at) if credit else ""
+            return own_reason(at, bool(runs or borrowed)) + borrowed
+
+        def own_reason(at: int, informed: bool) -> str:
+            if not informed:
                 return "nothing is known yet, so every path deserves a try"
             chance = f"about {_estimate(success, at).mean:.0%} likely to work"
             if values[at] < values.max() - 0.005:

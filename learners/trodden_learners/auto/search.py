@@ -38,6 +38,12 @@ def search(model: Model, evidence: Evidence, question: Question, context: Floats
     return Menu([best, *latest, *imagined, *(_changed(best, *each) for each in variants), *sampled])
 
 
+def favourite(model: Model, evidence: Evidence, question: Question) -> Path:
+    """The best path by a model's steps and pairs. The model may be another task's."""
+    context = model.layout.encoder.encode(question.context, question.user)
+    return _Scorer(model, evidence, question, context).best(0.0, by_lot=False)
+
+
 class _Scorer:
     def __init__(self, model: Model, evidence: Evidence, question: Question, context: Floats) -> None:
         self.layout, self.question = model.layout, question

@@ -1,0 +1,1 @@
+"""Linked tasks: a task that listens to its neighbours."""

@@ -1,0 +1,84 @@
+"""Who hears whom. A task hears each task that its links lead to once, by the most trusted route."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from trodden_learners.auto.model import Model
+from trodden_learners.core.habit import Habit
+from trodden_learners.core.run import Run
+from trodden_learners.links.sample import Sample
+from trodden_learners.links.voice import Voice
+
+MAX_LINKS, MAX_DISTANCE, MAX_REACHED = 16, 4, 32
+LEAST_TRUST = 0.05
+
+
+class Listener:
+    """A task's side of its links. All of it follows from its runs and the others' models, so none is saved."""
+
+    def __init__(self, runs: Iterable[Run] = ()) -> None:
+        self.sample = Sample(runs)
+        self.voices: dict[str, Voice] = {}
+
+    @property
+    def nbytes(self) -> int:
+        return 600 * self.sample.size + sum(voice.nbytes for voice in self.voices.values())
+
+    def voice(self, other: "Member") -> Voice:
+        voice = self.voices.get(other.name)
+        if voice is None or voice.model is not other.model:
+            voice = self.voices[other.name] = Voice(other.model)
+        if voice.due(self.sample):
+            voice.review(self.sample)
+        return voice
+
+    def trust(self, other: "Member") -> float:
+        return self.voice(other).trust
+
+
+class Member(NamedTuple):
+    """A task as its listeners see it."""
+
+    name: str
+    model: Model
+    habit: Habit
+    links: Sequence[str]
+    # None if it has no links.
+    listener: Listener | None
+
+
+class Source(NamedTuple):
+    member: Member
+    # The tasks between the listener and this one.
+    via: tuple[str, ...]
+    trust: float
+
+
+def sources_of(task: Member, find: Callable[[str], Member | None]) -> list[Source]:
+    """The most trusted first. Trust multiplies along a route, and the task's own runs can lower it further.
+
+    This is Dijkstra's search. It never returns to a task, so a ring brings nothing back.
+    """
+    assert task.listener is not None
+    members: dict[str, Member | None] = {task.name: task}
+    reached: dict[str, Source] = {}
+    routes: list[tuple[float, tuple[str, ...]]] = [(-1.0, (task.name,))]
+    while routes:
+        less, route = heapq.heappop(routes)
+        member = members[route[-1]]
+        if member is None or member.name in reached:
+            continue
+        trust = 1.0 if member is task else min(-less, task.listener.trust(member))
+        reached[member.name] = Source(member, route[1:-1], trust)
+        if member.listener is None or len(route) > MAX_DISTANCE or trust < LEAST_TRUST:
+            continue
+        for name in member.links:
+            if name not in members and len(members) <= MAX_REACHED:
+                members[name] = find(name)
+            if name not in reached and (other := members.get(name)):
+                heapq.heappush(routes, (-trust * member.listener.trust(other), (*route, name)))
+    del reached[task.name]
+    for name in [name for name in task.listener.voices if members.get(name) is None]:
+        del task.listener.voices[name]
+    return sorted(reached.values(), key=lambda source: -source.trust)

@@ -1,0 +1,86 @@
+"""The runs of a task by which its neighbours are judged."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.core.run import Context, Floats, Path, Run
+
+# The latest of each path, since the favourite's runs alone cannot show who is right about the others.
+RUNS_PER_PATH, MOST_PATHS, MOST_RUNS = 40, 64, 256
+# Before any run, a task is expected to earn this. The two weights are in runs.
+USUAL_REWARD, USUAL_WEIGHT, TASK_WEIGHT = 0.7, 2.0, 4.0
+
+
+class Trial(NamedTuple):
+    number: int
+    path: Path
+    reward: float
+    success: bool
+    at: float
+    context: Context
+    user: str | None
+
+
+class Table(NamedTuple):
+    trials: list[Trial]
+    # The log-odds that the earlier trials alone gave to each.
+    alone: Floats
+    rewards: Floats
+
+
+class Sample:
+    def __init__(self, runs: Iterable[Run] = ()) -> None:
+        self.by_path: dict[Path, deque[Trial]] = {}
+        self.seen = self.size = 0
+        self._table: Table | None = None
+        for run in runs:
+            self.add(run)
+
+    def add(self, run: Run) -> None:
+        if run.done:
+            return
+        self.seen, self._table = self.seen + 1, None
+        trials = self.by_path[run.path] = self.by_path.pop(run.path, None) or deque()
+        trials.append(Trial(self.seen, run.path, run.reward, run.success, run.at, run.context, run.user))
+        self.size += 1
+        if len(self.by_path) > MOST_PATHS:
+            self.size -= len(self.by_path.pop(next(iter(self.by_path))))
+        if len(trials) > RUNS_PER_PATH or self.size > MOST_RUNS:
+            max(self.by_path.values(), key=len).popleft()
+            self.size -= 1
+
+    def successes_since(self, path: Path, moment: float) -> int:
+        """How many times in a row the path has worked, after that moment."""
+        count = 0
+        for trial in reversed(self.by_path.get(path, ())):
+            if trial.at <= moment or not trial.success:
+                break
+            count += 1
+        return count
+
+    @property
+    def table(self) -> Table:
+        if self._table is None:
+            trials = sorted(trial for trials in self.by_path.values() for trial in trials)
+            earned = USUAL_REWARD * USUAL_WEIGHT
+            records = {path: [0.0, 0.0] for path in self.by_path}
+            expected = []
+            for runs, trial in enumerate(trials):
+                record, level = records[trial.path], earned / (runs + USUAL_WEIGHT)
+                expected.append((record[0] + TASK_WEIGHT * level) / (record[1] + TASK_WEIGHT))
+                earned += trial.reward
+                record[0] += trial.reward
+                record[1] += 1
+            chances = np.array(expected)
+            rewards = np.array([trial.reward for trial in trials])
+            self._table = Table(trials, log_odds(chances), rewards)
+        return self._table
+
+
+def log_odds(chances: Floats) -> Floats:
+    """Held short of certainty, so that one surprise cannot outweigh a long record."""
+    held = np.clip(chances, 0.02, 0.98)
+    return np.log(held / (1 - held))

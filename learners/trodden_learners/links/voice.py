@@ -1,0 +1,137 @@
+"""What one task's own model says of another task's paths, and how well that has come true."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trodden_learners.auto.context import LATELY
+from trodden_learners.auto.model import Forecast, Model
+from trodden_learners.auto.plan import Plan
+from trodden_learners.core.run import Context, Floats, Path
+from trodden_learners.links.sample import Sample, Trial, log_odds
+from trodden_learners.links.trust import FIRST_TRUST, fit_trust
+
+REMEMBERED_PLANS = 2
+# A step whose log-odds have lately fallen by less is no news.
+LEAST_FALL = 0.5
+# Trust is due again when either task has this share more runs, or at most so many more.
+GROWTH, MOST_OWN_RUNS, MOST_OTHER_RUNS = 0.03, 100, 1000
+# How many contexts one review may ask about again, unless it is told otherwise.
+CONTEXTS_AT_ONCE = 4
+
+
+class Opinion(NamedTuple):
+    lasting: Forecast
+    # For each path, the share of its steps that the model has met.
+    known: Floats
+    # How far each path's log-odds are from the lasting ones at present, if any step has fallen.
+    lately: Floats | None
+
+
+def passing_effects(model: Model) -> Floats:
+    """By row, how far each step is from its usual self."""
+    shape = model.layout.shape
+    views = [view for view in (model.risks if model.uses_risks else None, model.valuer) if view]
+    effects: Floats = np.add.reduce(
+        [view.belief.mean[LATELY : shape.cells : shape.columns] for view in views]
+    )
+    return effects
+
+
+def without_passing(context: Floats) -> Floats:
+    lasting = context.copy()
+    lasting[LATELY] = 0
+    return lasting
+
+
+class Voice:
+    """It only reads the model, which has learned from its own task's runs and from nothing else."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.trust = FIRST_TRUST
+        # How many of the listener's runs the model had something to say about.
+        self.judged_on = 0
+        # By trial: the model's runs when it was asked, its log-odds, and the share of the steps it knew.
+        self._scores: dict[int, tuple[int, float, float]] = {}
+        # The two tasks' runs at the last review, and whether that left scores to renew.
+        self._reviewed, self._behind = (0, 0), False
+        self._plans: dict[Hashable, tuple[Plan, int, Floats]] = {}
+        self._said: tuple[Hashable, Opinion] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return 200 * len(self._scores) + sum(plan.nbytes for plan, _, _ in self._plans.values())
+
+    def opinion(self, plan: Plan, context: Context, user: str | None, reward: bool) -> Opinion:
+        """`plan` is the listener's. A plan is laid out for one model, so this keeps a twin of it."""
+        model = self.model
+        key = (plan, model.runs, tuple(context.items()), user, reward or not model.graded)
+        if self._said is None or self._said[0] != key:
+            twin, known = self._twin(plan)
+            row = model.layout.encoder.encode(context, user)
+            lasting, lately = model.forecast(twin, without_passing(row), user, reward), None
+            if passing_effects(model).min() < -LEAST_FALL:
+                lately = model.forecast(twin, row, user, reward).centre - lasting.centre
+            self._said = key, Opinion(lasting, known, lately)
+        return self._said[1]
+
+    def _twin(self, plan: Plan) -> tuple[Plan, Floats]:
+        twin, version, known = self._plans.pop(plan, None) or (Plan(plan.paths, plan.done), -1, np.zeros(0))
+        if version != self.model.layout.version:
+            known = self._known(plan.paths, plan.done)
+        if len(self._plans) >= REMEMBERED_PLANS:
+            del self._plans[next(iter(self._plans))]
+        self._plans[plan] = twin, self.model.layout.version, known
+        return twin, known
+
+    def _known(self, paths: Sequence[Path], done: int) -> Floats:
+        met = self.model.layout.steps.numbers.__contains__
+        return np.array([sum(map(met, path[done:])) / max(len(path) - done, 1) for path in paths])
+
+    def due(self, sample: Sample) -> bool:
+        own, other = self._reviewed
+        return sample.seen - own > min(GROWTH * own, MOST_OWN_RUNS) or (
+            self.model.runs - other > min(GROWTH * other, MOST_OTHER_RUNS)
+        )
+
+    def review(self, sample: Sample, contexts: float = CONTEXTS_AT_ONCE) -> None:
+        """Fits trust again. Runs not yet scored are scored; of the others, those of so many contexts."""
+        runs = self.model.runs
+        if self._reviewed == (sample.seen, runs) and not self._behind:
+            return
+        trials, alone, rewards = sample.table
+        groups: dict[Hashable, list[Trial]] = {}
+        for trial in trials:
+            if self._scored_at(trial) != runs:
+                groups.setdefault((tuple(trial.context.items()), trial.user), []).append(trial)
+        plan = Plan(list(sample.by_path), 0)
+        self._reviewed, self._behind = (sample.seen, runs), False
+        known = self._known(plan.paths, 0).tolist()
+        for group in sorted(groups.values(), key=lambda group: min(map(self._scored_at, group))):
+            # A score from when the model knew far less is as good as none.
+            if 2 * min(map(self._scored_at, group)) >= runs and (contexts := contexts - 1) < 0:
+                self._behind = True
+                break
+            self._score(group, plan, known)
+        self._scores = {trial.number: self._scores[trial.number] for trial in trials}
+        _, said, shares = np.array(list(self._scores.values())).reshape(-1, 3).T
+        self.trust = fit_trust(alone, shares * (said - alone), rewards)
+        self.judged_on = int(np.count_nonzero(shares))
+
+    def review_wholly(self, sample: Sample) -> None:
+        self.review(sample, math.inf)
+
+    def _scored_at(self, trial: Trial) -> int:
+        return self._scores[trial.number][0] if trial.number in self._scores else -1
+
+    def _score(self, trials: list[Trial], plan: Plan, known: list[float]) -> None:
+        """By lasting beliefs alone: an outage today says nothing of a run last week."""
+        model, user = self.model, trials[0].user
+        row = without_passing(model.layout.encoder.encode(trials[0].context, user))
+        said = log_odds(model.forecast(plan, row, user).mean()).tolist()
+        by_path = dict(zip(plan.paths, zip(said, known, strict=True), strict=True))
+        for trial in trials:
+            self._scores[trial.number] = (model.runs, *by_path[trial.path])
