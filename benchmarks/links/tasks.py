@@ -30,13 +30,15 @@ class Task(Simulation):
 
     def report(self, run: Run) -> None:
         super().report(run)
-        self.listener.sample.add(run)
+        self.listener.sample.add(self.runs, run)
 
     def listen(self) -> "Task":
         """What the service does before each answer."""
         if self.links:
             member = self.member
-            self.auto.adviser = Hearsay(member, sources_of(member, lambda name: self.tasks[name].member))
+            self.auto.adviser = Hearsay.among(
+                member, sources_of(member, lambda name: self.tasks[name].member)
+            )
         return self
 
     def trusts(self) -> dict[str, float]:

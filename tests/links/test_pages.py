@@ -31,10 +31,10 @@ def test_an_admin_links_a_task_and_sees_the_graph(page, site):
     fill(site)
     page.goto("/tasks/new/settings")
     page.get_by_label("Learns from").fill("eu\nnowhere")
-    press(page, "Save")
+    press(page, "Save settings")
     expect(page.get_by_text("there is no task named 'nowhere'").first).to_be_visible()
     page.get_by_label("Learns from").fill("eu\nlegacy")
-    press(page, "Save")
+    press(page, "Save settings")
     page.goto("/tasks/new")
     card = page.locator("#linked-tasks")
     like, misleading = site.get("/v1/tasks/new/links")["links"]

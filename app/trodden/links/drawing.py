@@ -98,7 +98,13 @@ def _arrow(link: Json, start: Box, end: Box) -> Arrow:
         points = [(right, leaves), (right + swing, leaves), (right + swing, arrives), (right, arrives)]
     else:
         (x0, y0), (x1, y1) = ((box.x + BOX_WIDTH / 2, box.y + BOX_HEIGHT) for box in (start, end))
-        points = [(x0, y0), (x0, y0 + DIP), (x1, y1 + DIP), (x1, y1)]
-    x, y = ((a + 3 * b + 3 * c + d) / 8 for a, b, c, d in zip(*points, strict=True))
+        low = max(y0, y1) + DIP
+        points = [(x0, y0), (x0, low), (x1, low), (x1, y1)]
+    # Arrows that fan out from one task are further apart near their ends.
+    t = 0.7 if end.x > start.x else 0.5
+    x, y = (
+        round((1 - t) ** 3 * a + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d, 1)
+        for a, b, c, d in zip(*points, strict=True)
+    )
     first, *rest = (f"{across:g} {down:g}" for across, down in points)
     return Arrow(link, f"M{first} C{' '.join(rest)}", x, y)

@@ -38,7 +38,7 @@ def _auto_of(memory: TaskMemory) -> Auto | None:
 
 
 def member_of(memory: TaskMemory | None) -> Member | None:
-    auto = memory and _auto_of(memory)
+    auto = _auto_of(memory) if memory else None
     if memory is None or auto is None:
         return None
     return Member(memory.name, auto.model, memory.habit, memory.settings.links, memory.listener)
@@ -61,7 +61,7 @@ def hear(shelf: Shelf, memory: TaskMemory) -> Hearing:
         return member
 
     sources = sources_of(task, find)
-    auto.adviser = Hearsay(task, sources)
+    auto.adviser = Hearsay.among(task, sources)
     memory.hears = versions.keys()
     memory.unheard.intersection_update(lacking)
     return Hearing(sources, (*versions.values(), *(source.trust for source in sources)), lacking)

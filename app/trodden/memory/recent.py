@@ -109,10 +109,16 @@ class RecentRuns:
 
     def __iter__(self) -> Iterator[Run]:
         """In order of arrival."""
-        yield from map(_run, self.experts)
+        return map(_run, self._lines())
+
+    def numbered(self) -> Iterator[tuple[int, Run]]:
+        return ((_seq(line), _run(line)) for line in self._lines())
+
+    def _lines(self) -> Iterator[bytes]:
+        yield from self.experts
         for block in self.blocks:
-            yield from map(_run, block.lines())
-        yield from map(_run, self.open)
+            yield from block.lines()
+        yield from self.open
 
     def dump(self) -> dict[str, Any]:
         return {

@@ -21,6 +21,7 @@ from trodden_learners.core.run import Path, Run
 from trodden_learners.core.space import MAX_MENU, PathSpace, listed
 from trodden_learners.core.tallies import count, make_room
 from trodden_learners.links.network import Listener
+from trodden_learners.links.sample import Sample
 
 Derived = TypeVar("Derived")
 MAX_DERIVED = 512
@@ -51,7 +52,8 @@ class TaskMemory:
         self.unheard: set[str] = set()
         # When upkeep last looked at its trust in them.
         self.reviewed_at = 0.0
-        self._listener: Listener | None = None
+        # Only while it has links.
+        self.listener: Listener | None = None
         self._derived: dict[Hashable, Any] = {}
         self._large_derived: dict[Hashable, Any] = {}
         self._seen: tuple[int, PathSpace] | None = None
@@ -77,8 +79,8 @@ class TaskMemory:
             if run := self._count(seq, body, run_of(body), 1):
                 self.recent.add(seq, run)
                 self.bench.observe(run)
-                if self._listener:
-                    self._listener.sample.add(run)
+                if self.listener:
+                    self.listener.sample.add(seq, run)
                 if not run.done:
                     self.watch.observe(run, body, self.evidence)
         elif kind == CORRECTION:
@@ -88,7 +90,8 @@ class TaskMemory:
                 self._count(body["seq"], body["new"], new, 1)
             self.recent.replace(body["seq"], new)
             self.bench.note_correction()
-            self._listener = None
+            if self.listener:
+                self.listener.correct(body["seq"], new)
             self.watch.note_correction(self.evidence)
         elif kind == SETTINGS:
             self._configure(Settings(body))
@@ -128,20 +131,15 @@ class TaskMemory:
         # Links were checked when they were set, so those that were missing may be there now.
         self.unheard.clear()
         if not settings.links:
-            self.hears, self._listener = (), None
+            self.hears, self.listener = (), None
+        elif self.listener is None:
+            self.listener = Listener(Sample(self.recent.numbered()))
         self.settings = settings
         self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
         self.habit.resize(settings.k_window)
         self.bench.configure(settings)
         self._seen = None
         self._candidates.clear()
-
-    @property
-    def listener(self) -> Listener | None:
-        """Its side of its links, if it has any. It is made from the latest runs when first needed."""
-        if self._listener is None and self.settings.links:
-            self._listener = Listener(self.recent)
-        return self._listener
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """Something worked out from the task's state, kept until that changes."""
@@ -193,7 +191,7 @@ class TaskMemory:
             + len(evidence.user_paths)
         )
         learners = sum(getattr(seat.learner, "nbytes", 50_000) for seat in self.bench.seats.values())
-        learners += self._listener.nbytes if self._listener else 0
+        learners += self.listener.nbytes if self.listener else 0
         declared = 300 * len(self.settings.all["paths"] or ())
         return 10_000 + 400 * tallies + 25 * len(self.habit.paths) + self.recent.nbytes + learners + declared
 
@@ -207,6 +205,7 @@ class TaskMemory:
             "recent": self.recent.dump(),
             "watch": self.watch.dump(),
             "learners": self.bench.dump(),
+            "sample": self.listener.sample.dump() if self.listener else None,
             "context_keys": dict(self.context_keys),
             "cancelled": list(self.cancelled.items()),
             "answered": list(self.answered.items()),
@@ -222,6 +221,8 @@ class TaskMemory:
         self.recent, self.watch = RecentRuns.load(state["recent"]), LockWatch.load(state["watch"])
         self.bench = Bench(self.evidence, self.recent, self.settings)
         self.bench.load(state["learners"])
+        if self.settings.links:
+            self.listener = Listener(Sample.load(state["sample"]))
         self.context_keys = state["context_keys"]
         self.cancelled = {tuple(path): n for path, n in state["cancelled"]}
         self.answered = {tuple(path): n for path, n in state["answered"]}

@@ -7,7 +7,7 @@ that no record of good runs can answer, so it is added on top.
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from trodden_learners.links.voice import LEAST_FALL, passing_effects, without_pa
 
 MOST_HEARD, MOST_SEARCHED = 8, 3
 # The variance, in log-odds, between a task and a neighbour that it trusts wholly; and what doubt adds to it.
-KINSHIP, DOUBT = 0.02, 0.3
+KINSHIP, DOUBT = 0.02, 1.0
 # News counts in full from this trust up.
 HEEDED_TRUST = 0.4
 # Each of the task's own successes since a neighbour last failed leaves this much of the news.
@@ -36,19 +36,18 @@ LEAST_PASSING = 0.1
 
 
 class Hearsay:
-    def __init__(self, task: Member, sources: Sequence[Source]) -> None:
+    def __init__(self, task: Member, heard: Sequence[Source]) -> None:
         assert task.listener is not None
         self._habit, self._listener = task.habit, task.listener
-        self._sources = sources
+        self.heard = heard
+        # Of those whose lasting beliefs are pooled.
+        self.weights = weights_of({source.member.name: source.trust for source in heard[:MOST_HEARD]})
 
-    @cached_property
-    def heard(self) -> list[Source]:
-        return [each for each in self._sources if each.trust >= LEAST_TRUST and each.member.model.runs]
-
-    @cached_property
-    def weights(self) -> dict[str, float]:
-        """Of those whose lasting beliefs are pooled."""
-        return weights_of({source.member.name: source.trust for source in self.heard[:MOST_HEARD]})
+    @classmethod
+    def among(cls, task: Member, sources: Sequence[Source]) -> "Hearsay | None":
+        """None if no source is both trusted and informed: the task then answers as an unlinked one does."""
+        heard = [each for each in sources if each.trust >= LEAST_TRUST and each.member.model.runs]
+        return cls(task, heard) if heard else None
 
     def favourites(self, evidence: Evidence, question: Question) -> list[Path]:
         return [favourite(source.member.model, evidence, question) for source in self.heard[:MOST_SEARCHED]]
@@ -57,7 +56,7 @@ class Hearsay:
         self, model: Model, plan: Plan, question: Question, row: Floats, own: Forecast, reward: bool
     ) -> tuple[Forecast, Callable[[int], str]]:
         lasting = own
-        if self.heard and np.abs(passing_effects(model)).max() > LEAST_PASSING:
+        if np.abs(passing_effects(model)).max() > LEAST_PASSING:
             lasting = model.forecast(plan, without_passing(row), question.user, reward)
         precision = 1 / lasting.variance
         pull, news = lasting.centre * precision, np.zeros(len(precision))

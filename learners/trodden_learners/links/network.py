@@ -1,7 +1,7 @@
 """Who hears whom. A task hears each task that its links lead to once, by the most trusted route."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trodden_learners.auto.model import Model
@@ -15,15 +15,20 @@ LEAST_TRUST = 0.05
 
 
 class Listener:
-    """A task's side of its links. All of it follows from its runs and the others' models, so none is saved."""
+    """A task's side of its links. Trust follows from the sample and the others' models alone."""
 
-    def __init__(self, runs: Iterable[Run] = ()) -> None:
-        self.sample = Sample(runs)
+    def __init__(self, sample: Sample | None = None) -> None:
+        self.sample = sample or Sample()
         self.voices: dict[str, Voice] = {}
 
     @property
     def nbytes(self) -> int:
         return 600 * self.sample.size + sum(voice.nbytes for voice in self.voices.values())
+
+    def correct(self, number: int, run: Run | None) -> None:
+        self.sample.replace(number, run)
+        for voice in self.voices.values():
+            voice.forget(number)
 
     def voice(self, other: "Member") -> Voice:
         voice = self.voices.get(other.name)

@@ -1,8 +1,8 @@
 """The runs of a task by which its neighbours are judged."""
 
-from collections import deque
+from bisect import insort
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,11 @@ class Trial(NamedTuple):
     context: Context
     user: str | None
 
+    @property
+    def size(self) -> int:
+        """A run with a very large context takes the room of several."""
+        return 1 + sum(len(value) for value in self.context.values() if isinstance(value, str)) // 8192
+
 
 class Table(NamedTuple):
     trials: list[Trial]
@@ -32,25 +37,52 @@ class Table(NamedTuple):
 
 
 class Sample:
-    def __init__(self, runs: Iterable[Run] = ()) -> None:
-        self.by_path: dict[Path, deque[Trial]] = {}
-        self.seen = self.size = 0
+    def __init__(self, runs: Iterable[tuple[int, Run]] = ()) -> None:
+        # The path run last comes last.
+        self.by_path: dict[Path, list[Trial]] = {}
+        self.changes = self.size = 0
         self._table: Table | None = None
-        for run in runs:
-            self.add(run)
+        for number, run in runs:
+            self.add(number, run)
 
-    def add(self, run: Run) -> None:
-        if run.done:
-            return
-        self.seen, self._table = self.seen + 1, None
-        trials = self.by_path[run.path] = self.by_path.pop(run.path, None) or deque()
-        trials.append(Trial(self.seen, run.path, run.reward, run.success, run.at, run.context, run.user))
-        self.size += 1
+    def add(self, number: int, run: Run) -> None:
+        """`number` is the run's place in the task's history."""
+        if not run.done:
+            self._keep(Trial(number, run.path, run.reward, run.success, run.at, run.context, run.user))
+
+    def _keep(self, trial: Trial) -> None:
+        self.changes, self._table = self.changes + 1, None
+        trials = self.by_path[trial.path] = self.by_path.pop(trial.path, [])
+        insort(trials, trial)
+        self.size += trial.size
         if len(self.by_path) > MOST_PATHS:
-            self.size -= len(self.by_path.pop(next(iter(self.by_path))))
-        if len(trials) > RUNS_PER_PATH or self.size > MOST_RUNS:
-            max(self.by_path.values(), key=len).popleft()
-            self.size -= 1
+            self.size -= sum(each.size for each in self.by_path.pop(next(iter(self.by_path))))
+        while len(trials) > RUNS_PER_PATH or self.size > MOST_RUNS:
+            self._remove(max(self.by_path.values(), key=len)[0])
+
+    def _remove(self, trial: Trial) -> None:
+        self.by_path[trial.path].remove(trial)
+        self.size -= trial.size
+        if not self.by_path[trial.path]:
+            del self.by_path[trial.path]
+
+    def replace(self, number: int, run: Run | None) -> None:
+        """Puts a corrected run in the place of the first report; None removes it."""
+        self.changes, self._table = self.changes + 1, None
+        for trial in [each for trials in self.by_path.values() for each in trials if each.number == number]:
+            self._remove(trial)
+        if run is not None:
+            self.add(number, run)
+
+    def dump(self) -> list[Any]:
+        return [tuple(trial) for trials in self.by_path.values() for trial in trials]
+
+    @classmethod
+    def load(cls, rows: list[Any]) -> "Sample":
+        self = cls()
+        for number, path, *rest in rows:
+            self._keep(Trial(number, tuple(path), *rest))
+        return self
 
     def successes_since(self, path: Path, moment: float) -> int:
         """How many times in a row the path has worked, after that moment."""

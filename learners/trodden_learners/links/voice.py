@@ -56,7 +56,7 @@ class Voice:
         self.judged_on = 0
         # By trial: the model's runs when it was asked, its log-odds, and the share of the steps it knew.
         self._scores: dict[int, tuple[int, float, float]] = {}
-        # The two tasks' runs at the last review, and whether that left scores to renew.
+        # The sample's changes and the model's runs at the last review, and whether that left scores to renew.
         self._reviewed, self._behind = (0, 0), False
         self._plans: dict[Hashable, tuple[Plan, int, Floats]] = {}
         self._said: tuple[Hashable, Opinion] | None = None
@@ -79,7 +79,9 @@ class Voice:
         return self._said[1]
 
     def _twin(self, plan: Plan) -> tuple[Plan, Floats]:
-        twin, version, known = self._plans.pop(plan, None) or (Plan(plan.paths, plan.done), -1, np.zeros(0))
+        twin, version, known = (
+            self._plans.pop(plan) if plan in self._plans else (Plan(plan.paths, plan.done), -1, np.zeros(0))
+        )
         if version != self.model.layout.version:
             known = self._known(plan.paths, plan.done)
         if len(self._plans) >= REMEMBERED_PLANS:
@@ -93,14 +95,14 @@ class Voice:
 
     def due(self, sample: Sample) -> bool:
         own, other = self._reviewed
-        return sample.seen - own > min(GROWTH * own, MOST_OWN_RUNS) or (
+        return sample.changes - own > min(GROWTH * own, MOST_OWN_RUNS) or (
             self.model.runs - other > min(GROWTH * other, MOST_OTHER_RUNS)
         )
 
     def review(self, sample: Sample, contexts: float = CONTEXTS_AT_ONCE) -> None:
         """Fits trust again. Runs not yet scored are scored; of the others, those of so many contexts."""
         runs = self.model.runs
-        if self._reviewed == (sample.seen, runs) and not self._behind:
+        if self._reviewed == (sample.changes, runs) and not self._behind:
             return
         trials, alone, rewards = sample.table
         groups: dict[Hashable, list[Trial]] = {}
@@ -108,7 +110,7 @@ class Voice:
             if self._scored_at(trial) != runs:
                 groups.setdefault((tuple(trial.context.items()), trial.user), []).append(trial)
         plan = Plan(list(sample.by_path), 0)
-        self._reviewed, self._behind = (sample.seen, runs), False
+        self._reviewed, self._behind = (sample.changes, runs), False
         known = self._known(plan.paths, 0).tolist()
         for group in sorted(groups.values(), key=lambda group: min(map(self._scored_at, group))):
             # A score from when the model knew far less is as good as none.
@@ -120,6 +122,9 @@ class Voice:
         _, said, shares = np.array(list(self._scores.values())).reshape(-1, 3).T
         self.trust = fit_trust(alone, shares * (said - alone), rewards)
         self.judged_on = int(np.count_nonzero(shares))
+
+    def forget(self, number: int) -> None:
+        self._scores.pop(number, None)
 
     def review_wholly(self, sample: Sample) -> None:
         self.review(sample, math.inf)
