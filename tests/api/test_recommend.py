@@ -1,5 +1,6 @@
 """Which paths are given, how often, and what is said of them."""
 
+import random
 from collections import Counter
 from unicodedata import normalize
 from urllib.parse import parse_qsl
@@ -234,3 +235,44 @@ def test_a_query_is_decoded_as_urllib_decodes_it(text):
             ask_of_query(query.encode())
     else:
         assert ask_of_query(query.encode()).context == {"k": expected}
+
+
+def test_one_early_failure_does_not_put_a_path_over_the_budget(api):
+    api.put_task(paths=[A, C], fragility_budget=0.1, learner="thompson")
+    api.report(runs(A, 0, 1) + runs(C, 9, 1))
+    assert api.recommend(candidates=[A])["warnings"] == []
+    api.report(runs(A, 0, 2))
+    assert "fragility budget" in api.recommend(candidates=[A])["warnings"][0]
+
+
+@pytest.mark.parametrize("learner", ["auto", "thompson"])
+def test_a_slump_shows_in_the_answer_and_counts_against_the_budget(api, learner):
+    api.report(runs(C, 9, 1) + runs(A, 1000) + runs(A, 0, 40))
+    answer = api.recommend(learner=learner, candidates=[A])
+    assert answer["success"]["high"] < 0.2
+    assert answer["why"].endswith("1,000 of 1,040 runs, but in 0 of its last 30.")
+    assert "much worse" in answer["warnings"][0]
+    api.put_task(fragility_budget=0.2)
+    assert drawn(api, 10, learner=learner) == {tuple(C)}
+
+
+def test_compose_keeps_every_seen_path_where_new_ones_would_be_too_many(api):
+    rng = random.Random(0)
+    seen = [[f"s{rng.randrange(50)}" for _ in range(40)] for _ in range(300)]
+    api.put_task(compose=True)
+    api.report([{"task": "t", "path": path, "success": True} for path in seen])
+    assert all(item["allowed"] for item in api.paths().values())
+    assert api.recommend(done=seen[7][:20])["path"] == seen[7]
+
+
+def test_candidates_have_a_limit_in_steps(api):
+    problem(
+        api.http.post("/v1/recommend", json={"task": "t", "candidates": [["a"] * 500] * 201}), 422, "100,000"
+    )
+
+
+def test_a_fresh_start_after_a_decision_with_done_is_explained(api):
+    api.put_task(paths=[A, B])
+    outcome = {"decision_id": api.recommend(done=["fetch"])["decision_id"], "path": B, "success": True}
+    problem(api.http.post("/v1/outcomes", json=outcome), 422, "decision's `done`")
+    assert api.report(outcome | {"done": []})["accepted"] == 1

@@ -271,3 +271,32 @@ def test_a_lucky_early_path_does_not_win_for_good(api):
     api.report(runs(A, 12) + runs(C, 0, 2))
     taken = play(api, {tuple(A): 0.55, tuple(C): 0.9}, 400, random.Random(1))
     assert taken[-100:].count(C) > 80
+
+
+def test_the_pins_other_share_is_explained_and_falls_back_on_the_pinned_path(api):
+    api.put_task(paths=[A, B])
+    api.lock(A, k=0.004)
+    answer = api.recommend()
+    assert (answer["path"], [other["path"] for other in answer["fallbacks"]]) == (B, [A])
+    assert "the pin leaves 99.6% of runs" in answer["why"]
+
+
+def test_a_lock_on_a_path_that_always_failed_is_warned_of(api):
+    api.report(runs(A, 0, 50))
+    api.lock(A)
+    assert "fails more often" in api.recommend()["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "history"),
+    [
+        ({"k_window": 50}, runs(B, 0, 30) + runs(A, 15, 45)),
+        ({"k_window": 50, "fragility_budget": 0.05}, runs(B, 0, 30) + runs(A, 45, 15)),
+        ({"k_window": 1}, runs(B, 0, 5) + runs(A, 10)),
+    ],
+    ids=["mostly fails", "over budget", "too few runs"],
+)
+def test_being_ahead_is_not_enough_to_lock(api, settings, history):
+    api.put_task(auto_lock_at=0.9, **settings)
+    api.report(history)
+    assert lock_of(api) is None

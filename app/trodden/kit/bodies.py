@@ -4,10 +4,11 @@ Routes parse their own bodies: that is one pass instead of two, takes gzip, and 
 """
 
 import asyncio
+import codecs
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import orjson
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -61,7 +62,7 @@ def _gunzip(packed: bytes) -> bytes:
 
 def parse(body: bytes, model: type[Model]) -> Model:
     try:
-        return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf") or b"{}")
+        return model.model_validate_json(body.removeprefix(codecs.BOM_UTF8) or b"{}")
     except ValidationError as error:
         raise refusal(error, model) from None
 
@@ -86,7 +87,19 @@ def refusal(error: ValidationError, model: type[BaseModel]) -> Problem:
     faults = error.errors(include_url=False, include_input=False)
     if faults[0]["type"] == "too_long" and not faults[0]["loc"]:
         return invalid("body", f"an array has at most {limits.BATCH:,} items. Send it in parts.")
-    return from_faults(faults, model.model_fields)
+    unknown = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
+    return from_faults(faults, _fields_at(model, unknown["loc"][:-1]))
+
+
+def _fields_at(model: type[BaseModel], location: tuple[str | int, ...]) -> Collection[str]:
+    """The fields of the object at this place in a body, to match a misspelt one against."""
+    for name in location:
+        if name in model.model_fields:
+            kinds: list[Any] = [model.model_fields[str(name)].annotation]
+            while kinds and not (isinstance(kinds[0], type) and issubclass(kinds[0], BaseModel)):
+                kinds = [*kinds[1:], *get_args(kinds[0])]
+            model = kinds[0] if kinds else model
+    return model.model_fields
 
 
 @cache

@@ -9,6 +9,8 @@ BATCH = 10_000
 BODY_BYTES = 16 * 2**20
 CANDIDATES = 1000
 DECLARED_PATHS = 10_000
+# In all the paths of one declaration, or of one list of candidates.
+LISTED_STEPS = 100_000
 STAGE_CHOICES = 1000
 EDGES = 10_000
 AVOID = 1000

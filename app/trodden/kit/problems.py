@@ -59,5 +59,17 @@ def _mend(fault: Mapping[str, Any], fields: Collection[str]) -> str:
         return f"unknown field; did you mean {close[0]!r}?" if close else "unknown field; leave it out"
     if fault["type"] == "missing":
         return "this field is required"
+    if fault["type"] == "too_long":
+        return f"has too many items; the limit is {fault['ctx']['max_length']:,}"
+    if fault["type"] == "too_short":
+        return f"has too few items; it needs {fault['ctx']['min_length']:,} or more"
+    if fault["type"] == "json_invalid" and "trailing characters" in fault["msg"]:
+        return (
+            "there is more after the first JSON value. Send an array, or use `trodden import` for JSON Lines."
+        )
+    if fault["type"] == "string_pattern_mismatch" and fault["loc"][-1] == "decision_id":
+        return "this service did not issue it. Send it unchanged."
+    if fault["type"] == "string_type" and fault["loc"][-1] in ("at", "expires_at"):
+        return "should be an ISO 8601 time, such as 2026-03-01T12:00:00Z"
     message: str = fault["msg"].removeprefix("Value error, ")
     return message.replace("Input should", "should", 1)

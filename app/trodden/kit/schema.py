@@ -97,6 +97,17 @@ _CONTEXT_SCHEMA = {
 Name = Annotated[str, AfterValidator(check_name), _NAME_SCHEMA]
 TaskName = Annotated[str, AfterValidator(check_task_name), _NAME_SCHEMA]
 Steps = Annotated[list[Name], Field(max_length=limits.PATH_STEPS, fail_fast=True)]
+
+
+def _check_listed_steps(paths: list[list[str]]) -> list[list[str]]:
+    if sum(map(len, paths)) > limits.LISTED_STEPS:
+        raise ValueError(
+            f"together the paths have at most {limits.LISTED_STEPS:,} steps. Declare stages or a graph."
+        )
+    return paths
+
+
+FEW_STEPS_IN_ALL = AfterValidator(_check_listed_steps)
 Reason = Annotated[str, Field(max_length=limits.REASON_TEXT), AfterValidator(check_text)]
 Context = Annotated[dict[str, Any], AfterValidator(check_context), WithJsonSchema(_CONTEXT_SCHEMA)]
 Time = Annotated[

@@ -40,7 +40,8 @@ def resolve(sent: Outcome, signer: Signer | None, now: float, imported: bool = F
                 raise
         else:
             _inherit(outcome, decision)
-    if "path" not in outcome and sent.steps and not sent.done:
+    # A run that failed may have set out to do more than the steps that ran.
+    if "path" not in outcome and sent.steps and sent.success and not sent.done:
         outcome["path"] = [step.name for step in sent.steps]
     for field in ("task", "path"):
         if field not in outcome:
@@ -80,6 +81,11 @@ def _inherit(outcome: Json, decision: Decision) -> None:
     if decision.user is not None:
         outcome.setdefault("user", decision.user)
     outcome["learner"], outcome["mode"] = decision.learner, decision.mode
+    if "done" not in outcome and outcome.get("path", done)[: len(done)] != done:
+        raise invalid(
+            "path",
+            f"it does not begin with the decision's `done`, {done}. For a fresh start, send `done` as [].",
+        )
     as_decided = outcome.setdefault("done", done) == done
     if outcome.setdefault("path", decision.path) != decision.path:
         outcome["recommended"] = decision.path

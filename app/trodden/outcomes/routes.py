@@ -1,4 +1,5 @@
 import asyncio
+import codecs
 import re
 from collections.abc import Sequence
 
@@ -25,7 +26,7 @@ async def receive_outcomes(request: Request, model: type[Outcome], imported: boo
     service = service_of(request)
     # Before the body is read, so that a full queue costs no more memory.
     service.writer.check_room()
-    body = await bodies.read_bytes(request)
+    body = (await bodies.read_bytes(request)).removeprefix(codecs.BOM_UTF8)
 
     def parse() -> Outcome | Sequence[Outcome]:
         return bodies.parse_array(body, model) if _ARRAY.match(body) else bodies.parse(body, model)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from trodden.kit.problems import Problem
 from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.health import too_fragile as too_fragile
 from trodden.steering.watch import Lock
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import PathSpace, fits, listed
-from trodden_learners.core.step_model import success_estimate
 
 
 class Bounds(NamedTuple):
@@ -68,14 +68,10 @@ def no_path(memory: TaskMemory, bounds: Bounds) -> Problem:
         return Problem(409, "no-path", f"task: {memory.name!r} knows no path yet. {mend}")
     banned = sorted(bounds.avoid.intersection(whole.steps))[:10]
     named = ", ".join(f"{step!r} (blocked)" if step in bounds.blocked else repr(step) for step in banned)
+    field, mend = ("task", "Lift the block") if bounds.blocked.issuperset(banned) else ("avoid", "Avoid less")
     return Problem(
-        409, "no-path", f"avoid: every allowed path uses one of {named}. Avoid less, or declare more paths."
+        409, "no-path", f"{field}: every allowed path uses one of {named}. {mend}, or declare more paths."
     )
-
-
-def too_fragile(memory: TaskMemory, path: Path, done: int) -> bool:
-    budget = memory.settings.fragility_budget
-    return budget is not None and 1 - success_estimate(memory.evidence, path, done).high > budget
 
 
 def within_budget(memory: TaskMemory, space: PathSpace, done: int) -> PathSpace:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from trodden.kit.schema import Json
 from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.eligibility import too_fragile
 from trodden.recommend.fallbacks import fallbacks
+from trodden.recommend.health import slump, too_fragile
 from trodden.recommend.odds import Odds, Situation
 from trodden.tasks.views import band_under
 from trodden_learners.core.habit import SLUMP_RUNS
@@ -22,6 +22,7 @@ class Facts(NamedTuple):
     success: Json
     runs: int
     record: str
+    slumped: bool
 
 
 def explain(situation: Situation, path: Path) -> Json:
@@ -30,15 +31,22 @@ def explain(situation: Situation, path: Path) -> Json:
     facts, k = _facts(memory, path, done), memory.habit.k(path)
     success, warnings = facts.success, list(odds.warnings)
     if lock is not None and path == odds.held:
-        reason = "the task is locked to it" if lock.k == 1 else f"it is pinned at {lock.k:.0%} of runs"
+        reason = "the task is locked to it" if lock.k == 1 else f"it is pinned at {lock.k * 100:.6g}% of runs"
         if degraded := memory.derived("degraded", lambda: memory.watch.degraded(memory.habit)):
             warnings.append(f"The {lock.mode} path is degraded: it does clearly worse than it did.")
         if too_fragile(memory, path, done):
             warnings.append(f"The {lock.mode} path is over the fragility budget.")
+        elif not degraded and success["high"] < 0.5:
+            warnings.append(f"The {lock.mode} path fails more often than it works.")
     else:
         assert answer is not None
         position = answer.menu.index[path]
         reason = answer.reason(position)
+        if odds.held is not None:
+            left = f"the pin leaves {(1 - odds.share) * 100:.6g}% of runs to other paths"
+            reason = left if len(answer.menu) == 1 else f"{left}, and of those {reason}"
+        if facts.slumped:
+            warnings.append("This path's latest runs are much worse than its earlier ones.")
         # Counts say how a path has done overall. A learner may know how it does in this situation.
         if odds.personal and answer.estimate is not None and (not done or done < len(path)):
             success = answer.estimate(position)._asdict()
@@ -46,6 +54,8 @@ def explain(situation: Situation, path: Path) -> Json:
         if degraded := doubtful and _best_chance(memory, odds, done) < 0.5:
             warnings.append(ALL_FAILING)
     others = [] if answer is None or odds.space is None else fallbacks(memory, answer, odds.space, path, done)
+    if not others and odds.held not in (None, path):
+        others = [odds.held or ()]
     return {
         "learner": learner,
         "mode": odds.mode,
@@ -70,7 +80,10 @@ def _facts(memory: TaskMemory, path: Path, done: int) -> Facts:
             record = f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"
         else:
             record = f"{subject} has not been run yet"
-        return Facts(success_estimate(memory.evidence, path, done)._asdict(), runs, record)
+        if latest := None if done else slump(memory, path):
+            record += f", but in {latest[0]} of its last {latest[1]}"
+        success = wilson(*latest) if latest else success_estimate(memory.evidence, path, done)
+        return Facts(success._asdict(), runs, record, latest is not None)
 
     return memory.derived((path, done), gather)
 
@@ -88,7 +101,5 @@ def _best_chance(memory: TaskMemory, odds: Odds, done: int) -> float:
     if answer.estimate is not None:
         chance = answer.estimate(best).mean
     else:
-        chance = success_estimate(memory.evidence, answer.menu.paths[best], done).mean
-    return (
-        chance if odds.held is None else max(chance, success_estimate(memory.evidence, odds.held, done).mean)
-    )
+        chance = _facts(memory, answer.menu.paths[best], done).success["mean"]
+    return chance if odds.held is None else max(chance, _facts(memory, odds.held, done).success["mean"])

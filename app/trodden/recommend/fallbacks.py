@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.eligibility import too_fragile
+from trodden.recommend.health import too_fragile
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer
 from trodden_learners.core.run import EDGE, Path

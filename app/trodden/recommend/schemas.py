@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from trodden.kit import bodies, limits
 from trodden.kit.problems import invalid
-from trodden.kit.schema import Context, Interval, Json, Name, Schema, Steps, TaskName
+from trodden.kit.schema import FEW_STEPS_IN_ALL, Context, Interval, Json, Name, Schema, Steps, TaskName
 from trodden.tasks.schemas import Band
 from trodden.tasks.settings import LearnerName
 
@@ -28,7 +28,10 @@ class Ask(Schema):
         None, description="Steps banned from the rest of the path."
     )
     candidates: (
-        Annotated[list[Steps], Field(min_length=1, max_length=limits.CANDIDATES, fail_fast=True)] | None
+        Annotated[
+            list[Steps], Field(min_length=1, max_length=limits.CANDIDATES, fail_fast=True), FEW_STEPS_IN_ALL
+        ]
+        | None
     ) = Field(None, description="The paths to choose among, for this call alone.")
 
 

@@ -7,14 +7,16 @@ from sqlalchemy import Connection, select
 
 from trodden.kit.problems import Problem
 from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.health import too_fragile
 from trodden.recommend.suggestions import paths_lacking_outcomes
 from trodden.service import Service
 from trodden.steering.locks import write_lock
 from trodden.storage import audit, log, tables
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.habit import slumping_leader
+from trodden_learners.core.habit import RUNS_BEFORE_BANDS, slumping_leader
 from trodden_learners.core.intervals import chance_ahead
 from trodden_learners.core.run import Path
+from trodden_learners.core.step_model import success_estimate
 
 CONFIDENCE = 0.95
 # An alternative that is this likely to be better stops the lock, whatever the others show.
@@ -29,7 +31,14 @@ def path_to_lock(memory: TaskMemory) -> Path | None:
     if leader is None or oldest is None or oldest < watch.changed_at or habit.k(leader) < threshold:
         return None
     evidence, space = memory.evidence, memory.space
-    if leader not in space or slumping_leader(habit, evidence) is not None:
+    if (
+        evidence.total.runs < RUNS_BEFORE_BANDS
+        or leader not in space
+        or slumping_leader(habit, evidence) is not None
+    ):
+        return None
+    # The least bad of bad paths is not worth keeping the task from finding a better one.
+    if too_fragile(memory, leader) or success_estimate(evidence, leader).high < 0.5:
         return None
     own = _value(evidence, leader)
     ahead = [

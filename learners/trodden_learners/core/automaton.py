@@ -1,7 +1,8 @@
 """A finite set of paths as an acyclic machine, so that it can be counted and searched without listing."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from trodden_learners.core.run import EDGE, Path
 
 State = TypeVar("State", bound=Hashable)
 MoveScore = Callable[[str, str], float]
+
+MAX_SCORINGS = 30_000
 
 
 class TooIntricate(ValueError):
@@ -119,19 +122,32 @@ class Automaton:
         return tuple(path)
 
     def best(self, score: MoveScore) -> Path:
-        """The path with the highest sum of `score(step before or EDGE, step)`."""
-        arrivals: list[dict[str, tuple[float, Path]]] = [{} for _ in self.moves]
-        arrivals[self.start][EDGE] = (0.0, ())
-        best: tuple[float, Path] = (-np.inf, ())
+        """The path with the highest sum of `score(step before or EDGE, step)`.
+
+        In an intricate machine, only the best few ways into each state are followed on.
+        """
+        beam = max(MAX_SCORINGS // max(sum(map(len, self.moves)), 1), 1)
+        # For each state, by the step that led in: the best sum, and the way as (step, the way before it).
+        arrivals: list[dict[str, tuple[float, Any]]] = [{} for _ in self.moves]
+        arrivals[self.start][EDGE] = (0.0, None)
+        best: tuple[float, Any] = (-np.inf, None)
         for state in range(self.start, -1, -1):
-            here = arrivals[state]
+            here = list(arrivals.pop().items())
+            if len(here) > beam:
+                here = sorted(here, key=lambda arrival: -arrival[1][0])[:beam]
             if self.ends[state]:
-                best = max(best, *here.values())
+                best = max(best, *(arrival for _, arrival in here), key=itemgetter(0))
             for step, to in self.moves[state].items():
-                total, path = max((sum_ + score(before, step), way) for before, (sum_, way) in here.items())
-                if step not in arrivals[to] or total > arrivals[to][step][0]:
-                    arrivals[to][step] = (total, (*path, step))
-        return best[1]
+                onward = arrivals[to]
+                for before, (total, way) in here:
+                    total += score(before, step)
+                    if step not in onward or total > onward[step][0]:
+                        onward[step] = (total, (step, way))
+        path, way = [], best[1]
+        while way is not None:
+            step, way = way
+            path.append(step)
+        return tuple(reversed(path))
 
     def restricted(self, done: Path, avoid: frozenset[str], banned: Iterable[Path]) -> "Automaton":
         """The paths that begin with `done`, then use nothing in `avoid`, and are not banned."""

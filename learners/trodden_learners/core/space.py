@@ -12,6 +12,8 @@ from trodden_learners.core.run import EDGE, Path
 # A space up to this size is weighed whole; a larger one is searched.
 MAX_MENU = 1024
 MAX_MOVES = 100_000
+# Lower, since a composed space is built again for each new path.
+MAX_COMPOSED_MOVES = 20_000
 MAX_PATH_STEPS = 500
 # By default a cycle may lengthen a path this far beyond one visit to each step.
 MAX_EXTRA_STEPS = 8
@@ -148,8 +150,13 @@ class PathSpace:
             for before, step in zip((EDGE, *path), (*path, EDGE), strict=True):
                 onward.setdefault(before, {})[step] = None
         transitions = sum(map(len, onward.values()))
-        longest = min(max(map(len, seen), default=0), MAX_MOVES // max(transitions, 1))
-        known = Automaton.of(seen)
+        longest = max(map(len, seen), default=0)
+        if longest * transitions > MAX_COMPOSED_MOVES:
+            # New paths must be shorter. Longer ones that were seen are then spelt out, which costs moves too.
+            longest = MAX_COMPOSED_MOVES // (transitions + len(seen) * transitions // len(onward))
+            if longest < 2 or sum(map(len, seen)) > MAX_COMPOSED_MOVES:
+                return listed(seen)
+        known = Automaton.of(path for path in seen if len(path) > longest)
         Place = tuple[str, int, int | None]  # last step, length, state among the paths seen
 
         def moves_from(place: Place) -> Iterator[tuple[str, Place]]:

@@ -34,6 +34,6 @@ class ClusteringThompson(FamilyLearner[FamilyParams]):
 
         def reason(position: int) -> str:
             share = chances[standing.families == standing.families[position]].sum()
-            return f"its family wins {share:.0%} of draws, and it wins {chances[position]:.0%} itself"
+            return f"its family is best in {share:.0%} of draws, and it in {chances[position]:.0%}"
 
         return Answer(menu, chances, standing.values, reason)

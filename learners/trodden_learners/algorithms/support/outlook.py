@@ -75,6 +75,6 @@ class Outlook:
         def reason(position: int) -> str:
             if self.evidence.record(menu.paths[position], self.done).runs:
                 return f"{search} found no path that promises more"
-            return f"{search} found that it promises most, though it has never been run"
+            return f"{search} found that it promises most"
 
         return Answer(menu, chances, values, reason)
