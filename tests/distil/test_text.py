@@ -44,6 +44,10 @@ def test_the_error_that_ended_the_run_is_found(output):
         ("ValueError: bad row\nERROR: Job failed: exit code 1\n", "ValueError: bad row"),
         ("a.ts(3,7): error TS2322: Wrong type.\nFound 1 error.", "error: TS2322: Wrong type. (a.ts:3)"),
         ("[ERROR] /a/B.java:[4,9] ';' expected\n[ERROR] -> [Help 1]", "error: ';' expected (/a/B.java:4)"),
+        (
+            ">  assert f()\nE   assert 0\n\nt.py:7: AssertionError\n1 failed",
+            "AssertionError: assert 0 (t.py:7)",
+        ),
         ("thread 'main' panicked at 'boom', src/main.rs:2:5", "panic: boom (src/main.rs:2)"),
         ('{"error": {"code": 403, "message": "No quota"}}', "HTTP 403: No quota"),
         (json.dumps({"title": "Gone", "status": 410, "detail": "It moved"}, indent=2), "HTTP 410: It moved"),
@@ -99,6 +103,10 @@ def test_secrets_are_masked(template):
     text = template % SECRET
     for shown in (distil(text), distil(text, success=True), signature(text), mask_credentials(text)):
         assert SECRET[:4] not in str(shown)
+
+
+def test_a_key_of_letters_alone_is_masked():
+    assert mask_credentials(f"sk-{'a' * 24} as Bearer {'b' * 20}") == "[masked] as Bearer [masked]"
 
 
 def test_random_strings_are_masked_in_output_and_kept_in_prose():

@@ -40,15 +40,15 @@ def test_the_context_and_its_metrics_by_hand(api):
     )
     assert context["text"].split("\n") == [
         "Goal: Ship it",
-        "Invariant: Keep the schema",
+        "Rule: Keep the schema",
         "Failed idea: Orders may lack a price",
         f"Failed fetch: {error}",
         f"> {source}",
         "Next: fetch, then parse",
     ]
-    assert (len(context["text"]), len(error + source), len(raw)) == (204, 85, 14_196)
-    counted = {"tokens": 51, "tool_tokens": 22, "reasoning_tokens": 6, "raw_tokens": 3549}
-    shares = {"csr": 12 / 51, "tool_to_thought": 22 / 6, "gte": 1 - 22 / 3549, "compaction_loss": 0, "egi": 0}
+    assert (len(context["text"]), len(error + source), len(raw)) == (199, 85, 14_196)
+    counted = {"tokens": 50, "tool_tokens": 22, "reasoning_tokens": 6, "raw_tokens": 3549}
+    shares = {"csr": 12 / 50, "tool_to_thought": 22 / 6, "gte": 1 - 22 / 3549, "compaction_loss": 0, "egi": 0}
     assert context["metrics"] == pytest.approx(counted | shares)
 
 
@@ -69,7 +69,7 @@ def test_the_budget_is_kept_and_the_goal_is_whole(goal, invariants, outputs, bud
     run = bare_run(goal, invariants)
     for number, output in enumerate(outputs):
         run.state.working.observe(seen(output, number % 2 == 1), f"idea {number}", False)
-    fixed = "\nInvariant: ".join([f"Goal: {goal}", *invariants])
+    fixed = "\nRule: ".join([f"Goal: {goal}", *invariants])
     if len(fixed.encode()) > 4 * budget:
         with pytest.raises(Problem, match="never cut"):
             compile_context(run, budget)
@@ -122,6 +122,13 @@ def test_egi_by_hand():
     assert turn("a b c d f") == (4 / 6, True, False)
     assert [turn(word) for word in "xyz"] == [(0, False, False)] * 3
     assert turn("a b c d e") == (0, False, False)
+
+
+def test_an_idea_that_works_at_last_is_not_flushed():
+    working = Working()
+    working.observe(seen("error: busy"), "call the store", False)
+    assert working.observe(seen("done", True), "call the store", True) == (1, False, False)
+    assert working.observe(seen("error: other"), "call the store", False) == (0, False, False)
 
 
 def test_a_milestone_clears_the_working_tier(api):

@@ -15,7 +15,7 @@ _PRIVATE_KEY = re.compile(
 _ISSUED = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         (?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|trd_|pypi-|AIza
-            |ya29\.|SG\.)(?=[\w.-]{0,60}[A-Z0-9])[\w.-]{12,}+
+            |ya29\.|SG\.)(?=[\w.-]{0,60}(?:[A-Z0-9]|[a-z]{14}))[\w.-]{12,}+
         | (?:hf|npm|gsk)_[A-Za-z0-9]{20,}+
         | (?:AKIA|ASIA)[A-Z0-9]{16}
         | eyJ[\w-]{8,}+(?:\.[\w-]*+){0,4}
@@ -25,7 +25,7 @@ _ISSUED = re.compile(
 # In each of these, the first group is what stays.
 _INTRODUCED = [
     re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/]{1,500}(?=@)"),
-    re.compile(r"(?i)(\b(?:bearer|basic) )(?=[\w.~+/-]{0,100}(?-i:[0-9=]|[a-z][A-Z]))[\w.~+/=-]{6,}+"),
+    re.compile(r"(?i)(\b(?:bearer|basic) )(?=\w{16}|[\w.~+/-]{0,100}(?-i:[0-9=]|[a-z][A-Z]))[\w.~+/=-]{6,}+"),
     re.compile(r"(?i)(\b(?:authorization|cookie)[\"']?: ?[\"']?(?:(?:bearer|basic|token) )?+)[^\n\"']++"),
     re.compile(r"(?i)([?&](?:key|sig|signature|x-amz-signature|code)=)[^\s&\"']++"),
     re.compile(r"(hooks\.slack\.com/services/)[\w/]++"),

@@ -14,8 +14,8 @@ from trodden.runs.working import Working
 
 DEFAULT_TOKENS = 2000
 STEPS_AHEAD = 3
-FLUSHED = "Hypotheses flushed: they repeated what had already failed. Try something different."
-STUCK = "Stuck in a loop, so the hypotheses were flushed. Drop that approach and start from the facts."
+FLUSHED = "Hypotheses flushed: they repeat a failure. Try another."
+STUCK = "Stuck in a loop; hypotheses flushed. Change approach."
 
 
 class Need(IntEnum):
@@ -39,7 +39,7 @@ class Line(NamedTuple):
 def compile_context(run: Run, budget: int | None = None) -> Json:
     """By default there is room for DEFAULT_TOKENS beside the goal and the invariants."""
     brief, working = run.brief, run.state.working
-    fixed = "\n".join([f"Goal: {brief.goal}", *(f"Invariant: {rule}" for rule in brief.invariants)])
+    fixed = "\n".join([f"Goal: {brief.goal}", *(f"Rule: {rule}" for rule in brief.invariants)])
     least = count_tokens(fixed)
     budget = least + DEFAULT_TOKENS if budget is None else budget
     if least > budget:

@@ -15,11 +15,11 @@ from trodden.recommend.schemas import Ask
 from trodden.runs import attempts
 from trodden.runs.state import Attempt, Run
 from trodden.service import Service
-from trodden_learners.algorithms.support.families import edit_distances
+from trodden_learners.algorithms.support.families import FamilyParams, edit_distances
 from trodden_learners.core.run import Path
 
 # Paths within this edit distance, as a share of their length, are one family.
-FAMILY_REACH = 0.4
+FAMILY_REACH = FamilyParams().reach
 SAMPLED_PATHS = 100
 MAX_FAILED_STEPS = 200
 CIRCLING = "The run is going round in circles"

@@ -9,6 +9,7 @@ from trodden.kit.schema import Amount, Context, Name, Schema, Share, TaskName, c
 from trodden.tasks.settings import LearnerName
 
 DAY = 86_400
+RUN_ID = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}$"
 MAX_GOAL, MAX_INVARIANT, MAX_INVARIANTS, MAX_THOUGHT, MAX_SUMMARY = 20_000, 2000, 100, 100_000, 2000
 
 Status = Literal["open", "succeeded", "failed", "cancelled", "expired"]
@@ -39,7 +40,7 @@ class NewRun(Schema):
     context: Context | None = None
     user: Name | None = None
     learner: LearnerName | None = Field(None, description="By default, the task's own.")
-    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}$")] | None = Field(
+    id: Annotated[str, Field(pattern=RUN_ID)] | None = Field(
         None, description="The run's id, unique across tasks. It makes a retry harmless."
     )
     max_tries: int = Field(5, ge=1, le=100, description="A step that fails this often is not named again.")

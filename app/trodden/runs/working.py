@@ -66,12 +66,13 @@ class Working(BaseModel):
             self._note_failure(seen, thought)
         elif self.failure and self.failure.step == seen.step:
             self.failure, self.error_streak = None, 0
+            self.failed_thoughts, self.failed_signatures = [], []
         if advanced:
             self.thought_streak = self.error_streak = 0
         self.stuck = (bool(thought) and self.thought_streak >= LOCK_TURNS) or (
             not seen.success and self.error_streak >= LOCK_TURNS
         )
-        flush = self.stuck or self.egi > FLUSH_ABOVE
+        flush = self.stuck or (self.egi > FLUSH_ABOVE and not advanced)
         if flush:
             self.hypotheses = []
         elif thought:

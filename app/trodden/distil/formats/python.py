@@ -9,10 +9,11 @@ _FRAME = re.compile(r' ++File "([^"]++)", line (\d{1,9})(?:, in (\S++))?')
 _GROUP_MARGIN = re.compile(r" ++(?:\| ?|\+-)")
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
 _ENTRY_POINTS = ("<module>", "_run_module_as_main")
-MESSAGE_LINES = 20
+MESSAGE_LINES, SOURCE_LINES = 20, 15
 
 _TITLE = re.compile(r"_{1,200}+ (?!_ )(\S.*) _++$")
 _PYTEST_PLACE = re.compile(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S++)| ([\w.]++))?$")
+_EXPLANATION = re.compile(r"E {3}")
 _DEFINITION = re.compile(r"[> ] ++(?:async )?def (\w++)")
 _VERDICT = re.compile(r"(?:FAILED|ERROR) ([^\s:]+\.py)(?:::(\S++))?(?: - (.*))?$")
 
@@ -101,6 +102,19 @@ def _read_section(output: Output, at: int, title: re.Match[str]) -> Finding | No
     return Finding(Rank.FATAL, faults[-1], end, cause, [f"test: {title[1]}"], "pytest")
 
 
+def _read_untitled(output: Output, at: int, _: re.Match[str]) -> Finding | None:
+    """The end of a failed test's report, as `tail` leaves it."""
+    end = at + 1
+    while output[end] == "E" or output[end].startswith("E "):
+        end += 1
+    end += 2 if _PYTEST_PLACE.match(output[end + 1]) else 0
+    source = [line for n in range(at - SOURCE_LINES, at) if not (line := output[n]).startswith("E")]
+    fault = _pytest_fault(source + [output[n] for n in range(at, end)])
+    if fault is None:
+        return None
+    return Finding(Rank.FATAL if fault.places else Rank.STATED, fault, end, series="pytest")
+
+
 def _pytest_fault(lines: list[str]) -> Fault | None:
     told = [line[1:].strip() for line in lines if line.startswith("E  ")]
     if not told:
@@ -141,5 +155,6 @@ FORMATS = [
     Format(_TRACEBACK, _read_traceback),
     Format(_FRAME, _read_syntax_error),
     Format(_TITLE, _read_section),
+    Format(_EXPLANATION, _read_untitled),
     Format(_VERDICT, _read_verdict),
 ]
