@@ -4,7 +4,19 @@ from trodden_client._attempt import Step
 from trodden_client._client import Trodden
 from trodden_client._errors import Refused, TroddenError, Unavailable
 from trodden_client._following import Result
+from trodden_client._guide import Guidance, Guide
 from trodden_client._question import Suggestion
 from trodden_client._run import Run
 
-__all__ = ["Refused", "Result", "Run", "Step", "Suggestion", "Trodden", "TroddenError", "Unavailable"]
+__all__ = [
+    "Guidance",
+    "Guide",
+    "Refused",
+    "Result",
+    "Run",
+    "Step",
+    "Suggestion",
+    "Trodden",
+    "TroddenError",
+    "Unavailable",
+]

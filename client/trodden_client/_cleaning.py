@@ -39,7 +39,7 @@ def text(given: str, limit: int) -> str:
 
 
 def error_text(given: str) -> str:
-    # The server tells errors apart by their last line, so the kind and the message share one.
+    # The server takes one line as the whole error, so the kind and the message share one.
     return text(" ".join(given[: 10 * ERROR_TEXT].split()), ERROR_TEXT)
 
 

@@ -13,6 +13,7 @@ from trodden_client._core import EXIT_SECONDS, Core
 from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Result, Tools, follow
+from trodden_client._guide import Guide, GuideTerms
 from trodden_client._link import address_of
 from trodden_client._question import Question, Suggestion, Terms
 from trodden_client._routing import ATTEMPTS, Router
@@ -85,6 +86,16 @@ class Trodden:
         """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
         script = self._following(task, tools, value, attempts, backtrack, terms)
         return await adrive(script, self._core, step_timeout)
+
+    def guide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
+        """Starts a guided run, or with the same `id` and terms takes one up again. It needs the server.
+
+        The terms are `invariants`, `context`, `user`, `learner`, `id`, `max_tries` and `idle_seconds`.
+        """
+        return Guide(self._core, task, goal, terms)
+
+    async def aguide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
+        return await self._core.off_loop(partial(self.guide, task, goal, **terms))
 
     def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Suggestion:
         """Only asks. Tell the outcome with `report`."""

@@ -52,7 +52,7 @@ class Api:
                 f"The answer from {self._shown} ({status}) is not Trodden's. {_CARRY_ON}"
             ) from None
         if answer_type == "unknown-task":
-            refusal = "task: none has this name yet. Give `candidates`, or find its name with list_tasks."
+            refusal = "task: none has this name yet. Give recommend_path `candidates`, or see list_tasks."
         elif response.status_code == 401:
             refusal += " Set TRODDEN_KEY in this MCP server's environment."
         raise ToolError(refusal)

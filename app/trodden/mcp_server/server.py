@@ -9,13 +9,14 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from trodden.kit.schema import Json
-from trodden.mcp_server import paths
+from trodden.mcp_server import paths, runs
 from trodden.mcp_server.api import Api
 
 INSTRUCTIONS = (
     "Trodden learns which sequence of tools works for each kind of job. Before a job that can be done in "
     "several ways, call recommend_path, and call the tools that it names. After each attempt, whether it "
-    "worked or not, call report_outcome. If a task is locked, do not take another path."
+    "worked or not, call report_outcome. If a task is locked, do not take another path. For a long "
+    "job, call start_run instead, and be led one tool at a time."
 )
 
 
@@ -45,4 +46,5 @@ def build_server(api: Api) -> MCPServer[None]:
         lifespan=lifespan,
     )
     paths.add_tools(server, api)
+    runs.add_tools(server, api)
     return server
