@@ -111,6 +111,22 @@ def test_news_from_a_neighbour_that_went_idle_wears_off():
     assert chance_of_x(new) > 0.9
 
 
+def test_a_mend_is_heard_from_a_neighbour_with_a_short_record():
+    new, old = network(n="o", o="")
+    teach(old, Y, 24, 6)
+    teach(old, X, 29, 1)
+    teach(old, X, 0, 10)
+    assert chance_of_x(new) < 0.05
+    teach(old, X, 57, 3)
+    assert chance_of_x(new) > 0.9
+
+
+def test_an_outage_that_proves_false_here_costs_trust():
+    new, _ = outage()
+    teach(new, X, 20)
+    assert new.trusts()["o"] < 0.3
+
+
 def test_a_calm_neighbour_does_not_hold_a_task_in_its_own_outage():
     new, old = network(n="o", o="")
     knows_x_is_best(old)
@@ -153,12 +169,13 @@ def test_the_sample_is_bounded_and_comes_back_from_a_snapshot():
 
 
 def test_a_like_neighbour_saves_regret_and_an_inverted_one_loses_its_trust(monkeypatch):
-    monkeypatch.setattr(cold_start, "NEIGHBOUR_RUNS", 800)
+    monkeypatch.setattr(cold_start, "NEIGHBOUR_RUNS", 600)
+    monkeypatch.setattr(cold_start, "FIRST_RUNS", 100)
 
     def mean(kind):
-        olds = [kind and cold_start.neighbour("vendors", kind, seed) for seed in range(3)]
+        olds = [kind and cold_start.neighbour("documents", kind, seed) for seed in range(3)]
         return cold_start.Result(
-            *np.mean([cold_start.cold_start("vendors", o, s) for s, o in enumerate(olds)], 0)
+            *np.mean([cold_start.cold_start("documents", o, s) for s, o in enumerate(olds)], 0)
         )
 
     like = mean("like")

@@ -33,7 +33,7 @@ class Listener:
     def voice(self, other: "Member") -> Voice:
         voice = self.voices.get(other.name)
         if voice is None or voice.model is not other.model:
-            voice = self.voices[other.name] = Voice(other.model)
+            voice = self.voices[other.name] = Voice(other.model, other.habit)
         if voice.due(self.sample):
             voice.review(self.sample)
         return voice

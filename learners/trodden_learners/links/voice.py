@@ -9,6 +9,7 @@ import numpy as np
 from trodden_learners.auto.context import LATELY
 from trodden_learners.auto.model import Forecast, Model
 from trodden_learners.auto.plan import Plan
+from trodden_learners.core.habit import Habit
 from trodden_learners.core.run import Context, Floats, Path
 from trodden_learners.links.sample import Sample, Trial, log_odds
 from trodden_learners.links.trust import FIRST_TRUST, fit_trust
@@ -24,10 +25,10 @@ CONTEXTS_AT_ONCE = 4
 
 class Opinion(NamedTuple):
     lasting: Forecast
+    # How far each path's log-odds have fallen below the lasting ones, if any step has changed lately.
+    lately: Floats | None
     # For each path, the share of its steps that the model has met.
     known: Floats
-    # How far each path's log-odds are from the lasting ones at present, if any step has fallen.
-    lately: Floats | None
 
 
 def passing_effects(model: Model) -> Floats:
@@ -49,8 +50,8 @@ def without_passing(context: Floats) -> Floats:
 class Voice:
     """It only reads the model, which has learned from its own task's runs and from nothing else."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, habit: Habit) -> None:
+        self.model, self._habit = model, habit
         self.trust = FIRST_TRUST
         # How many of the listener's runs the model had something to say about.
         self.judged_on = 0
@@ -71,12 +72,20 @@ class Voice:
         key = (plan, model.runs, tuple(context.items()), user, reward or not model.graded)
         if self._said is None or self._said[0] != key:
             twin, known = self._twin(plan)
-            row = model.layout.encoder.encode(context, user)
-            lasting, lately = model.forecast(twin, without_passing(row), user, reward), None
-            if passing_effects(model).min() < -LEAST_FALL:
-                lately = model.forecast(twin, row, user, reward).centre - lasting.centre
-            self._said = key, Opinion(lasting, known, lately)
+            self._said = key, Opinion(*self._forecast(twin, context, user, reward), known)
         return self._said[1]
+
+    def _forecast(
+        self, plan: Plan, context: Context, user: str | None, reward: bool
+    ) -> tuple[Forecast, Floats | None]:
+        model = self.model
+        row = model.layout.encoder.encode(context, user)
+        usual = model.forecast(plan, without_passing(row), user, reward)
+        if np.abs(passing_effects(model)).max() < LEAST_FALL:
+            return usual, None
+        lately = model.forecast(plan, row, user, reward).centre - usual.centre
+        # An outage leaves a mark on a short record, and the mend shows as a rise that cancels it.
+        return Forecast(usual.centre + np.maximum(lately, 0), usual.variance), np.minimum(lately, 0)
 
     def _twin(self, plan: Plan) -> tuple[Plan, Floats]:
         twin, version, known = (
@@ -133,10 +142,12 @@ class Voice:
         return self._scores[trial.number][0] if trial.number in self._scores else -1
 
     def _score(self, trials: list[Trial], plan: Plan, known: list[float]) -> None:
-        """By lasting beliefs alone: an outage today says nothing of a run last week."""
-        model, user = self.model, trials[0].user
-        row = without_passing(model.layout.encoder.encode(trials[0].context, user))
-        said = log_odds(model.forecast(plan, row, user).mean()).tolist()
-        by_path = dict(zip(plan.paths, zip(said, known, strict=True), strict=True))
+        """An outage there today says nothing of a run here last week, so only later runs are held to it."""
+        lasting, lately = self._forecast(plan, trials[0].context, trials[0].user, True)
+        present = lasting if lately is None else Forecast(lasting.centre + lately, lasting.variance)
+        before, after = (log_odds(forecast.mean()).tolist() for forecast in (lasting, present))
+        places = {path: at for at, path in enumerate(plan.paths)}
+        last_run_at = self._habit.times[-1] if self._habit.times else math.inf
         for trial in trials:
-            self._scores[trial.number] = (model.runs, *by_path[trial.path])
+            said, at = after if trial.at > last_run_at else before, places[trial.path]
+            self._scores[trial.number] = (self.model.runs, said[at], known[at])
