@@ -67,7 +67,10 @@ def test_binary_junk_is_taken_however_it_is_spelt(stored):
 def test_reported_errors_are_grouped_by_cause(api):
     errors = [TRACEBACK, TRACEBACK.replace("41", "57"), *(f"no reply from 10.0.0.{n}:443" for n in range(3))]
     api.report(
-        [{"task": "t", "success": False, "steps": [{"name": "a", "error": error}]} for error in errors]
+        [
+            {"task": "t", "path": ["a"], "success": False, "steps": [{"name": "a", "error": error}]}
+            for error in errors
+        ]
     )
     assert api.steps()["a"]["errors"] == [
         {"error": "no reply from <address>", "count": 3},
