@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx  # noqa: PT013
 
-from tests.plans.building import analyse, branch, chain, step, steps
+from tests.plans.building import analyse, branch, chain, nested, step, steps
 
 
 @pytest.mark.parametrize(
@@ -127,3 +127,12 @@ def test_a_constraint_may_survive_by_another_way():
     keeps, forgets, needs = step("keeps", 0.8), step("forgets", 1, passes=[]), step("end", 1, needs=["tone"])
     assert losses({"all": [keeps, forgets]}, needs) == []
     assert losses({"fallback": [keeps, forgets]}, needs) == [("tone", "forgets", ["end"], 0.2)]
+
+
+def test_rounding_does_not_grow_through_nested_retries():
+    def wrap(plan):
+        return {"all": [{"checkpoint": plan, "retries": 100}, step("side", 0.01, latency_ms=1)]}
+
+    # Each level works under 1% of the time, so the one above tries it dozens of times.
+    deep, shallow = (analyse(nested(levels, wrap))["latency_ms"] for levels in (14, 13))
+    assert 30 < deep / shallow < 101

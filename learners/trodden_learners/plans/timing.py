@@ -85,6 +85,12 @@ _JOINS: dict[str, Callable[[Timing, Timing], Timing]] = {
 }
 
 
+def _normalised(timing: Timing) -> Timing:
+    """Each join multiplies totals, so nested retries would raise a rounding error to a vast power."""
+    total = sum(float(spread.chances.sum()) for spread in timing)
+    return Timing(*(spread.scaled(1 / total) for spread in timing))
+
+
 def _step(step: Step) -> Timing:
     failures = np.arange(step.retries + 1, dtype=np.float64)
     times = (failures + 1) * (step.known_latency_ms or 0.0)
@@ -134,5 +140,5 @@ class Clock:
         if (kind, nodes) not in self._known:
             middle = len(nodes) // 2
             halves = self._joined(kind, nodes[:middle]), self._joined(kind, nodes[middle:])
-            self._known[kind, nodes] = _JOINS[kind](*halves)
+            self._known[kind, nodes] = _normalised(_JOINS[kind](*halves))
         return self._known[kind, nodes]
