@@ -1,6 +1,7 @@
 """Outputs that no installed tool gives, secrets, and signatures."""
 
 import json
+import textwrap
 
 import pytest
 from hypothesis import given
@@ -26,8 +27,19 @@ KEY_ERROR = "KeyError: 'price' (/srv/shop/cart.py:41 in total)"
         "".join(f"web-1  | 2026-03-01T12:00:00.1234567Z {line}\r\n" for line in TRACEBACK.splitlines()),
         "10%\r50%\r\x1b]0;title\x07\x00\xff\x01" + TRACEBACK.replace("KeyError", "\x1b[1;31mKeyError\x1b[0m"),
         "\n" * 300_000 + TRACEBACK,
+        f"{textwrap.indent(TRACEBACK, '      ')}      [end of output]\nerror: metadata-generation-failed\n",
     ],
-    ids=["noise", "handled before", "ignored after", "handled after", "probe", "relayed", "terminal", "long"],
+    ids=[
+        "noise",
+        "handled before",
+        "ignored after",
+        "handled after",
+        "probe",
+        "relayed",
+        "terminal",
+        "long",
+        "pip",
+    ],
 )
 def test_the_error_that_ended_the_run_is_found(output):
     assert distil(stderr=output).summary == distil(stdout=output).summary == KEY_ERROR
@@ -38,6 +50,19 @@ def test_the_error_that_ended_the_run_is_found(output):
     [
         ("", "no output"),
         ("one\ntwo\n", "two"),
+        (
+            'Traceback (most recent call last):\n  File "a", line 2\nOSError: \nno port',
+            "OSError: no port (a:2)",
+        ),
+        (
+            "ERROR failed\ncom.x.Boom: no table\n\tat x.A.run(A.java:9)",
+            "com.x.Boom: no table (A.java:9 in x.A.run)",
+        ),
+        (
+            "/a.js:2\nthrow e\n^\n\nGone [Error]: no user\n    at g (/a.js:2:1)",
+            "Gone: no user (/a.js:2 in g)",
+        ),
+        ('TypeError: decoy\n    at f (/a.js:1:1)\n/a.js:2\nthrow "boom"\n^\nboom', "boom (/a.js:2)"),
         ("warning: only this\n", "warning: only this"),
         ("Cloning\nfatal: not a git repository\nhint: try init\n", "fatal: not a git repository"),
         ("12:00 ERROR the pool is empty\n12:01 INFO stopping\n", "the pool is empty"),
@@ -89,6 +114,24 @@ SECRET = "Zq8xW3vN7pL2"
         "GET /v1?key=%s&page=2",
         "curl -u ann:%s x",
         "login --password %s",
+        "login --client-secret %s",
+        "Command '['login', '--password', '%s']' returned non-zero exit status 1.",
+        "mysql -u root -p%s shop",
+        "sshpass -p %s ssh host",
+        "postgres://app:a/%s@db/shop",
+        "https://%sabcd@git.example/shop",
+        "password=b'%s'",
+        "password=SecretStr('%s')",
+        "password=a,b&%s",
+        'api_key: str = "%s"',
+        'password := "%s"',
+        "os.environ['API_KEY'] = '%s'",
+        "STRIPE_KEY=%s",
+        "SECRET_KEY_BASE=%s",
+        "<password>%s</password>",
+        "get(url, auth=('ann', '%s'))",
+        "{'Authorization': b'Token %s'}",
+        "('Authorization', 'Token %s')",
         "Incorrect key sk-proj-%s",
         "ghp_%s",
         "trd_%s",
@@ -109,6 +152,16 @@ def test_a_key_of_letters_alone_is_masked():
     assert mask_credentials(f"sk-{'a' * 24} as Bearer {'b' * 20}") == "[masked] as Bearer [masked]"
 
 
+def test_a_basic_login_is_masked_without_its_header():
+    assert mask_credentials("sent Basic YW5uOmh1bnRlcjI= twice") == "sent Basic [masked] twice"
+
+
+def test_a_message_of_several_lines_keeps_its_next_two():
+    lines = distil(f"{TRACEBACK}port\n  should be a number\n  see the manual").lines
+    assert lines[-2:] == ["port", "should be a number"]
+    assert "cleaning up" not in distil(f"{TRACEBACK}cleaning up").lines
+
+
 def test_random_strings_are_masked_in_output_and_kept_in_prose():
     text = f"saw {SECRET}/k9Rt4Ym1Bc6Hs0 at {'3f2a9c41' * 5}"
     assert (mask(text), mask_credentials(text)) == ("saw [masked] at [masked]", text)
@@ -123,6 +176,12 @@ def test_random_strings_are_masked_in_output_and_kept_in_prose():
         "max_tokens=100",
         "Never print the password: it is logged",
         "Basic authentication failed",
+        "Write a basic JavaScript app with a basic 3-step form",
+        "Fix the authorization: users must not see each other's data",
+        "Never log the cookie: it identifies the user",
+        "Keep the API key secret: NEVER print it",
+        "Pass --token only from the environment",
+        "http://registry:4873/@acme/shop",
         "task-runner-for-nightly-builds of sk-learn-compatible-models",
         "/src/main/java/com/acme/v2/AbstractOAuth2ClientRegistrationService.java",
         "http://shop:8080/orders",

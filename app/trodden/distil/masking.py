@@ -3,6 +3,7 @@
 Each pattern starts at a word's edge or a literal, and never gives back what it took, so time is linear.
 """
 
+import base64
 import re
 from itertools import pairwise
 
@@ -22,22 +23,44 @@ _ISSUED = re.compile(
     )""",
     re.VERBOSE,
 )
+# After a label, these go on with a sentence.
+_PLAIN_WORD = (
+    r"(?i:a|an|the|it|its|this|never|always|only|do|don't|no|not|must|use|keep|ask|and|or|is|to|from|for|with"
+    r"|when|if|flag|option)(?=[ ,]|\.?$)"
+)
+_FLAG = r"--(?:[a-z]{1,20}+-){0,3}?(?:password|passwd|token|secret|(?:api|access|secret)-?key)"
 # In each of these, the first group is what stays.
 _INTRODUCED = [
-    re.compile(r"(://[^\s:/@]{0,100}+:)[^\s/]{1,500}(?=@)"),
-    re.compile(r"(?i)(\b(?:bearer|basic) )(?=\w{16}|[\w.~+/-]{0,100}(?-i:[0-9=]|[a-z][A-Z]))[\w.~+/=-]{6,}+"),
-    re.compile(r"(?i)(\b(?:authorization|cookie)[\"']?: ?[\"']?(?:(?:bearer|basic|token) )?+)[^\n\"']++"),
+    re.compile(r"(://[^\s:/@\[]{0,100}+:)(?:[^\s/]{1,500}|(?!\d*+/)[^\s@\"',]{1,200}+)(?=@)"),
+    re.compile(r"(https?://)\w{16,200}+(?=@)"),
+    re.compile(r"(?i)(\bbearer )(?=\w{16}|[\w.~+/-]{0,100}(?-i:[0-9=]|[a-z][A-Z]))[\w.~+/=-]{6,}+"),
+    re.compile(
+        r"""(\b(?i:authorization|cookie)(?:["']?[:=]\ *+(?:b?["'])?+|["'],\ b?["'](?=\w++[ =]))
+            # A scheme stays. With none, two plain words are a sentence.
+            (?:(?i:bearer|basic|token)\ |(?![A-Z]?[a-z]{1,15}+\ [a-z]{1,15}+(?:[ ,]|\.?$))))
+            [^\n"']++""",
+        re.VERBOSE,
+    ),
     re.compile(r"(?i)([?&](?:key|sig|signature|x-amz-signature|code)=)[^\s&\"']++"),
     re.compile(r"(hooks\.slack\.com/services/)[\w/]++"),
     re.compile(r"((?<!\S)(?:-u|--user) [^\s:]{1,100}+:)\S++"),
-    re.compile(r"(?i)((?<!\S)--(?:password|passwd|token|secret|api-key) )[^\s-]\S*+"),
+    re.compile(rf"(?i)((?<!\S){_FLAG} )(?!{_PLAIN_WORD})[^\s-]\S*+"),
+    # A command as a list, which is how Python's subprocess tells of its failure.
+    re.compile(rf"(?i)([\"']{_FLAG}[\"'], ?[\"'])[^\n\"']++"),
+    re.compile(r"(\bsshpass -p ?|\bmysql(?:dump|admin)? (?:\S{1,100}+ ){0,8}?-p)\S++"),
+    re.compile(r"(\bauth ?= ?\([\"'][^\"'\n]{0,100}+[\"'], ?[\"'])[^\n\"']++"),
+    re.compile(r"(?i)(<(?:password|secret|token|api_?key)>)[^<\n]{1,500}+(?=</)"),
 ]
+_BASIC = re.compile(r"(?i)(\bbasic )([a-z0-9+/]{6,}+)=*+")
 _ASSIGNED = re.compile(
-    r"""(?P<name>(?:pass(?:word|wd|phrase)|[_-](?:pass|pwd)|\bpwd(?!=/)|secret|(?<!unexpected\ )token
-            |credentials?|(?:api|access|account|secret|private|signing|admin|trodden)[_\ -]?key)
-        \\?["']?\ {0,3}(?:(?P<colon>:)(?!:)|=>|=(?!=))\ {0,3})
-        (?:(?P<quote>\\?["'])(?:(?!(?P=quote))(?:\\.|[^\n]))*+
-            |(?P<bare>[^\s"',&]++)(?P<prose>(?=\ [a-z]))?)""",
+    rf"""(?P<name>(?:pass(?:words?|wd|phrase)|[_-](?:pass|pwd)|\bpwd(?!=/)|secret|(?<!unexpected\ )token
+            |credentials?|session_?id|(?-i:_KEY)
+            |(?:api|access|account|secret|private|signing|admin|trodden)[_\ -]?key(?:\ provided)?)
+        (?:_(?:base|hash|\d{{1,2}}))?\\?(?:["']\]?)?(?::\ \w{{1,20}}+(?=\ =\ ))?
+        \ {{0,3}}(?::=|(?P<colon>:)(?!:)|=>|=(?!=))[\ \t]{{0,20}}+)
+        (?:(?P<opening>(?:\w{{1,30}}+\(|\[)?[bru]?(?P<quote>\\?["']))(?:(?!(?P=quote))(?:\\.|[^\n]))*+
+            |(?(colon)(?!{_PLAIN_WORD}))
+                (?P<bare>[^\s"',&]++(?:[,&](?![\w.-]{{1,60}}+[=:])[^\s"',&]++)*+)(?P<prose>(?=\ [a-z]))?)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _NO_SECRET = {"none", "null", "true", "false", "missing", "expired", "invalid", "required", "undefined", MASK}
@@ -61,7 +84,7 @@ def mask_credentials(text: str) -> str:
     text = _ISSUED.sub(MASK, mask_private_keys(text))
     for pattern in _INTRODUCED:
         text = pattern.sub(_after_introduction, text)
-    return _ASSIGNED.sub(_after_name, text)
+    return _ASSIGNED.sub(_after_name, _BASIC.sub(_if_login, text))
 
 
 def mask(text: str) -> str:
@@ -73,12 +96,19 @@ def _after_introduction(match: re.Match[str]) -> str:
     return match[1] + MASK
 
 
+def _if_login(match: re.Match[str]) -> str:
+    """HTTP's Basic scheme sends "user:password" in Base64. "A basic JavaScript app" is no such thing."""
+    decoded = base64.b64decode(match[2][: len(match[2]) // 4 * 4]).decode(errors="replace")
+    user, colon, _ = decoded.partition(":")
+    return match[1] + MASK if colon and user.isprintable() and "\ufffd" not in user else match[0]
+
+
 def _after_name(match: re.Match[str]) -> str:
     if bare := match["bare"]:
         sentence = match["colon"] and match["prose"] is not None and bare.isalpha() and bare.islower()
         if sentence or bare.lower().rstrip(".)}") in _NO_SECRET:
             return match[0]
-    return f"{match['name']}{match['quote'] or ''}{MASK}"
+    return f"{match['name']}{match['opening'] or ''}{MASK}"
 
 
 def _if_random(match: re.Match[str]) -> str:

@@ -18,7 +18,7 @@ FORMATS = [
 _SUSPECT = re.compile(
     r'err|exception|throwable|traceback|file "|_ |fail|panic|fatal|critical|severe|\.go:|undefined|multiple'
     r"|http/|\{|<title|<h1|curl:|\*\*\*|not |no s|denied|fault|killed|memory|dumped"
-    r"|^e   |unable|refused|timed out|timeout|invalid"
+    r"|^e   |unable|refused|timed out|timeout|invalid|^\s++(?:at |\^)|^\^"
 )
 _GOES_ON = re.compile(
     r"(?i)\b(?:retrying|will retry|ignor(?:ed|ing)|non-?fatal|handled|recovered|continuing|falling back"

@@ -1,10 +1,12 @@
 """Python's tracebacks and pytest's reports."""
 
 import re
+from itertools import takewhile
 
 from trodden.distil.findings import Fault, Finding, Format, Output, Place, Rank, split_exception
 
 _TRACEBACK = re.compile(r"( {2}\+ Exception Group )?Traceback \(most recent call last\):$")
+_INDENTED = re.compile(r"( ++)Traceback \(most recent call last\):$")
 _FRAME = re.compile(r' ++File "([^"]++)", line (\d{1,9})(?:, in (\S++))?')
 _GROUP_MARGIN = re.compile(r" ++(?:\| ?|\+-)")
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
@@ -16,6 +18,15 @@ _PYTEST_PLACE = re.compile(r"([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):(?: in (\S++)|
 _EXPLANATION = re.compile(r"E {3}")
 _DEFINITION = re.compile(r"[> ] ++(?:async )?def (\w++)")
 _VERDICT = re.compile(r"(?:FAILED|ERROR) ([^\s:]+\.py)(?:::(\S++))?(?: - (.*))?$")
+
+
+class _Dedented(Output):
+    def __init__(self, output: Output, indent: str) -> None:
+        super().__init__(output.whole)
+        self._indent = indent
+
+    def __getitem__(self, at: int) -> str:
+        return super().__getitem__(at).removeprefix(self._indent)
 
 
 def _read_one(output: Output, at: int) -> tuple[Fault | None, int]:
@@ -41,8 +52,15 @@ def _next_in_chain(output: Output, after: int) -> int | None:
 
 
 def _read_traceback(output: Output, at: int, start: re.Match[str]) -> Finding | None:
-    if start[1]:
-        return _read_group(output, at)
+    return _read_group(output, at) if start[1] else _read_chain(output, at)
+
+
+def _read_indented(output: Output, at: int, start: re.Match[str]) -> Finding | None:
+    """As pip and other wrappers quote it."""
+    return _read_chain(_Dedented(output, start[1]), at)
+
+
+def _read_chain(output: Output, at: int) -> Finding | None:
     fault, end = _read_one(output, at + 1)
     cause = None
     while fault and (following := _next_in_chain(output, end)) is not None:
@@ -52,7 +70,17 @@ def _read_traceback(output: Output, at: int, start: re.Match[str]) -> Finding | 
         if later is None:
             break
         cause, fault = cause or fault, later
-    return _finding(fault, end, cause)
+    finding = _finding(fault, end, cause)
+    if finding and fault:
+        finding.more = _rest_of_message(output, end, fault)
+        fault.message = fault.message or "".join(finding.more[:1])
+    return finding
+
+
+def _rest_of_message(output: Output, at: int, fault: Fault) -> list[str]:
+    """Nothing marks a message's end, so only a colon or an indent shows that it goes on."""
+    lines = list(takewhile(lambda line: line and "Traceback (" not in line, (output[at], output[at + 1])))
+    return lines if fault.said.endswith(":") or any(line.startswith(" ") for line in lines) else []
 
 
 def _finding(fault: Fault | None, end: int, cause: Fault | None) -> Finding | None:
@@ -153,6 +181,7 @@ def _read_verdict(output: Output, at: int, verdict: re.Match[str]) -> Finding:
 
 FORMATS = [
     Format(_TRACEBACK, _read_traceback),
+    Format(_INDENTED, _read_indented),
     Format(_FRAME, _read_syntax_error),
     Format(_TITLE, _read_section),
     Format(_EXPLANATION, _read_untitled),

@@ -9,6 +9,10 @@ _HEADING = re.compile(
     r"(?P<name>(?(thread)[\w.$]++|[\w.$]++(?:(?<=Error)|(?<=Exception)|(?<=Throwable))))"
     r"(?: \[(?P<code>\w++)\])?(?:: ?(?P<message>.*))?$"
 )
+# A class of any name, which only the frames under it show to be an exception.
+_ANY_HEADING = re.compile(
+    r"(?P<name>(?:[\w$]++\.)*+[A-Z][\w$]*+)(?: \[(?P<code>\w++)\])?(?:: (?P<message>.*))?$"
+)
 _CAUSE = re.compile(r"(?:Caused by|\s++\[cause\]): ([\w.$]++)(?: \[\w++\])?(?:: (.*))?")
 _JVM_FRAME = re.compile(r"\s++at (?:[^\s/(]*+/){0,2}([^\s(]++)\(([^():]++):(\d{1,9})\)")
 _NODE_FRAME = re.compile(
@@ -50,11 +54,12 @@ def _thrown_at(output: Output, heading: int) -> Place | None:
 
 def _read(output: Output, at: int, heading: re.Match[str]) -> Finding:
     message = heading["message"] or ""
-    if heading["code"]:
+    if heading["code"] not in (None, "Error"):
         message = f"[{heading['code']}] {message}"
     fault = Fault(heading["name"], message, output[at])
     thrown = _thrown_at(output, at)
-    fatal = heading["thread"] == "main" or heading["uncaught"] or thrown
+    marks = heading.groupdict()
+    fatal = marks.get("thread") == "main" or marks.get("uncaught") or thrown
     end = _first_frame(output, at)
     if end is None:
         return Finding(Rank.FATAL if fatal else Rank.STATED, fault, at + 1)
@@ -77,4 +82,23 @@ def _read(output: Output, at: int, heading: re.Match[str]) -> Finding:
     return Finding(Rank.FATAL if fatal else Rank.TRACED, fault, end, None if current is fault else current)
 
 
-FORMATS = [Format(_HEADING, _read)]
+def _read_from_frame(output: Output, at: int, _: re.Match[str]) -> Finding | None:
+    heading = _ANY_HEADING.match(output[at - 1])
+    return _read(output, at - 1, heading) if heading and _place(output[at]) else None
+
+
+def _read_thrown_value(output: Output, at: int, _: re.Match[str]) -> Finding | None:
+    """What is thrown and is no Error has no frames, and comes straight under the caret."""
+    value, thrown = output[at + 1], _thrown_at(output, at + 1)
+    if not value or _HEADING.match(value) or not thrown or not thrown.file.endswith(("js", ".ts", "[eval]")):
+        return None
+    if _is_frame(output[at + 2]):
+        return None
+    return Finding(Rank.FATAL, Fault(None, value, value, [thrown]), at + 2)
+
+
+FORMATS = [
+    Format(_HEADING, _read),
+    Format(re.compile(r"\s++at "), _read_from_frame),
+    Format(re.compile(r"\s*+\^++$"), _read_thrown_value),
+]
