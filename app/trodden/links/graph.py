@@ -13,7 +13,9 @@ from trodden.service import Service
 from trodden.storage.log import to_text
 from trodden.storage.tables import tasks
 from trodden_learners.auto import Auto
+from trodden_learners.links.sample import MOST_RUNS
 from trodden_learners.links.trust import spectral_radius, weights_of
+from trodden_learners.links.voice import CONTEXTS_AT_ONCE
 
 MAX_LISTENERS = 200
 
@@ -45,8 +47,8 @@ async def _member_memory(service: Service, name: str) -> TaskMemory | None:
     return memory
 
 
-async def _links_of(service: Service, name: str) -> list[Json]:
-    """Trust is fitted afresh, so every worker that is level with the logs gives the same figures."""
+async def _links_of(service: Service, name: str, exact: bool) -> list[Json]:
+    """If `exact`, every run is scored afresh, so workers that are level with the logs agree."""
     memory = await service.shelf.find(name)
     links = []
     for other in memory.settings.links if memory else ():
@@ -54,35 +56,36 @@ async def _links_of(service: Service, name: str) -> list[Json]:
         link: Json = {"task": name, "learns_from": other, "trust": 0.0, "judged_on": 0, "missing": not member}
         if member and memory and (listener := memory.listener):
             voice = listener.voice(member)
-            voice.review_wholly(listener.sample)
+            for _ in range(MOST_RUNS // CONTEXTS_AT_ONCE if exact else 1):
+                voice.review(listener.sample)
+                await asyncio.sleep(0)
             link |= {"trust": voice.trust, "judged_on": voice.judged_on}
         links.append(link)
-        await asyncio.sleep(0)
     weights = weights_of({link["learns_from"]: link["trust"] for link in links})
     return [link | {"weight": weights[link["learns_from"]]} for link in links]
 
 
-async def graph_of(service: Service, listeners: Iterable[str]) -> Json:
-    rows = {name: await _links_of(service, name) for name in listeners}
+async def graph_of(service: Service, listeners: Iterable[str], exact: bool) -> Json:
+    rows = {name: await _links_of(service, name, exact) for name in listeners}
     links = [link for row in rows.values() for link in row]
     weights = {name: {link["learns_from"]: link["weight"] for link in row} for name, row in rows.items()}
     names = sorted({link[end] for link in links for end in ("task", "learns_from")})
     return {"tasks": names, "links": links, "radius": spectral_radius(weights)}
 
 
-async def whole_graph(service: Service, after: str = "") -> Json:
+async def whole_graph(service: Service, after: str, exact: bool) -> Json:
     names = await service.database.read(_listeners, after)
     last = names[MAX_LISTENERS - 1] if len(names) > MAX_LISTENERS else None
-    return await graph_of(service, names[:MAX_LISTENERS]) | {"next": last}
+    return await graph_of(service, names[:MAX_LISTENERS], exact) | {"next": last}
 
 
-async def task_links(service: Service, memory: TaskMemory) -> Json:
+async def task_links(service: Service, memory: TaskMemory, exact: bool) -> Json:
     """With `around`: the links of the task and of those that it hears."""
     listeners = await service.database.read(_listeners, "", memory.name)
     if memory.settings.links:
         await memory.bench.learner(Auto.name)
     reached = [source.member.name for source in (await hear_all(service, memory)).sources]
-    around = await graph_of(service, [memory.name, *reached])
+    around = await graph_of(service, [memory.name, *reached], exact)
     return {
         "task": memory.name,
         "links": [link for link in around["links"] if link["task"] == memory.name],

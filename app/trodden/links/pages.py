@@ -20,13 +20,13 @@ router = page_router()
 
 @router.get("/links", openapi_extra=READERS)
 async def links_page(request: Request, after: TaskName | None = None) -> Response:
-    graph = await whole_graph(service_of(request), after or "")
+    graph = await whole_graph(service_of(request), after or "", exact=False)
     return render(request, "links/page.html", graph=graph, drawing=draw(graph["links"]))
 
 
 async def _panel(request: Request, memory: TaskMemory) -> Json | None:
     try:
-        shown = await task_links(service_of(request), memory)
+        shown = await task_links(service_of(request), memory, exact=False)
     except Problem:
         # While the database is away, a task that has no links needs no card to say so.
         if memory.settings.links:

@@ -15,11 +15,11 @@ CHORES: list[Chore] = [(review_trust, 0.5), (seek_unheard, 1.0)]
 @router.get("/links", response_model=LinkGraph, openapi_extra=READERS)
 async def get_graph(request: Request, after: TaskName | None = None) -> Json:
     """Every link between tasks, with its weight. The `links` setting of a task makes them."""
-    return await graph.whole_graph(service_of(request), after or "")
+    return await graph.whole_graph(service_of(request), after or "", exact=True)
 
 
 @router.get("/tasks/{task}/links", response_model=TaskLinks, openapi_extra=READERS)
 async def get_task_links(request: Request, task: TaskName) -> Json:
     """Whom the task learns from and how far it trusts them, and who learns from it."""
     service = service_of(request)
-    return await graph.task_links(service, await service.shelf.get(task))
+    return await graph.task_links(service, await service.shelf.get(task), exact=True)

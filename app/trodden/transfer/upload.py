@@ -7,9 +7,13 @@ from collections.abc import Callable
 
 from trodden.cli.remote import Refused, Remote, segment
 from trodden.kit.times import seconds_of
+from trodden.transfer.growth import catch_up
+from trodden.transfer.options import Source
 from trodden.transfer.rows import BadRow
 from trodden.transfer.staging import BlockRecord, LockRecord, Staging, TaskRecord
 
+# The server names one refused row at a time, so after the first, few are sent at once.
+ROWS_AFTER_A_REFUSAL = 40
 _ITEM = re.compile(r"\[\d+\]\.")
 
 
@@ -18,9 +22,9 @@ class Stopped(Exception):
 
 
 class Upload:
-    def __init__(self, remote: Remote, staging: Staging, skip_bad: bool) -> None:
-        self._remote, self._staging, self._skip_bad = remote, staging, skip_bad
-        self.accepted = self.duplicates = 0
+    def __init__(self, remote: Remote, staging: Staging, skip_bad: bool, source: Source) -> None:
+        self._remote, self._staging, self._skip_bad, self._source = remote, staging, skip_bad, source
+        self.accepted = self.duplicates = self.grown = 0
 
     def run(self, advance: Callable[[int], None]) -> None:
         for batch in self._staging.batches():
@@ -44,11 +48,27 @@ class Upload:
             except Refused as refusal:
                 if refusal.index is None:
                     raise
-                self._refuse(batch.pop(refusal.index)[0], refusal)
+                self._settle(*batch.pop(refusal.index), refusal)
+                if len(batch) > ROWS_AFTER_A_REFUSAL:
+                    for start in range(0, len(batch), ROWS_AFTER_A_REFUSAL):
+                        self._send(batch[start : start + ROWS_AFTER_A_REFUSAL])
+                    return
             else:
                 self.accepted += receipt["accepted"]
                 self.duplicates += receipt["duplicates"]
                 return
+
+    def _settle(self, place: str, row: bytes, refusal: Refused) -> None:
+        if refusal.status != 409 or self._source == "runs":
+            return self._refuse(place, refusal)
+        # A span's ids are one run's alone, though the receiver may have known more of it than the file.
+        match "stored" if self._source == "spans" else catch_up(self._remote, row):
+            case "grown":
+                self.grown += 1
+            case "stored":
+                self.duplicates += 1
+            case "clash":
+                self._refuse(place, refusal)
 
     def _refuse(self, place: str, refusal: Refused) -> None:
         row = BadRow(place, _ITEM.sub("", str(refusal), count=1))

@@ -19,7 +19,7 @@ REMEMBERED_PLANS = 2
 LEAST_FALL = 0.5
 # Trust is due again when either task has this share more runs, or at most so many more.
 GROWTH, MOST_OWN_RUNS, MOST_OTHER_RUNS = 0.03, 100, 1000
-# How many contexts one review may ask about again, unless it is told otherwise.
+# How many contexts one review may ask about again.
 CONTEXTS_AT_ONCE = 4
 
 
@@ -108,9 +108,9 @@ class Voice:
             self.model.runs - other > min(GROWTH * other, MOST_OTHER_RUNS)
         )
 
-    def review(self, sample: Sample, contexts: float = CONTEXTS_AT_ONCE) -> None:
-        """Fits trust again. Runs not yet scored are scored; of the others, those of so many contexts."""
-        runs = self.model.runs
+    def review(self, sample: Sample) -> None:
+        """Fits trust again. Runs not yet scored are scored; of the others, those of a few contexts."""
+        runs, contexts = self.model.runs, CONTEXTS_AT_ONCE
         if self._reviewed == (sample.changes, runs) and not self._behind:
             return
         trials, alone, rewards = sample.table
@@ -134,9 +134,6 @@ class Voice:
 
     def forget(self, number: int) -> None:
         self._scores.pop(number, None)
-
-    def review_wholly(self, sample: Sample) -> None:
-        self.review(sample, math.inf)
 
     def _scored_at(self, trial: Trial) -> int:
         return self._scores[trial.number][0] if trial.number in self._scores else -1
