@@ -204,7 +204,7 @@ def test_a_tool_with_a_job_of_its_own_is_no_fallback(shared):
 
 def told(task, *verdicts, success):
     steps = [{"name": name, "success": worked} for name, worked in verdicts]
-    return {"task": task, "steps": steps, "success": success}
+    return {"task": task, "path": [name for name, _ in verdicts], "steps": steps, "success": success}
 
 
 def test_a_step_that_rescues_runs_is_a_fallback_but_the_next_step_is_not(shared):
