@@ -12,7 +12,7 @@ from trodden_client import _cleaning as cleaning
 from trodden_client._core import EXIT_SECONDS, Core
 from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
-from trodden_client._following import Result, Tools, follow
+from trodden_client._following import Costs, Result, Reward, Tools, follow
 from trodden_client._guide import Guide, GuideTerms
 from trodden_client._link import address_of
 from trodden_client._question import Question, Suggestion, Terms
@@ -63,14 +63,19 @@ class Trodden:
         *,
         attempts: int = ATTEMPTS,
         backtrack: bool = True,
+        costs: Costs | None = None,
+        reward: Reward | None = None,
         **terms: Unpack[Terms],
     ) -> Result:
         """Passes `value` through the tools of the suggested path, and goes round a tool that raises.
 
         With `backtrack`, finished steps are given up where no other path begins with them. When no
         attempt or no path is left, the last tool's exception is raised.
+
+        `costs` gives each tool's cost, as a number or as a function of what it returned. `reward` is a
+        function that scores the last tool's result from 0 to 1.
         """
-        return drive(self._following(task, tools, value, attempts, backtrack, terms))
+        return drive(self._following(task, tools, value, attempts, backtrack, costs, reward, terms))
 
     async def afollow(
         self,
@@ -80,11 +85,13 @@ class Trodden:
         *,
         attempts: int = ATTEMPTS,
         backtrack: bool = True,
+        costs: Costs | None = None,
+        reward: Reward | None = None,
         step_timeout: float | None = None,
         **terms: Unpack[Terms],
     ) -> Result:
         """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
-        script = self._following(task, tools, value, attempts, backtrack, terms)
+        script = self._following(task, tools, value, attempts, backtrack, costs, reward, terms)
         return await adrive(script, self._core, step_timeout)
 
     def guide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
@@ -206,8 +213,17 @@ class Trodden:
         return Question.of(task, done, terms, self._core.warnings)
 
     def _following(
-        self, task: str, tools: Tools, value: Any, attempts: int, backtrack: bool, terms: Terms
+        self,
+        task: str,
+        tools: Tools,
+        value: Any,
+        attempts: int,
+        backtrack: bool,
+        costs: Costs | None,
+        reward: Reward | None,
+        terms: Terms,
     ) -> Script[Result]:
         named = {cleaning.nfc(name): tool for name, tool in tools.items()}
         router = Router(self._core, named, attempts, backtrack)
-        return follow(router, self._question(task, (), terms), named, value)
+        priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
+        return follow(router, self._question(task, (), terms), named, value, priced, reward)

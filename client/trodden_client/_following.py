@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from trodden_client._attempt import Attempt
+from trodden_client._attempt import Attempt, Step
 from trodden_client._driving import Call, Script
-from trodden_client._errors import TroddenError, is_failure
+from trodden_client._errors import TroddenError, describe, is_failure
 from trodden_client._question import Question
 from trodden_client._routing import Router, giving_up
+from trodden_client._warnings import Warnings
 
 Tools = Mapping[str, Callable[[Any], Any]]
+Costs = Mapping[str, float | Callable[[Any], float | None]]
+Reward = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,14 @@ class Result:
     errors: Mapping[str, Exception]
 
 
-def follow(router: Router, question: Question, tools: Tools, value: Any) -> Script[Result]:
+def follow(
+    router: Router, question: Question, tools: Tools, value: Any, costs: Costs | None, reward: Reward | None
+) -> Script[Result]:
     router.check(question)
+    if unknown := sorted(set(costs or ()).difference(tools)):
+        raise ValueError(f"No tool is given for {unknown}, which `costs` names.")
+    if not (reward is None or callable(reward)):
+        raise TypeError("reward should be a function that takes the result and gives a number from 0 to 1")
     attempt: Attempt = yield Call(partial(router.start, question), asks=True)
     # values[n] is what the path's step n takes, kept so that another path can branch off there.
     values = [value]
@@ -38,15 +47,20 @@ def follow(router: Router, question: Question, tools: Tools, value: Any) -> Scri
         del values[len(attempt.taken) + 1 :]
         try:
             while (name := attempt.upcoming) is not None:
-                with attempt.begin(name):
+                # A tool that is not listed is free. Were its cost unknown, the other paths' would stand in.
+                price = None if costs is None else costs.get(name, 0.0)
+                with attempt.begin(name) as step:
+                    step.cost = None if callable(price) else price
                     values.append((yield Call(partial(tools[name], values[-1]))))
+                if callable(price):
+                    _charge(step, price, values[-1], router.core.warnings)
         except BaseException as error:
             router.core.report(attempt.outcome(error))
             if not (isinstance(error, Exception) and is_failure(error)):
                 raise
             errors[attempt.taken[-1]] = failure = error
         else:
-            router.core.report(attempt.outcome())
+            yield from _report_success(router, attempt, reward, values[-1])
             return Result(values[-1], attempt.path, tuple(ids), errors)
         try:
             attempt = yield Call(partial(router.go_round, attempt, len(ids)), asks=True)
@@ -54,3 +68,24 @@ def follow(router: Router, question: Question, tools: Tools, value: Any) -> Scri
         except TroddenError as cause:
             failure.add_note(giving_up(attempt, cause))
         raise failure
+
+
+def _charge(step: Step, price: Callable[[Any], float | None], result: Any, warnings: Warnings) -> None:
+    try:
+        step.cost = price(result)
+    except Exception as error:
+        warnings.warn("Trodden left out the cost of %r, whose function raised %s", step.name, describe(error))
+
+
+def _report_success(router: Router, attempt: Attempt, reward: Reward | None, result: Any) -> Script[None]:
+    """The path has worked, whatever becomes of judging it."""
+    outcome = attempt.outcome()
+    try:
+        if reward is not None:
+            outcome["reward"] = yield Call(partial(reward, result))
+    except Exception as error:
+        if not is_failure(error):
+            raise
+        router.core.warnings.warn("Trodden left out a reward, whose function raised %s", describe(error))
+    finally:
+        router.core.report(outcome)

@@ -125,3 +125,22 @@ def test_it_goes_round_while_the_server_is_away_and_reports_later(relayed, relay
         (False, None),
         (True, ["fetch"]),
     ]
+
+
+def test_it_reports_costs_and_a_reward(follow, client, task):
+    task.prefer(A, OCR)
+    follow(Tools(parse=ValueError()), costs={"parse": 0.25, "ocr": len}, reward=lambda text: len(text) / 24)
+    first, second = task.outcomes(client)
+    assert ([step["cost"] for step in first["steps"]], first.get("reward")) == ([0, 0.25], None)
+    assert ([step.get("cost") for step in second["steps"]], second["reward"]) == ([None, 12], 0.5)
+
+
+def test_a_cost_or_a_reward_that_raises_spoils_no_run(follow, client, task, caplog):
+    task.prefer(A)
+    assert follow(Tools(), costs={"parse": int}, reward=int).value == "in>fetch>parse"
+    [outcome] = task.outcomes(client)
+    assert (outcome["success"], outcome.get("reward"), outcome["steps"][1].get("cost")) == (True, None, None)
+    assert "the cost of 'parse'" in caplog.text
+    assert "a reward" in caplog.text
+    with pytest.raises(ValueError, match="prase"):
+        follow(Tools(), costs={"prase": 1})
