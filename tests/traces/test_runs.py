@@ -147,3 +147,9 @@ def test_any_spans_give_valid_outcomes_whatever_their_order(spans, random):
     assert outcomes(random.sample(spans, len(spans))) == found
     ids = [resolve(Outcome.model_validate(outcome), None, 2e9).outcome["id"] for outcome in found]
     assert len(set(ids)) == len(ids)
+
+
+def test_a_plain_span_gives_its_cost_to_the_one_run_inside_it():
+    spans = [span(1, 0, 0, 9, {"trodden.cost": 0.5}), agent("a", 2, 1, 1, 4), tool("x", 3, 2, 2, 3)]
+    assert outcomes(spans)[0]["cost"] == 0.5
+    assert [run.get("cost") for run in outcomes([*spans, agent("b", 4, 1, 5, 8)])] == [None, None]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from trodden.kit.schema import Json
@@ -153,6 +154,27 @@ def _merged(*layers: Json) -> Json:
     return merged
 
 
+def _costs_round(node: Node) -> list[float | None]:
+    """Of the plain spans that hold this run and no other work, the outermost first."""
+    costs: list[float | None] = []
+    while (parent := node.parent) and parent.span.role == "other" and not parent.identity:
+        if len(_workers(parent)) > 1:
+            break
+        costs.append(parent.span.cost)
+        node = parent
+    return costs[::-1]
+
+
+def _workers(node: Node) -> list[Node]:
+    """Two are enough to know that there are several."""
+    working = (
+        child
+        for child in node.children
+        if child.span.role in ("agent", "tool") or child.tools_below or child.agents_below or child.identity
+    )
+    return list(islice(working, 2))
+
+
 def _run_of(trace_id: str, group: list[_Scope]) -> Run | None:
     """The innermost span gives the id and the times, since those round it may come much later."""
     first, last = group[0], group[-1]
@@ -183,7 +205,8 @@ def _run_of(trace_id: str, group: list[_Scope]) -> Run | None:
         "steps": steps,
         "latency_ms": (span.end // 1000 - span.start // 1000) / 1000,
     }
-    cost = next((each.cost for each in reversed(spans) if each.cost is not None), last.node.cost)
+    stated = [*_costs_round(first.node), *(each.cost for each in reversed(spans))]
+    cost = next((each for each in stated if each is not None), last.node.cost)
     if cost is not None:
         outcome["cost"] = round(cost, 12)
     if "success" not in marks and not marks.get("cancelled"):
