@@ -1,17 +1,30 @@
 """`trodden import`, `export` and `recommend`, against real server processes."""
 
 import json
+import os
+from subprocess import CompletedProcess
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.support.api import A, Api, B, ok, runs
-from tests.support.servers import Server, free_port, trodden
+from tests.support.servers import Server, free_port
+from tests.support.servers import trodden as trodden_process
+from tests.traces.making import agent, request, tool
+from trodden.cli.main import app
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Server(f"sqlite:///{tmp_path_factory.mktemp('cli') / 'trodden.db'}") as server:
         yield server
+
+
+def trodden(*arguments, input=None):
+    """In this process, which spares a second or so for each command."""
+    unset = {name: None for name in os.environ if name.startswith("TRODDEN_")}
+    result = CliRunner().invoke(app, list(map(str, arguments)), input, unset, catch_exceptions=False)
+    return CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 
 
 def lines(rows):
@@ -25,7 +38,7 @@ def import_text(server, text, *flags):
 def test_real_runs_are_stored_once_and_survive_a_kill(serve, database_url, shared_data):
     server = serve(database_url)
     api, file = Api(server.http), shared_data / "runs" / "agentdojo.jsonl"
-    first = trodden("import", file, TRODDEN_URL=server.url)
+    first = trodden_process("import", "-", input=file.read_text(), TRODDEN_URL=server.url)
     assert first.stdout == "2,756 new outcomes in 97 tasks; 0 already stored.\n"
     assert "2756/2756" in first.stderr
     before = api.items("/v1/tasks"), api.items("/v1/steps"), api.paths("banking.user_task_0")
@@ -42,6 +55,52 @@ def test_a_log_that_has_grown_adds_only_what_is_new(server):
     assert import_text(server, lines([row] * 2)).stdout.startswith("2 new")
     respelt = {"context": {"b": 2.0, "a": 1}, "success": True, "path": A, "task": "grown", "cost": None}
     assert import_text(server, lines([respelt] * 3)).stdout == "1 new outcome in 1 task; 2 already stored.\n"
+
+
+def import_events(server, task, *events):
+    log = "case,activity,time\n" + "".join(f"{case},{step},2025-03-{day:02}\n" for case, step, day in events)
+    return import_text(server, log, "--task", task, "--success-if-ends", "ship")
+
+
+def test_cases_that_gain_events_are_brought_up_to_date(server):
+    api, names = Api(server.http), [f"#{number}/.." for number in range(45)]
+    first = [("done", "ship", 1), *((name, "receive", 1) for name in names)]
+    second = first + [(name, "ship", 3) for name in names] + [("new", "ship", 3)]
+    third = [*second, (names[0], "pack", 2)]
+    assert import_events(server, "orders", *first).stdout.startswith("46 new")
+    ok(server.http.patch("/v1/tasks/orders/outcomes/%230%2F%2E%2E", json={"reward": 0.5}))
+    ok(server.http.delete("/v1/tasks/orders/outcomes/%231%2F%2E%2E"))
+    said = [import_events(server, "orders", *log).stdout for log in (second, third, third, second, first)]
+    assert said == [
+        "1 new outcome in 1 task; 44 cases brought up to date, 2 already stored.\n",
+        "0 new outcomes in 1 task; 1 case brought up to date, 46 already stored.\n",
+        *["0 new outcomes in 1 task; 47 already stored.\n"] * 2,
+        "0 new outcomes in 1 task; 46 already stored.\n",
+    ]
+    counts = {
+        path: (row["runs"], row["successes"]) for path, row in api.paths("orders").items() if row["runs"]
+    }
+    assert counts == {("ship",): (2, 2), ("receive", "ship"): (43, 43), ("receive", "pack", "ship"): (1, 1)}
+    case = api.get("/v1/tasks/orders/outcomes/%230%2F%2E%2E")
+    assert (case["reward"], case["latency_ms"]) == (0.5, 2 * 86_400_000)
+
+
+@pytest.mark.parametrize(("task", "step", "day"), [("later", "receive", 2), ("other", "return", 1)])
+def test_another_case_with_the_same_id_is_still_a_clash(server, task, step, day):
+    import_events(server, task, (1, "receive", 1), (2, "ship", 1))
+    refused = import_events(server, task, (1, step, day), (1, "ship", 3))
+    assert (refused.returncode, "(case '1'): id:" in refused.stderr) == (1, True)
+    assert Api(server.http).get(f"/v1/tasks/{task}/outcomes/1")["path"] == ["receive"]
+
+
+def test_a_traced_run_that_the_receiver_knew_better_counts_once(server):
+    spans = [agent("traced", 1, 0, 0, 9, error="E"), tool(A[0], 2, 1, 1, 2, error="E")]
+    # As the receiver stores a run whose decision had more steps than ran.
+    whole = {"task": "traced", "id": f"otel-{1:032x}-{1:016x}", "path": A, "success": False}
+    Api(server.http).report(whole)
+    assert (
+        import_text(server, lines([request(spans)])).stdout == "0 new outcomes in 1 task; 1 already stored.\n"
+    )
 
 
 def test_bad_rows_are_named_by_line_and_nothing_is_stored(server):
@@ -123,6 +182,6 @@ def test_a_command_that_fails_says_why_in_one_line(server, arguments, words):
 
 
 def test_a_missing_server_is_explained():
-    result = trodden("recommend", "t", "--url", f"http://127.0.0.1:{free_port()}")
+    result = trodden_process("recommend", "t", "--url", f"http://127.0.0.1:{free_port()}")
     assert result.returncode == 1
     assert "trodden serve" in result.stderr

@@ -71,6 +71,28 @@ def test_tasks_may_number_their_cases_alike_but_a_slip_does_not_split_a_case():
     assert "task: the case's rows differ" in check(log + "BAR,1,y,1").bad[0]
 
 
+def test_a_row_without_its_task_does_not_split_a_case():
+    log = "task,case,activity\nt,1,a\n,1,b\n"
+    for options in ({}, {"task": "given"}):
+        assert [run["path"] for run in read(log, success_if_has=["b"], **options)] == [["a", "b"]]
+    assert check(log + "u,1,c", success_if_has=["b"]).outcomes == []
+
+
+def test_a_log_with_the_newest_first_reads_the_same():
+    rows = ["1,receive,2025-03-14", "1,pack,2025-03-14", "1,ship,2025-03-15"]
+    for listed in (rows, rows[::-1]):
+        [run] = read("\n".join(["case,activity,date", *listed]), task="t", success_if_has=["ship"])
+        assert run["path"] == ["receive", "pack", "ship"]
+
+
+def test_a_failed_activity_is_a_step_and_what_is_left_out_is_named():
+    log = "case,activity,lifecycle\n1,a,Started\n1,a,Done\n1,b,FAILED"
+    [run], _, notes = check(log, task="t", success_if_lacks=["b"])
+    assert (run["path"], run["failed_step"]) == (["a", "b"], 1)
+    assert "1 ('started')" in notes
+    assert "--column time=HEADER" in notes
+
+
 def test_a_real_log(shared_data):
     content = (shared_data / "runs" / "receipt_events.csv.gz").read_bytes()
     runs = read(content, task="t", success_if_has=["T05 Print and send confirmation of receipt"])

@@ -225,3 +225,20 @@ def test_csv_export_holds_no_formula_and_reads_back(name, path, context, by_posi
         for row in csv.reader(io.StringIO(out.getvalue().decode("utf-8-sig")), delimiter=delimiter):
             assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
     assert read(out.getvalue()) == [OutcomeRecord(**run).model_dump(exclude_none=True)]
+
+
+@pytest.mark.parametrize("cell", ["['a' 'b c']", "('a', 'b c')", "['a', 'b c']", "a —> b c", "a ⟶ b c"])
+def test_paths_as_numpy_python_and_word_processors_write_them(cell):
+    assert read(f'task,path,success\nt,"{cell}",✅')[0]["path"] == ["a", "b c"]
+
+
+def test_a_header_in_other_letters_and_a_comment_with_a_comma_are_no_runs():
+    table = "id,task,path,success\n# March, so far\n#1,t,a,yes\nID,Task,Path,Success\n# 2,t,a,no"
+    assert [run["id"] for run in read(table)] == ["#1", "# 2"]
+
+
+@pytest.mark.parametrize(
+    "at", ["2025-03-14 09.30", "14.3.2025 9.30.00", "2025-03-14T10.30+01:00", "202503140930"]
+)
+def test_a_clock_with_dots_or_no_marks_keeps_its_minutes(at):
+    assert read(f"task,path,success,at\nt,a,1,{at}")[0]["at"] == "2025-03-14T09:30:00Z"

@@ -8,11 +8,12 @@ import typer
 
 from trodden.cli.options import DEFAULT_URL, Url
 from trodden.cli.output import Failure, counted, path_text
-from trodden.transfer.options import DateOrder, Decimal, Findings, Format, Options
+from trodden.transfer.options import DateOrder, Decimal, Findings, Format, Options, Source
 
 if TYPE_CHECKING:
     from trodden.cli.remote import Remote
     from trodden.transfer.staging import Staging
+    from trodden.transfer.upload import Upload
 
 RUNS_SHOWN = 3
 
@@ -87,15 +88,17 @@ def import_file(
             _list_bad_rows(file, staging)
             so = "so nothing would be stored" if dry_run else "so nothing was stored"
             raise Failure(f"{counted(staging.bad, 'bad row')}, {so}. Mend them, or give --skip-bad.")
-        accepted, duplicates = (0, 0) if remote is None else _send(remote, staging, skip_bad)
+        upload = None if remote is None else _send(remote, staging, skip_bad, findings.source)
     _list_bad_rows(file, staging)
     skipped = f", {counted(staging.bad, 'bad row')} skipped" if staging.bad else ""
     tasks = counted(len(staging.tasks), "task")
-    if dry_run:
+    if upload is None:
         found = f"{counted(staging.outcomes, 'outcome')} in {tasks}, {staging.successes:,} successful"
         print(f"{found}{skipped}. This was a dry run, so nothing was stored.")
     else:
-        print(f"{counted(accepted, 'new outcome')} in {tasks}; {duplicates:,} already stored{skipped}.")
+        grown = f"{counted(upload.grown, 'case')} brought up to date, " if upload.grown else ""
+        old = f"{grown}{upload.duplicates:,} already stored"
+        print(f"{counted(upload.accepted, 'new outcome')} in {tasks}; {old}{skipped}.")
 
 
 def _check(file: Path, options: Options, staging: "Staging") -> Findings:
@@ -137,7 +140,7 @@ def _preview(findings: Findings, staging: "Staging") -> None:
         print(f"{place}: {path}\n  {orjson.dumps(rest).decode()}")
 
 
-def _send(remote: "Remote", staging: "Staging", skip_bad: bool) -> tuple[int, int]:
+def _send(remote: "Remote", staging: "Staging", skip_bad: bool, source: Source) -> "Upload":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -145,7 +148,7 @@ def _send(remote: "Remote", staging: "Staging", skip_bad: bool) -> tuple[int, in
     from trodden.transfer.upload import Stopped, Upload
 
     upload, columns = (
-        Upload(remote, staging, skip_bad),
+        Upload(remote, staging, skip_bad, source),
         (*Progress.get_default_columns(), MofNCompleteColumn()),
     )
     try:
@@ -153,9 +156,10 @@ def _send(remote: "Remote", staging: "Staging", skip_bad: bool) -> tuple[int, in
             bar = progress.add_task("Importing", total=staging.outcomes)
             upload.run(lambda rows: progress.advance(bar, rows))
     except (Refused, Stopped) as error:
-        stored = f"Stored before it: {counted(upload.accepted, 'outcome')}, which will not be repeated."
-        raise Failure(f"{error} {stored}" if upload.accepted else str(error)) from None
-    return upload.accepted, upload.duplicates
+        written = upload.accepted + upload.grown
+        stored = f"Stored before it: {counted(written, 'outcome')}, which will not be repeated."
+        raise Failure(f"{error} {stored}" if written else str(error)) from None
+    return upload
 
 
 def _list_bad_rows(file: Path, staging: "Staging") -> None:

@@ -15,8 +15,11 @@ _TRUE = (
     "true t yes y 1 1.0 1,0 ok success succeeded successful pass passed ✓ ✔ wahr ja vrai oui verdadero sí si"
 )
 _FALSE = "false f no n 0 0.0 0,0 error failure fail failed ✗ ✘ falsch nein faux non falso"
-_FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
-_ARROW = re.compile(r"-+>|=>|>+|[→›»\uff1e]")
+_FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False) | {"✅": True, "❌": False}
+_ARROW = re.compile(r"[-–—]+>|=>|>+|[→⟶⇒➔›»\uff1e]")
+# A list or a tuple, as JSON or as Python prints it.
+_LIST = re.compile(r"""\[\s*['"\]]|\(\s*['"].*\)$|\(\)$""", re.S)
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 # Where a spreadsheet would begin a formula. One that splits at semicolons begins a cell after each.
 _FORMULA = r"""(?='*[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"""
 _UNGUARDED, _GUARDED = re.compile(f"(^|;){_FORMULA}"), re.compile(f"(^|;)'{_FORMULA}")
@@ -63,7 +66,10 @@ def read_json_cell(text: str) -> Any:
 def read_path(text: str, separator: str | None = None) -> Any:
     if text == NO_TOOLS:
         return []
-    if re.match(r"""\[\s*['"\]]""", text):
+    if _LIST.match(text):
+        # NumPy prints no commas, and Python would read ['a' 'b'] as ['ab'].
+        if re.fullmatch(r"\[\s*\]", _QUOTED.sub("", text)):
+            text = f"[{','.join(_QUOTED.findall(text))}]"
         return read_json_cell(text)
     steps = [step.strip() for step in (text.split(separator) if separator else _ARROW.split(text))]
     if "" in steps:

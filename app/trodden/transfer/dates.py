@@ -14,6 +14,7 @@ _CLOCK = re.compile(
     r"(?:,? at |,? |t|:)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
     r" ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc| \(.*\))?$"
 )
+_DOTTED_CLOCK = re.compile(r"(?<=\d[ T])\d\d?\.\d\d(?:\.\d\d)?(?!\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d])")
@@ -46,10 +47,12 @@ class Dates:
             raise ValueError(_UNREADABLE) from None
 
     def _spelt(self, original: str) -> datetime:
+        # Before ISO 8601 is tried, which takes 09.30 for nine o'clock and a fraction.
+        text = _DOTTED_CLOCK.sub(lambda clock: clock[0].replace(".", ":"), original)
         try:
-            return datetime.fromisoformat(original)
+            return datetime.fromisoformat(text)
         except ValueError:
-            text = _plain(original)
+            text = _plain(text)
         if not (clock := _CLOCK.search(text)):
             return datetime(*self._day(text, original))
         hour, minute, second, fraction, half, utc, sign, hours, minutes = clock.groups("")
@@ -114,6 +117,9 @@ def _counted(text: str) -> datetime:
         return _SPREADSHEET_ZERO + timedelta(seconds=round(number * 86400))
     if len(whole) == 14:
         return datetime.strptime(whole, "%Y%m%d%H%M%S")
+    # As milliseconds, these would all be in 1976.
+    if len(whole) == 12 and whole.startswith("20"):
+        return datetime.strptime(whole, "%Y%m%d%H%M")
     while number >= 1e10:
         number /= 1000
     if number < 1e8:

@@ -14,7 +14,14 @@ from trodden.transfer.tables import Table
 
 ACTIVITIES_COUNTED, ACTIVITIES_SHOWN = 10_000, 8
 # In XES, an activity's other events (such as `start`) lead up to one of these.
-_ENDINGS = {"": None, "complete": None, "completed": None, "end": None, "ate_abort": False, "pi_abort": False}
+_ENDINGS: dict[str, bool | None] = {
+    **dict.fromkeys(
+        ("", "complete", "completed", "end", "ended", "done", "finished", "success", "succeeded")
+    ),
+    **dict.fromkeys(
+        ("ate_abort", "pi_abort", "abort", "aborted", "fail", "failed", "failure", "error"), False
+    ),
+}
 _OF_THE_CASE = ("task", "success", "reward", "expert", "cancelled")
 _RULES = "--success-if-has, --success-if-ends or --success-if-lacks ACTIVITY"
 
@@ -33,17 +40,17 @@ class EventLog:
         self._unmet = self._has | self._ends | self._lacks
         self._activities: Counter[str] = Counter()
         self._passed_over = 0
+        self._other_stages: set[str] = set()
 
     def read(self) -> Iterator[Row | BadRow]:
         columns = self._table.layout.fields
         judged = self._options.judges_cases or "success" in columns or "step_success" in columns
-        for _, packed in grouped(self._events()):
+        for events in self._cases():
             if not judged:
                 raise Unreadable(
                     f"it is an event log that does not say which cases succeeded. Give {_RULES}, "
                     f"or --column success=HEADER. {self._common_activities()}"
                 )
-            events = [json.loads(event) for event in packed]
             # A case that lacks one of its steps would teach a path that never ran.
             if bad := [BadRow(event["place"], event["cause"]) for event in events if "cause" in event]:
                 yield from bad
@@ -56,7 +63,22 @@ class EventLog:
                 raise Unreadable(f"no {missing}")
             self._findings.notes.append(f"No {missing}")
         if self._passed_over:
-            self._findings.notes.append(f"Events left out, as they end no activity: {self._passed_over:,}.")
+            stages = ", ".join(map(repr, sorted(self._other_stages)))
+            left_out = f"Events left out, as they end no activity: {self._passed_over:,} ({stages})."
+            self._findings.notes.append(left_out)
+        if "at" not in columns:
+            self._findings.notes.append(
+                "No column gives the time, so events are in the file's order. --column time=HEADER names one."
+            )
+
+    def _cases(self) -> Iterator[list[Json]]:
+        """Tasks may number their cases alike. A row that names no task may be of any of them."""
+        for _, packed in grouped(self._events()):
+            events = [json.loads(event) for event in packed]
+            by_task: dict[str, list[Json]] = {}
+            for event in events:
+                by_task.setdefault(event["of_task"], []).append(event)
+            yield from [events] if "" in by_task or self._options.task is not None else by_task.values()
 
     def _common_activities(self) -> str:
         common = self._activities.most_common(ACTIVITIES_SHOWN)
@@ -66,16 +88,18 @@ class EventLog:
         columns = self._table.layout.fields
         for cells in self._table.grid.rows():
             row = self._table.read(cells)
-            # Tasks may number their cases alike, but a task in other letters is a slip to be named.
+            # A task in other letters is a slip to be named, so its rows stay together.
             task = unicodedata.normalize("NFKC", cells.cells[columns["task"]]) if "task" in columns else ""
-            key = ascii((task.casefold(), unicodedata.normalize("NFC", cells.cells[columns["case"]])))
+            key = ascii(unicodedata.normalize("NFC", cells.cells[columns["case"]]))
             if isinstance(row, Row):
-                if row.fields.get("lifecycle", "").lower() not in _ENDINGS:
+                if (stage := row.fields.get("lifecycle", "").lower()) not in _ENDINGS:
                     self._passed_over += 1
+                    if len(self._other_stages) < ACTIVITIES_SHOWN:
+                        self._other_stages.add(stage[:60])
                     continue
                 row = self._checked(row)
             event = row.fields if isinstance(row, Row) else {"cause": row.cause}
-            yield key, json.dumps(event | {"place": row.place})
+            yield key, json.dumps(event | {"place": row.place, "of_task": task.casefold()})
 
     def _checked(self, row: Row) -> Row | BadRow:
         layout = self._table.layout
@@ -93,7 +117,7 @@ class EventLog:
         place = f"{events[0]['place']} (case {events[0]['case'][:60]!r})"
         run: Json = {"id": events[0]["case"]}
         if "at" in events[0]:
-            events.sort(key=lambda event: datetime.fromisoformat(event["at"]))
+            events = _in_order(events)
             run["at"] = events[0]["at"]
         for field in _OF_THE_CASE:
             said = {event[field] for event in events if field in event}
@@ -129,6 +153,14 @@ class EventLog:
             and (not self._ends or path[-1] in self._ends)
             and self._lacks.isdisjoint(path)
         )
+
+
+def _in_order(events: list[Json]) -> list[Json]:
+    """Events of the same time keep the file's order, which is backwards where it has the newest first."""
+    times = [datetime.fromisoformat(event["at"]) for event in events]
+    newest_first = times[0] > times[-1] and times == sorted(times, reverse=True)
+    listed = reversed(events) if newest_first else events
+    return sorted(listed, key=lambda event: datetime.fromisoformat(event["at"]))
 
 
 def _step(event: Json) -> Json:

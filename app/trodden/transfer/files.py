@@ -73,7 +73,7 @@ def _read_objects(
         return
     keys = first.fields.keys() if isinstance(first, Row) else {}.keys()
     if not TRACE_KEYS.isdisjoint(keys) and "path" not in keys:
-        findings.kind = "traces"
+        findings.kind, findings.source = "traces", "spans"
         yield from read_traces(chain([first], rest), options, findings)
     elif options.columns or options.context or options.judges_cases or _is_flat(first, findings):
         yield from _read_grid(grid_of_objects(objects), mapping, options, findings)
@@ -101,6 +101,7 @@ def _read_grid(grid: Grid, mapping: Mapping, options: Options, findings: Finding
         findings.notes.append("It has no rows under its header.")
     table = Table(grid, layout, options)
     if layout.is_event_log:
+        findings.source = "events"
         yield from EventLog(table, options, findings).read()
     elif options.judges_cases:
         raise Unreadable("it has one run to a row, and the --success-if options are for event logs.")

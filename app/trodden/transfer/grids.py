@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trodden.kit import limits
-from trodden.transfer.columns import Mapping
+from trodden.transfer.columns import Mapping, plain
 from trodden.transfer.rows import BadRow, Row, Unreadable
 from trodden.transfer.text import Text
 
@@ -62,6 +62,7 @@ def grid_of_text(file: Text, mapping: Mapping, delimiters: str = DELIMITERS) -> 
                 best, header, delimiter, above = rank, cells, mark, number
     if not header:
         raise Unreadable("it has no header.")
+    plains = [plain(name) for name in header]
 
     def rows() -> Iterator[Cells]:
         with file.open() as source:
@@ -79,10 +80,24 @@ def grid_of_text(file: Text, mapping: Mapping, delimiters: str = DELIMITERS) -> 
                     fault = f"a quote is not closed where its cell ends (read to line {last})"
                     yield _fitted(place, _trimmed(lines.begun.split(delimiter)), header)._replace(fault=fault)
                     continue
-                if any(cells) and cells != header and not (cells[0][:1] == "#" and not any(cells[1:])):
+                if any(cells) and not _is_header(cells, plains) and not _is_comment(cells, header):
                     yield _fitted(place, cells, header)
 
     return Grid(header, delimiter, rows)
+
+
+def _is_header(cells: list[str], plains: list[str]) -> bool:
+    """In files joined end to end it comes again, perhaps in other letters."""
+    return len(cells) == len(plains) and all(map(str.__eq__, map(plain, cells), plains))
+
+
+def _is_comment(cells: list[str], header: list[str]) -> bool:
+    """An id such as #12 begins no comment, and a comment may hold the delimiter."""
+    if cells[0][:1] != "#":
+        return False
+    return not any(cells[1:]) or (
+        cells[0][:2] == "# " and cells[0][2:3].isalpha() and len(cells) < len(header)
+    )
 
 
 def _fitted(place: str, cells: list[str], header: list[str]) -> Cells:

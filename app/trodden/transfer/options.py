@@ -7,6 +7,8 @@ from typing import Literal
 Format = Literal["jsonl", "json", "csv", "tsv"]
 DateOrder = Literal["day-first", "month-first"]
 Decimal = Literal["point", "comma"]
+# What a file's outcomes are made from.
+Source = Literal["runs", "events", "spans"]
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Findings:
     """Filled in as the file is read."""
 
     kind: str = ""
+    source: Source = "runs"
     # The header that each field was taken from.
     columns: dict[str, str] = field(default_factory=dict)
     # What was assumed or left out.

@@ -60,7 +60,8 @@ class Upload:
 
     def _settle(self, place: str, row: bytes, refusal: Refused) -> None:
         if refusal.status != 409 or self._source == "runs":
-            return self._refuse(place, refusal)
+            self._refuse(place, refusal)
+            return
         # A span's ids are one run's alone, though the receiver may have known more of it than the file.
         match "stored" if self._source == "spans" else catch_up(self._remote, row):
             case "grown":
