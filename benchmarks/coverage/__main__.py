@@ -8,7 +8,7 @@ from benchmarks.coverage.trials import LOGGERS, WORLDS, Case, covered, trial
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--logs", type=int, default=40, help="for each world and logger")
 parser.add_argument("--runs", type=int, default=1500, help="in each log")
-parser.add_argument("--first-seed", type=int, default=0)
+parser.add_argument("--first-seed", type=int, default=100)
 options = parser.parse_args()
 
 

@@ -209,3 +209,10 @@ def test_any_log_gives_finite_ordered_intervals(outcomes, repeats):
             None, (item[name] for name in ("value", "success", "cost", "ips", "snips", "dr"))
         ):
             assert -1e200 < estimate["low"] <= estimate["mean"] <= estimate["high"] < 1e200
+
+
+def test_one_costly_run_of_another_path_does_not_cloud_the_verdict():
+    log = runs(A, 160, 40, probability=0.5, cost=1.0) + runs(B, 80, 120, probability=0.5, cost=1.0)
+    log = shuffled(log + runs(B, 1, probability=0.5, cost=5000.0))
+    (item,) = report_of(log, {"cost_weight": 0.01}, paths=[A])["items"]
+    assert 0.65 < item["value"]["low"] < 0.79 < item["value"]["high"] < 0.95

@@ -15,6 +15,7 @@ from trodden.recommend.decisions import Decision, Signer
 
 # A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
 CLOCK_SKEW_SECONDS = 300
+_WHOLE = {"path": ". Send all that the run set out to do, not only the steps that ran."}
 _LEFT_OUT_WHEN_EMPTY = ("steps", "done", "context", "expert", "cancelled", "narrowed", "blocked")
 
 
@@ -45,7 +46,9 @@ def resolve(sent: Outcome, signer: Signer | None, now: float, imported: bool = F
         outcome["path"] = [step.name for step in sent.steps]
     for field in ("task", "path"):
         if field not in outcome:
-            raise invalid(field, "this field is required, unless `decision_id` is given")
+            raise invalid(
+                field, "this field is required, unless `decision_id` is given" + _WHOLE.get(field, "")
+            )
     task = outcome.pop("task")
     settle(outcome, now)
     if imported:

@@ -24,6 +24,8 @@ MIN_MEAN_WEIGHT = 0.9
 # A learner shuns a path where it expects less of it, maybe for reasons that the model lacks. So in the runs
 # that the log does not cover, value and success may be lower by this part.
 SHUNNED = 0.25
+# Wider than the usual 1.96, since a linear model on a few indicators is never quite right.
+MODEL_Z = 2.25
 EARNINGS = np.array([measure != "cost" for measure in MEASURES])
 # Squares of larger weights would overflow.
 MAX_WEIGHT = 1e100
@@ -69,7 +71,9 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
     def estimate(mean: Floats, errors: Floats) -> Floats:
         """The normal interval, widened to what the effective runs allow, and by what was not seen."""
         reach = Z95 * np.sqrt((errors**2).sum(axis=0))
-        low, high = _few_runs(mean.clip(0, 1), scatter, weights.effective_runs)
+        low, high = _few_runs(
+            mean.clip(0, 1), scatter, weights.effective_runs, _ends(book, earned[weight > 0])
+        )
         low, high = np.minimum(mean - reach, low), np.maximum(mean + reach, high)
         return np.array([mean, low - unseen * normalised, high + unseen * (1 - normalised)])
 
@@ -95,7 +99,7 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
     # Another system may have chosen on grounds that it did not log. Only weights can undo that.
     if book.own[play.rows].all() and not (weighable and well_covered):
         uncovered = max(1 - float(np.minimum(weight, math.sqrt(runs)).mean()), 0.0)
-        mean, reach = predicted.mean.clip(0, 1), Z95 * np.sqrt(predicted.variance)
+        mean, reach = predicted.mean.clip(0, 1), MODEL_Z * np.sqrt(predicted.variance)
         shunned = uncovered * np.maximum(SHUNNED * mean, predicted.slump) * EARNINGS
         modelled = np.array([mean, mean - reach - shunned, mean + reach])
         if predicted.effective_runs >= MIN_MODELLED_RUNS and _width(modelled) <= MAX_WIDTH:
@@ -106,12 +110,18 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
     return verdict
 
 
-def _few_runs(mean: Floats, variance: Floats, runs: float) -> tuple[Floats, Floats]:
-    """Agresti and Coull's interval, for any measure from 0 to 1: two made-up runs at each end."""
-    centre = (mean * runs + 2) / (runs + 4)
-    spread = (runs * (variance + (mean - centre) ** 2) + 2 * centre**2 + 2 * (1 - centre) ** 2) / (runs + 4)
+def _few_runs(mean: Floats, variance: Floats, runs: float, ends: Floats) -> tuple[Floats, Floats]:
+    """Agresti and Coull's interval, for any bounded measure: two made-up runs at each end."""
+    centre = (mean * runs + 2 * ends.sum(axis=0)) / (runs + 4)
+    spread = (runs * (variance + (mean - centre) ** 2) + 2 * ((ends - centre) ** 2).sum(axis=0)) / (runs + 4)
     reach = Z95 * np.sqrt(spread / (runs + 4))
     return centre - reach, centre + reach
+
+
+def _ends(book: Logbook, own_runs: Floats) -> Floats:
+    """The least and the most of each measure. Another path's costliest run says nothing of this policy."""
+    nothing = -book.floors / book.spans
+    return np.array([np.minimum(own_runs.min(axis=0), nothing), np.maximum(own_runs.max(axis=0), EARNINGS)])
 
 
 def _width(estimate: Floats) -> float:
