@@ -300,3 +300,35 @@ def test_being_ahead_is_not_enough_to_lock(api, settings, history):
     api.put_task(auto_lock_at=0.9, **settings)
     api.report(history)
     assert lock_of(api) is None
+
+
+@pytest.mark.parametrize("fate", ["cancelled", "lost"])
+def test_a_path_that_never_teaches_does_not_take_the_traffic(api, fate):
+    api.put_task(paths=[A, C], learner="thompson")
+    api.report(runs(A, 6, 4))
+    taken = []
+    for number in range(300):
+        decision = api.recommend()
+        taken.append(decision["path"])
+        if decision["path"] == A:
+            api.report({"decision_id": decision["decision_id"], "success": number % 2 == 0})
+        elif fate == "cancelled":
+            api.report({"decision_id": decision["decision_id"], "cancelled": True})
+    assert 0 < taken[100:].count(C) <= 8
+    assert "seldom offered" in decision["warnings"][0]
+    assert api.recommend(candidates=[C])["path"] == C
+    api.report(runs(C, 20))
+    assert api.recommend()["warnings"] == []
+
+
+def test_retracted_successes_do_not_leave_a_lock_degraded(api):
+    api.report(runs(A, 50, 50))
+    api.lock(A)
+    wrong = api.report(runs(A, 250))["ids"]
+    api.report(runs(A, 150, 150))
+    assert lock_of(api)["degraded"] is True
+    for outcome_id in wrong:
+        ok(api.http.delete(f"/v1/tasks/t/outcomes/{outcome_id}"))
+    assert lock_of(api)["degraded"] is False
+    api.report(runs(A, 0, 30))
+    assert lock_of(api)["degraded"] is True

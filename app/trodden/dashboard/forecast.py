@@ -13,6 +13,7 @@ import orjson
 
 from trodden.dashboard.attention import slump_of
 from trodden.kit.problems import Problem
+from trodden.links.hearing import hear_all
 from trodden.memory.summary import latest_runs
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.eligibility import Bounds
@@ -53,6 +54,8 @@ async def forecast(service: Service, memory: TaskMemory, wanted: Lock | None) ->
     A path that is chosen only where it suits has a fine record, which a lock would not keep up.
     """
     learner = await memory.bench.learner(memory.settings.learner)
+    if memory.settings.links:
+        await hear_all(service, memory)
     runs = latest_runs(memory)[-REQUESTS:] if learner.personal else []
     keys = [orjson.dumps([run.context, run.user], option=orjson.OPT_SORT_KEYS) for run in runs]
     slumps = cache(partial(slump_of, memory))

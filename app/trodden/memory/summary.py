@@ -3,9 +3,9 @@
 from trodden.kit.schema import Json
 from trodden.memory.recent import RecentRuns
 from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.health import too_fragile
 from trodden_learners.core.habit import Habit, clearly_worse
 from trodden_learners.core.run import Path, Run
-from trodden_learners.core.step_model import success_estimate
 
 TREND_POINTS, TREND_RUNS = 20, 1000
 MAX_LISTED_PATHS = 1000
@@ -49,10 +49,9 @@ def success_trend(habit: Habit) -> list[float]:
 
 def over_budget(memory: TaskMemory) -> list[Path]:
     """The allowed paths that have been run, and are confidently over the fragility budget."""
-    budget, evidence = memory.settings.fragility_budget, memory.evidence
-    if budget is None:
+    if memory.settings.fragility_budget is None:
         return []
-    risky = (path for path in evidence.paths if 1 - success_estimate(evidence, path).high > budget)
+    risky = (path for path in memory.evidence.paths if too_fragile(memory, path))
     return [path for path in risky if path in memory.space]
 
 

@@ -27,6 +27,7 @@ Derived = TypeVar("Derived")
 MAX_DERIVED = 512
 MAX_LARGE_DERIVED = 8
 MAX_CANDIDATE_LISTS = 4
+MAX_GIVEN_PATHS = 200
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,9 @@ class TaskMemory:
         # By path: outcomes that were cancelled, and outcomes that answer a recommendation of it.
         self.cancelled: dict[Path, int] = {}
         self.answered: dict[Path, int] = {}
+        # How often this worker has recommended each path since it loaded the task. It is not in the log.
+        self.given: dict[Path, int] = {}
+        self.decisions = 0
         self.used_at = self.saved_at = time.monotonic()
         self.saved_seq = 0
         # The tasks that its links led to when last followed, and those that could not be loaded.
@@ -92,7 +96,7 @@ class TaskMemory:
             self.bench.note_correction()
             if self.listener:
                 self.listener.correct(body["seq"], new)
-            self.watch.note_correction(self.evidence)
+            self.watch.note_correction(old, self.evidence, self.habit)
         elif kind == SETTINGS:
             self._configure(Settings(body))
         elif kind == LOCK:
@@ -140,6 +144,10 @@ class TaskMemory:
         self.bench.configure(settings)
         self._seen = None
         self._candidates.clear()
+
+    def note_decision(self, path: Path) -> None:
+        self.decisions += 1
+        _count_path(self.given, path, 1, MAX_GIVEN_PATHS)
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """Something worked out from the task's state, kept until that changes."""
@@ -192,8 +200,8 @@ class TaskMemory:
         )
         learners = sum(getattr(seat.learner, "nbytes", 50_000) for seat in self.bench.seats.values())
         learners += self.listener.nbytes if self.listener else 0
-        declared = 300 * len(self.settings.all["paths"] or ())
-        return 10_000 + 400 * tallies + 25 * len(self.habit.paths) + self.recent.nbytes + learners + declared
+        paths = 60 * sum(map(len, evidence.paths)) + 300 * sum(map(len, self.settings.all["paths"] or ()))
+        return 10_000 + 400 * tallies + 25 * len(self.habit.paths) + self.recent.nbytes + learners + paths
 
     def dump(self) -> Json:
         """A copy that another thread may read while this task moves on."""
@@ -229,9 +237,9 @@ class TaskMemory:
         return self
 
 
-def _count_path(counts: dict[Path, int], path: Path, sign: int) -> None:
+def _count_path(counts: dict[Path, int], path: Path, sign: int, limit: int = MAX_PATHS) -> None:
     if path not in counts:
-        make_room(counts, MAX_PATHS, float)
+        make_room(counts, limit, float)
     count(counts, path, sign)
 
 

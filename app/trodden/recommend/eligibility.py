@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from trodden.kit.problems import Problem
 from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.health import too_fragile as too_fragile
+from trodden.recommend.health import too_fragile
 from trodden.steering.watch import Lock
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import PathSpace, fits, listed
@@ -16,6 +16,8 @@ class Bounds(NamedTuple):
     avoid: frozenset[str]
     blocked: frozenset[str]
     candidates: tuple[Path, ...] | None
+    # Passed over, unless nothing else is left.
+    resting: frozenset[Path] = frozenset()
 
     def allow(self, path: Path) -> bool:
         return fits(path, self.done, self.avoid) and (self.candidates is None or path in self.candidates)

@@ -12,6 +12,7 @@ from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.decisions import Decision
 from trodden.recommend.eligibility import Bounds
 from trodden.recommend.explanation import explain
+from trodden.recommend.health import resting
 from trodden.recommend.odds import Situation, learned_odds, locked_odds
 from trodden.recommend.schemas import Ask
 from trodden.service import Service
@@ -46,6 +47,7 @@ async def recommend(service: Service, ask: Ask) -> Json:
     )
     if memory.id != UNSTORED:
         service.suggestions.note(memory.id, path)
+        memory.note_decision(path)
     service.metrics.note_decision(learner, odds.mode)
     told = odds.told.get(path)
     if told is None:
@@ -75,7 +77,11 @@ async def weigh(service: Service, ask: Ask) -> Situation:
     blocked = service.common.blocks.steps(now)
     candidates = None if ask.candidates is None else tuple(map(tuple, ask.candidates))
     bounds = Bounds(
-        tuple(ask.done or ()), blocked.union(ask.avoid) if ask.avoid else blocked, blocked, candidates
+        tuple(ask.done or ()),
+        blocked.union(ask.avoid) if ask.avoid else blocked,
+        blocked,
+        candidates,
+        resting(memory),
     )
     if lock is not None and lock.k == 1:
         return Situation(memory, name, bounds, lock, locked_odds(lock, bounds))

@@ -1,6 +1,7 @@
 """What a path's record says against it, whichever learner is asked."""
 
 from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.suggestions import MIN_SUGGESTIONS
 from trodden_learners.core.habit import SLUMP_RUNS, SLUMP_Z, clearly_worse
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
@@ -11,6 +12,11 @@ SLUMP_REACH = 4 * SLUMP_RUNS
 SLUMP_FALL = 0.2
 # One or two failures happen to the best of paths, and a path that is left out cannot clear its name.
 FAILURES_TO_CONDEMN = 3
+# Below this many runs, a learner goes on wanting to try a path.
+KNOWN_RUNS = 5
+MIN_CANCELLED = 10
+# A silent path is put back among the choices for one decision in this many.
+PROBE_EVERY = 25
 
 
 def slump(memory: TaskMemory, path: Path) -> tuple[int, int] | None:
@@ -38,3 +44,22 @@ def too_fragile(memory: TaskMemory, path: Path, done: int = 0) -> bool:
     runs, successes, _ = evidence.record(path, done)
     at_its_steps = sum(evidence.steps[step].stopped for step in set(path[done:]) if step in evidence.steps)
     return max(runs - successes, at_its_steps) >= FAILURES_TO_CONDEMN - 1e-9
+
+
+def resting(memory: TaskMemory) -> frozenset[Path]:
+    """The paths to pass over in this decision, because trying them teaches nothing.
+
+    A path whose runs are all cancelled or never reported stays unknown, so a learner would try it for ever.
+    """
+    silent = memory.derived("silent", lambda: _silent(memory))
+    return silent if silent and memory.decisions % PROBE_EVERY else frozenset()
+
+
+def _silent(memory: TaskMemory) -> frozenset[Path]:
+    """Worked out only when an outcome comes: a caller that reports nothing tells against no path."""
+    given, answered = memory.given, memory.answered
+    suspects = [path for path, times in memory.cancelled.items() if times >= MIN_CANCELLED]
+    lost = [p for p, times in given.items() if times >= MIN_SUGGESTIONS and answered.get(p, 0) < KNOWN_RUNS]
+    if lost and any(2 * answered.get(path, 0) >= times for path, times in given.items()):
+        suspects += lost
+    return frozenset(path for path in suspects if memory.evidence.record(path).runs < KNOWN_RUNS)

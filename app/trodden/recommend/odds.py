@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.eligibility import Bounds, eligible, no_path, refuse_under, too_fragile, within_budget
+from trodden.recommend.eligibility import Bounds, eligible, no_path, refuse_under, within_budget
+from trodden.recommend.health import too_fragile
 from trodden.steering.watch import Lock
 from trodden_learners.core.habit import boosted, slumping_leader
 from trodden_learners.core.learner import Answer, Learner, Question
@@ -15,6 +16,7 @@ from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu, PathSpace
 from trodden_learners.core.step_model import success_estimate
 
+RESTING = "A path is seldom offered, because its runs are cancelled or never reported. See the task's paths."
 OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
 
 
@@ -80,6 +82,9 @@ def learned_odds(
     if not space.size and odds.held is None:
         raise no_path(memory, bounds)
     safe = within_budget(memory, space, done)
+    if bounds.resting and 0 < (heard_from := safe.narrow(banned=bounds.resting)).size < safe.size:
+        safe = heard_from
+        odds.warnings += (RESTING,)
     answer = _safe_answer(memory, learner, ask(safe), done) if safe.size else None
     if answer is None:
         if odds.held is not None:

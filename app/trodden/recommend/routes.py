@@ -9,6 +9,7 @@ from trodden.access.roles import ORCHESTRATORS, READERS, guarded_router
 from trodden.kit import bodies
 from trodden.kit.paging import Page, PagingQuery
 from trodden.kit.schema import Json, TaskName
+from trodden.links.hearing import hear_all
 from trodden.recommend.eligibility import Bounds, eligible, no_path
 from trodden.recommend.engine import recommend
 from trodden.recommend.schemas import QUERY_PARAMETERS, Ask, Recommendation, ask_of_query
@@ -75,6 +76,8 @@ async def insight(service: Service, ask: Ask) -> Json:
     memory = await service.shelf.get(ask.task)
     name = ask.learner or memory.settings.learner
     learner = await memory.bench.learner(name)
+    if memory.settings.links:
+        await hear_all(service, memory)
     bounds = Bounds(tuple(ask.done or ()), frozenset(ask.avoid or ()), frozenset(), None)
     space = eligible(memory, bounds)
     if not space.size:

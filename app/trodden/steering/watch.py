@@ -69,12 +69,22 @@ class LockWatch:
         elif "imported" not in outcome:
             self.free_runs += 1
 
-    def note_correction(self, evidence: Evidence) -> None:
-        """A best record that rested on wrong reports no longer stands."""
-        if self._lock is not None:
-            runs, successes, _ = evidence.record(self._lock.path)
-            if self._best[0] > successes:
-                self._best = (successes, runs)
+    def note_correction(self, wrong: Run | None, evidence: Evidence, habit: Habit) -> None:
+        """A best record may have rested on a wrong success, so it is found again among the runs kept."""
+        if self._lock is None or wrong is None or not wrong.success or wrong.path != self._lock.path:
+            return
+        runs, successes, _ = evidence.record(wrong.path)
+        records = [(successes, runs)]
+        for at, path, success in zip(
+            habit.times[::-1], habit.paths[::-1], habit.successes[::-1], strict=True
+        ):
+            if at < self.changed_at:
+                break
+            if path == wrong.path:
+                successes, runs = successes - success, runs - 1
+                records.append((successes, runs))
+        # From the record at the time of locking on. A few hundred of them are enough to find the best.
+        self._best = max(records[:: -1 - len(records) // 200], key=lambda record: wilson(*record).low)
 
     def _raise_best(self, path: Path, evidence: Evidence) -> None:
         runs, successes, _ = evidence.record(path)

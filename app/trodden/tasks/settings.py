@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJson
 
 from trodden.kit import limits
 from trodden.kit.problems import from_faults, invalid
-from trodden.kit.schema import Json, Name, Reason, Schema, Share, Steps, TaskName
+from trodden.kit.schema import FEW_STEPS_IN_ALL, Json, Name, Reason, Schema, Share, Steps, TaskName
 from trodden_learners.core.automaton import TooIntricate
 from trodden_learners.core.habit import DEFAULT_WINDOW, MAX_WINDOW
 from trodden_learners.core.learner import Params
@@ -62,7 +62,12 @@ class TaskChange(Schema):
     """A field left out stays as it is; null resets it. A new declaration replaces the old."""
 
     paths: (
-        Annotated[list[Steps], Field(min_length=1, max_length=limits.DECLARED_PATHS, fail_fast=True)] | None
+        Annotated[
+            list[Steps],
+            Field(min_length=1, max_length=limits.DECLARED_PATHS, fail_fast=True),
+            FEW_STEPS_IN_ALL,
+        ]
+        | None
     ) = None
     stages: (
         Annotated[list[Stage], Field(min_length=1, max_length=limits.PATH_STEPS, fail_fast=True)] | None
@@ -135,7 +140,8 @@ class Settings:
                     declared = settings.declared
                 except TooIntricate as error:
                     raise invalid(
-                        kind, f"too intricate to search ({error}). Declare fewer choices."
+                        kind,
+                        f"too intricate to search ({error}). Declare fewer choices, or give a graph a lower max_steps.",
                     ) from None
                 if declared is not None and not declared.size:
                     raise invalid(

@@ -7,6 +7,7 @@ from trodden.kit.schema import Json
 from trodden.kit.times import iso_or_none
 from trodden.memory.summary import summarise
 from trodden.memory.task_memory import TaskMemory
+from trodden.recommend.health import too_fragile
 from trodden.recommend.suggestions import lacks_outcomes
 from trodden.steering.watch import Lock
 from trodden_learners.core.habit import band
@@ -61,7 +62,7 @@ def listed_paths(memory: TaskMemory, suggested: Mapping[Path, int]) -> list[Path
 
 
 def path_view(memory: TaskMemory, path: Path, suggested: Mapping[Path, int]) -> Json:
-    evidence, budget = memory.evidence, memory.settings.fragility_budget
+    evidence = memory.evidence
     tally, k = evidence.paths.get(path) or PathTally(), memory.habit.k(path)
     success = success_estimate(evidence, path)
     return {
@@ -76,7 +77,7 @@ def path_view(memory: TaskMemory, path: Path, suggested: Mapping[Path, int]) -> 
         "cost": tally.cost,
         "latency_ms": _milliseconds(tally.seconds),
         "allowed": path in memory.space,
-        "over_budget": budget is not None and 1 - success.high > budget,
+        "over_budget": too_fragile(memory, path),
         "suggested": suggested.get(path, 0),
         "missing_outcomes": lacks_outcomes(suggested.get(path, 0), memory.answered.get(path, 0)),
     }
