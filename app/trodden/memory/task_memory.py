@@ -151,7 +151,8 @@ class TaskMemory:
 
     def derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """Something worked out from the task's state, kept until that changes."""
-        return _kept(self._derived, MAX_DERIVED, key, compute)
+        known: Derived | None = self._derived.get(key)
+        return _kept(self._derived, MAX_DERIVED, key, compute) if known is None else known
 
     def large_derived(self, key: Hashable, compute: Callable[[], Derived]) -> Derived:
         """The same for odds and spaces, of which only a few are kept."""
@@ -244,7 +245,7 @@ def _count_path(counts: dict[Path, int], path: Path, sign: int, limit: int = MAX
 
 
 def _kept(cache: dict[Hashable, Any], limit: int, key: Hashable, compute: Callable[[], Derived]) -> Derived:
-    """The least lately used goes first."""
+    """What was least lately put here goes first."""
     value: Derived = cache.pop(key) if key in cache else compute()
     if len(cache) >= limit:
         del cache[next(iter(cache))]

@@ -50,7 +50,7 @@ def explain(situation: Situation, path: Path) -> Json:
         # Counts say how a path has done overall. A learner may know how it does in this situation.
         if odds.personal and answer.estimate is not None and (not done or done < len(path)):
             success = answer.estimate(position)._asdict()
-        doubtful = success["high"] < 0.5 or _failing_lately(memory)
+        doubtful = success["high"] < 0.5 or memory.derived("failing", lambda: _failing_lately(memory))
         if degraded := doubtful and _best_chance(memory, odds, done) < 0.5:
             warnings.append(ALL_FAILING)
     others = [] if answer is None or odds.space is None else fallbacks(memory, answer, odds.space, path, done)

@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.health import too_fragile
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer
 from trodden_learners.core.run import EDGE, Path
-from trodden_learners.core.space import PathSpace
+from trodden_learners.core.space import Menu, PathSpace
 from trodden_learners.core.step_model import step_chance
 
 MAX_FALLBACKS = 3
@@ -32,7 +33,28 @@ def weak_steps(evidence: Evidence, path: Path, done: int) -> list[str]:
 
 def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
     """The best other paths without this one's weak steps. A step that they all use is let pass."""
-    evidence, menu = memory.evidence, answer.menu
+    menu = answer.menu
+    if menu is memory.space.menu:
+        # The task's whole menu outlives this request, so what follows from it is worth keeping.
+        searched, usable = memory.derived(
+            ("usable", path, done), lambda: _usable(memory, menu, space, path, done)
+        )
+    else:
+        searched, usable = _usable(memory, menu, space, path, done)
+    best = usable[(-answer.values[usable]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()
+    found = [menu.paths[position] for position in best]
+    if searched:
+        found = list(dict.fromkeys([*searched, *found]))
+    if memory.settings.fragility_budget is not None:
+        found = [other for other in found if not too_fragile(memory, other, done)]
+    return found[:MAX_FALLBACKS]
+
+
+def _usable(
+    memory: TaskMemory, menu: Menu, space: PathSpace, path: Path, done: int
+) -> tuple[list[Path], NDArray[np.intp]]:
+    """Paths found by search, and the positions on the menu of those that may serve."""
+    evidence = memory.evidence
     weak = memory.derived(("weak", path, done), lambda: weak_steps(evidence, path, done))
     usable = np.ones(len(menu), dtype=np.bool_)
     if (own := menu.index.get(path)) is not None:
@@ -48,10 +70,7 @@ def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, 
         for step in weak:
             if np.count_nonzero(without := usable > menu.using(step, done)):
                 usable = without
-    positions = usable.nonzero()[0]
-    best = positions[(-answer.values[positions]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()
-    found = dict.fromkeys([*searched, *(menu.paths[position] for position in best)])
-    return [other for other in found if not too_fragile(memory, other, done)][:MAX_FALLBACKS]
+    return searched, usable.nonzero()[0]
 
 
 def _detour(

@@ -141,7 +141,7 @@ class Settings:
                 except TooIntricate as error:
                     raise invalid(
                         kind,
-                        f"too intricate to search ({error}). Declare fewer choices, or give a graph a lower max_steps.",
+                        f"too intricate to search ({error}). Declare fewer choices, or lower max_steps.",
                     ) from None
                 if declared is not None and not declared.size:
                     raise invalid(

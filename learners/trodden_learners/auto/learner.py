@@ -98,7 +98,7 @@ class Auto(Learner[Params]):
             if not informed:
                 return "nothing is known yet, so every path deserves a try"
             chance = f"about {_estimate(success, at).mean:.0%} likely to work"
-            if values[at] < values.max() - 0.005:
+            if values[at] < values[values.argmax()] - 0.005:
                 return f"it is {chance}, and may yet prove the best"
             measure = (
                 "value after cost and latency" if charged else "quality" if success is not forecast else ""
@@ -147,10 +147,8 @@ class Auto(Learner[Params]):
 
 
 def _estimate(forecast: Forecast, at: int) -> Estimate:
-    centre, variance = float(forecast.centre[at]), float(forecast.variance[at])
+    centre, variance = forecast.centre.item(at), forecast.variance.item(at)
     reach = Z95 * math.sqrt(variance)
-    mean, low, high = (
-        0.5 + 0.5 * math.tanh(0.5 * log_odds)
-        for log_odds in (centre / math.sqrt(1 + math.pi / 8 * variance), centre - reach, centre + reach)
-    )
+    mean = 0.5 + 0.5 * math.tanh(0.5 * centre / math.sqrt(1 + math.pi / 8 * variance))
+    low, high = 0.5 + 0.5 * math.tanh(0.5 * (centre - reach)), 0.5 + 0.5 * math.tanh(0.5 * (centre + reach))
     return Estimate(mean, min(low, mean), max(high, mean))

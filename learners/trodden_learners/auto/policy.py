@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from trodden_learners.auto.model import Forecast, logistic
+from trodden_learners.auto.model import Forecast
 from trodden_learners.core.run import Floats
 
 # A task is expected to go on for as many runs as it has had, and this many more.
@@ -26,21 +26,23 @@ def chances_of(
     """The benefit of the doubt follows MOSS (Audibert and Bubeck, 2009): it grows with the runs to come for
     each thing unknown, and shrinks with the runs that a path's forecast is worth already."""
     centre, variance = forecast
-    likely = logistic(centre)
-    worth_knowing = (HORIZON + runs) / unknowns * variance * likely * (1 - likely)
-    deviations = HOPE * np.sqrt(LEAST_HOPE + np.log1p(worth_knowing))
-    hoped = logistic(centre + deviations * np.sqrt(variance))
-    spread = (hoped - likely) / deviations + 1e-6
+    # Chances are kept as 2p − 1, the tanh of half the log-odds, which saves a third of the arithmetic.
+    half = 0.5 * centre
+    likely = np.tanh(half)
+    worth_knowing = (HORIZON + runs) / (4 * unknowns) * variance * (1 - likely * likely)
+    half_deviations = np.sqrt(LEAST_HOPE + np.log1p(worth_knowing)) * (HOPE / 2)
+    hoped = np.tanh(half + half_deviations * np.sqrt(variance))
+    double_spread = (hoped - likely) / half_deviations + 4e-6
     if penalties is not None:
-        hoped -= penalties
+        hoped -= 2 * penalties
     best = hoped.argmax()
-    behind = (hoped[best] - hoped) / np.hypot(spread, spread[best])
-    behind *= behind
+    behind = (hoped[best] - hoped) / np.hypot(double_spread, double_spread[best])
+    behind *= 4 * behind
     _level_ties(behind, record)
     chances: Floats = np.exp(behind * (-0.5 / SOFTNESS**2))
     plausible = np.exp(behind * (-0.5 / PLAUSIBLE**2))
-    chances *= (1 - SPARE) / chances.sum()
-    chances += plausible * (SPARE / plausible.sum())
+    chances *= (1 - SPARE) / np.add.reduce(chances)
+    chances += plausible * (SPARE / np.add.reduce(plausible))
     return chances
 
 

@@ -142,10 +142,11 @@ def boosted(answer: Answer, habit: Habit, weight: float, slumping: Path | None =
     base = answer.chances
     if not weight or not habit.counts:
         return base
-    chances = base.copy()
-    paths = answer.menu.paths
-    for position in np.flatnonzero(base >= CONTENDER_RATIO * base.max()).tolist():
+    chances, paths, total = base.copy(), answer.menu.paths, 1.0
+    for position in (base >= CONTENDER_RATIO * base.item(base.argmax())).nonzero()[0].tolist():
         if paths[position] != slumping:
-            chances[position] *= 1 + habit.k(paths[position]) * weight
-    chances /= chances.sum()
+            boost = base.item(position) * habit.k(paths[position]) * weight
+            chances[position] += boost
+            total += boost
+    chances /= total
     return chances
