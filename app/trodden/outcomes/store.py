@@ -41,6 +41,14 @@ _EARLIER = select(log.c.outcome_id, log.c.body, log.c.corrected).where(
     log.c.task_id == bindparam("task_id"), log.c.outcome_id.in_(bindparam("ids", expanding=True))
 )
 _INSERT = insert(log)
+# Postgres takes whole columns as binary arrays several times faster than it takes a parameter for each cell.
+_EARLIER_BY_ARRAY = (
+    "SELECT outcome_id, body, corrected FROM log WHERE task_id = %s AND outcome_id = ANY(%b::text[])"
+)
+_INSERT_ARRAYS = (
+    "INSERT INTO log (task_id, seq, kind, outcome_id, body) "
+    "SELECT * FROM unnest(%b::bigint[], %b::bigint[], %b::text[], %b::text[], %b::text[])"
+)
 
 
 def append_outcomes(connection: Connection, batches: Sequence[Sequence[Report]]) -> Stored:
@@ -91,8 +99,12 @@ def _earlier_outcomes(
     known = {}
     for name, ids in asked.items():
         for start in range(0, len(ids), KEYS_PER_QUERY):
-            some = {"task_id": held[name][0], "ids": ids[start : start + KEYS_PER_QUERY]}
-            for outcome_id, *versions in connection.execute(_EARLIER, some):
+            task_id, some = held[name][0], ids[start : start + KEYS_PER_QUERY]
+            if connection.dialect.name == "postgresql":
+                rows = connection.exec_driver_sql(_EARLIER_BY_ARRAY, (task_id, some))
+            else:
+                rows = connection.execute(_EARLIER, {"task_id": task_id, "ids": some})
+            for outcome_id, *versions in rows:
                 known[name, outcome_id] = [parsed for text in versions if text and (parsed := readable(text))]
     return known
 
@@ -127,7 +139,9 @@ def _insert(connection: Connection, appended: list[Appended]) -> None:
         for task_id, _, _, entries in appended
         for seq, kind, body in entries
     ]
-    if rows:
+    if rows and connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(_INSERT_ARRAYS, tuple([row[column] for row in rows] for column in rows[0]))
+    elif rows:
         connection.execute(_INSERT, rows)
 
 

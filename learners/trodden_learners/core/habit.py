@@ -4,8 +4,6 @@ from array import array
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-import numpy as np
-
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.learner import Answer
