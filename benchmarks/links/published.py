@@ -45,7 +45,8 @@ def _copies(rates: Floats, rng: np.random.Generator) -> Floats:
     """The head's stream, and four more that each copy the last with noise."""
     flips = rng.random((len(rates), 5)) < FLIPPED
     flips[:, 0] = rng.random(len(rates)) < rates
-    return (flips.cumsum(1) % 2).astype(float)
+    streams: Floats = (flips.cumsum(1) % 2).astype(float)
+    return streams
 
 
 def chain(seed: int) -> Floats:

@@ -54,6 +54,17 @@ def test_trust_is_where_the_loss_is_least(rows):
     assert trust.fit_trust(alone, gaps, rewards) == pytest.approx(best, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("rewards", "likeness"), [([], 1), ([1, 1], 1), ([0], 0.2), ([1, 0, 0], 1.8 * 0.2**2), ([0] * 900, 0)]
+)
+def test_likeness_is_a_likelihood_ratio_that_only_adds_doubt(rewards, likeness):
+    """Alone the chance is 0.5, and at the first trust it is 0.9."""
+    gaps = np.full(len(rewards), np.log(9) / trust.FIRST_TRUST)
+    found = trust.likeness_of(np.zeros(len(rewards)), gaps, np.array(rewards, float))
+    assert found == pytest.approx(likeness, abs=1e-5)
+    assert found > 0
+
+
 @given(st.dictionaries(st.sampled_from("abcde"), st.dictionaries(st.sampled_from("abcdef"), st.floats(0, 1))))
 def test_the_radius_is_under_one_in_any_graph(trusts):
     assert trust.spectral_radius({name: trust.weights_of(row) for name, row in trusts.items()}) < 0.9501
@@ -88,6 +99,19 @@ def test_a_distrusted_task_passes_nothing_on():
     teach(c, X, 2, 20)
     assert [source.member.name for source in sources_of(a.member, lambda name: a.tasks[name].member)] == ["b"]
     assert a.listen().auto.adviser is None
+
+
+def test_an_unlike_neighbour_talks_no_path_down_but_is_still_heard_on_outages():
+    (new, old), alone = network(n="o", o=""), network(a="")[0]
+    teach(old, Y, 20, 80)
+    teach(old, X, 194, 6)
+    for task in (new, alone):
+        teach(task, X, 32, 8)
+    assert new.trusts()["o"] > 0.1
+    linked = new.listen().answer().values
+    assert linked == pytest.approx(alone.answer().values, abs=0.001)
+    teach(old, X, 0, 8)
+    assert new.listen().answer().values[0] < linked[0] - 0.2
 
 
 def outage():

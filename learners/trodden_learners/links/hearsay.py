@@ -66,9 +66,11 @@ class Hearsay:
             weight = self.weights.get(member.name)
             if weight is None and passing_effects(member.model).min() > -LEAST_FALL:
                 continue
-            said = self._listener.voice(member).opinion(plan, question.context, question.user, reward)
+            voice = self._listener.voice(member)
+            said = voice.opinion(plan, question.context, question.user, reward)
             if weight is not None:
-                apart = KINSHIP + DOUBT * ((1 - trust) / trust) ** 2
+                # News is spared this doubt: tasks whose rates differ may still share an outage.
+                apart = KINSHIP + DOUBT * (1 / (trust * voice.likeness) - 1) ** 2
                 part = parts[member.name] = weight * said.known / (said.lasting.variance + apart)
                 precision, pull = precision + part, pull + part * said.lasting.centre
             if said.lately is not None:

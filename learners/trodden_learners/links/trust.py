@@ -1,5 +1,6 @@
 """How far a neighbour is trusted, and the weights that follow."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +13,7 @@ FIRST_TRUST, FIRMNESS = 0.85, 3.0
 # No task's weights add up to more, which bounds the spectral radius of any graph.
 MOST_WEIGHT = 0.95
 MOST_STEPS, LONGEST_STEP, CLOSE_ENOUGH = 30, 0.5, 1e-4
+LEAST_LOG_LIKENESS = -14.0
 
 
 def fit_trust(alone: Floats, gaps: Floats, rewards: Floats) -> float:
@@ -31,6 +33,17 @@ def fit_trust(alone: Floats, gaps: Floats, rewards: Floats) -> float:
         if abs(trust - before) < CLOSE_ENOUGH:
             break
     return trust
+
+
+def likeness_of(alone: Floats, gaps: Floats, rewards: Floats) -> float:
+    """The likelihood of the rewards if the neighbour is as like as first thought, over that without it.
+
+    Some share of even an unrelated forecast steadies a short record, so trust alone stays too high. This is
+    at most 1, and so only ever adds doubt.
+    """
+    drawn = FIRST_TRUST * gaps
+    gain = rewards.dot(drawn) - (np.logaddexp(0, alone + drawn) - np.logaddexp(0, alone)).sum()
+    return math.exp(min(max(float(gain), LEAST_LOG_LIKENESS), 0.0))
 
 
 def weights_of(trusts: Mapping[str, float]) -> dict[str, float]:

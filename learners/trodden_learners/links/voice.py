@@ -12,7 +12,7 @@ from trodden_learners.auto.plan import Plan
 from trodden_learners.core.habit import Habit
 from trodden_learners.core.run import Context, Floats, Path
 from trodden_learners.links.sample import Sample, Trial, log_odds
-from trodden_learners.links.trust import FIRST_TRUST, fit_trust
+from trodden_learners.links.trust import FIRST_TRUST, fit_trust, likeness_of
 
 REMEMBERED_PLANS = 2
 # A step whose log-odds have lately fallen by less is no news.
@@ -52,7 +52,7 @@ class Voice:
 
     def __init__(self, model: Model, habit: Habit) -> None:
         self.model, self._habit = model, habit
-        self.trust = FIRST_TRUST
+        self.trust, self.likeness = FIRST_TRUST, 1.0
         # How many of the listener's runs the model had something to say about.
         self.judged_on = 0
         # By trial: the model's runs when it was asked, its log-odds, and the share of the steps it knew.
@@ -129,7 +129,8 @@ class Voice:
             self._score(group, plan, known)
         self._scores = {trial.number: self._scores[trial.number] for trial in trials}
         _, said, shares = np.array(list(self._scores.values())).reshape(-1, 3).T
-        self.trust = fit_trust(alone, shares * (said - alone), rewards)
+        gaps = shares * (said - alone)
+        self.trust, self.likeness = fit_trust(alone, gaps, rewards), likeness_of(alone, gaps, rewards)
         self.judged_on = int(np.count_nonzero(shares))
 
     def forget(self, number: int) -> None:
