@@ -42,8 +42,10 @@ _EARLIER = select(log.c.outcome_id, log.c.body, log.c.corrected).where(
 )
 _INSERT = insert(log)
 # Postgres takes whole columns as binary arrays several times faster than it takes a parameter for each cell.
+# A lookup for each id, since a plan made for `= ANY` while the log was short would scan it for ever.
 _EARLIER_BY_ARRAY = (
-    "SELECT outcome_id, body, corrected FROM log WHERE task_id = %s AND outcome_id = ANY(%b::text[])"
+    "SELECT found.* FROM unnest(%b::text[]) AS asked, LATERAL (SELECT outcome_id, body, corrected FROM log "
+    'WHERE task_id = %s AND outcome_id = asked COLLATE "C" LIMIT 1) AS found'
 )
 _INSERT_ARRAYS = (
     "INSERT INTO log (task_id, seq, kind, outcome_id, body) "
@@ -101,7 +103,7 @@ def _earlier_outcomes(
         for start in range(0, len(ids), KEYS_PER_QUERY):
             task_id, some = held[name][0], ids[start : start + KEYS_PER_QUERY]
             if connection.dialect.name == "postgresql":
-                rows = connection.exec_driver_sql(_EARLIER_BY_ARRAY, (task_id, some))
+                rows = connection.exec_driver_sql(_EARLIER_BY_ARRAY, (some, task_id))
             else:
                 rows = connection.execute(_EARLIER, {"task_id": task_id, "ids": some})
             for outcome_id, *versions in rows:

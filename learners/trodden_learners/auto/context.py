@@ -109,18 +109,23 @@ class Encoder(Saved):
             self.neighbourhoods = np.append(self.neighbourhoods, at)
         row = np.zeros(self.width)
         row.put(ones, 1.0)
-        if len(ranks) == 1 and new is None:
-            self._place_lone_number(row, ranks[0], bends[0], float(numbers[0]))
+        if len(ranks) == 1:
+            self._place_lone_number(row, ranks[0], bends[0], float(numbers[0]), new is not None)
         elif ranks:
             self._place_numbers(row, np.array(ranks), bends, np.array(numbers, np.float64), new is not None)
         return row
 
-    def _place_lone_number(self, row: Floats, column: int, bend: int, number: float) -> None:
-        """`_place_numbers` for the commonest request, in a third of the time."""
-        sample = self.samples[column]
+    def _place_lone_number(self, row: Floats, column: int, bend: int, number: float, learning: bool) -> None:
+        """`_place_numbers` without arrays, in a third of the time."""
+        sample, seen = self.samples[column], int(self.sightings[column])
         balance = np.count_nonzero(sample < number) - np.count_nonzero(sample > number)
-        rank = balance / (min(self.sightings.item(column), SAMPLE_SIZE) + 1)
+        rank = balance / (min(seen, SAMPLE_SIZE) + 1)
         row[column], row[bend] = RANK_SCALE * rank, abs(rank) - 0.5
+        if learning:
+            place = seen if seen < SAMPLE_SIZE else int(min(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1))
+            if place < SAMPLE_SIZE:
+                sample[place] = number
+            self.sightings[column] = seen + 1
 
     def _place_numbers(
         self, row: Floats, columns: Ints, bends: list[int], numbers: Floats, learning: bool
@@ -131,8 +136,7 @@ class Encoder(Saved):
         ranks = balance.sum(1) / (np.minimum(seen, SAMPLE_SIZE) + 1)
         row[columns] = RANK_SCALE * ranks
         row.put(bends, np.abs(ranks) - 0.5)
-        if len(columns) > 1:
-            self._place_neighbourhood(row, columns, ranks, learning)
+        self._place_neighbourhood(row, columns, ranks, learning)
         if learning:
             # Reservoir sampling, with the golden ratio in place of chance.
             drawn = np.minimum(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1)
