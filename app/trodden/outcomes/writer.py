@@ -14,6 +14,8 @@ from trodden.storage.database import Database
 from trodden.storage.log import Appended
 
 MAX_QUEUED_BYTES = 8 * limits.BODY_BYTES
+# Turns of the event loop: enough to send the last group's answers and read what has come in since.
+GATHER_TURNS = 4
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ class Writer:
 
     async def _flush(self) -> None:
         while self._queue:
+            await self._gather()
             group = [self._queue.popleft()]
             size = len(group[0].reports)
             while self._queue and size + len(self._queue[0].reports) <= limits.BATCH:
@@ -79,6 +82,11 @@ class Writer:
                     waiting.accepted.set_exception(result)
                 else:
                     waiting.accepted.set_result(result)
+
+    async def _gather(self) -> None:
+        """Lets requests that have already arrived join the group. It waits for no timer."""
+        for _ in range(GATHER_TURNS):
+            await asyncio.sleep(0)
 
     async def _commit(self, group: list[Waiting]) -> Sequence[int | Exception]:
         try:
