@@ -37,6 +37,14 @@ def test_the_shell_examples(serve, sqlite_url, tmp_path):
     assert (copy["outcomes"], len(copy["stages"])) == (2, 3)
 
 
+def test_the_python_example(serve, sqlite_url):
+    server = serve(sqlite_url)
+    (example,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+    environment = clean_environment(TRODDEN_URL=server.url, no_proxy="127.0.0.1")
+    assert subprocess.check_output([sys.executable, "-c", example], env=environment) == b"{'port': 80}\n"
+    assert Api(server.http).steps("read-settings")["toml"]["runs"] == 1
+
+
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
