@@ -86,5 +86,5 @@ def serve():
 @pytest.fixture(scope="session")
 def shared_data():
     if not SHARED_DATA.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        pytest.skip("the optional public data sets are absent; see docs/development.md")
     return SHARED_DATA

@@ -18,7 +18,7 @@ from trodden.access.roles import ADMINS, STRANGER, GuardedRoute, caller_of
 from trodden.dashboard.forms import receive_form
 from trodden.dashboard.templating import environment
 from trodden.dashboard.visit import Visit, current
-from trodden.kit.problems import Problem, from_faults
+from trodden.kit.problems import Problem, from_faults, internal
 from trodden.memory.task_memory import TaskMemory
 from trodden.service import service_of
 from trodden.tasks.views import lock_view
@@ -31,7 +31,6 @@ HEADERS = {
     # With "no-referrer", a browser would send its forms with the Origin "null".
     "Referrer-Policy": "same-origin",
 }
-_HEADERS_OF_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 NOTICE_SECONDS, NOTICE_CHARACTERS = 30, 250
 
 logger = logging.getLogger(__name__)
@@ -58,9 +57,7 @@ class PageRoute(GuardedRoute):
                 raise
             except Exception:
                 logger.exception("The page %s failed", self.path)
-                return _error_page(
-                    request, Problem(500, "internal", "The server failed, and has logged why.")
-                )
+                return _error_page(request, internal())
 
         return answer
 
@@ -72,7 +69,7 @@ def page_router(route_class: type[PageRoute] = PageRoute) -> APIRouter:
 
 def render(request: Request, template: str, refused: Problem | None = None, **values: Any) -> Response:
     """With `refused`, the page shows why and has that status, and its fields keep what was typed."""
-    return _render(request, template, refused, 200 if refused is None else refused.status, values)
+    return _render(request, template, refused, refused, values)
 
 
 def render_task(
@@ -92,8 +89,9 @@ def redirect(request: Request, url: str, notice: str | None = None) -> Response:
 
 
 def _render(
-    request: Request, template: str, refused: Problem | None, status: int, values: dict[str, Any]
+    request: Request, template: str, refused: Problem | None, failure: Problem | None, values: dict[str, Any]
 ) -> Response:
+    """`refused` is shown beside a form; `failure` gives the response its status."""
     signer = service_of(request).signer
     cookie = sessions.cookie_name(signer, "notice")
     # A tab that refreshes itself must not use up the notice meant for another.
@@ -104,7 +102,8 @@ def _render(
         html = environment().get_template(template).render(values)
     finally:
         current.reset(before)
-    response = HTMLResponse(html, status, HEADERS | _HEADERS_OF_STATUS.get(status, {}))
+    status, headers = (200, {}) if failure is None else (failure.status, failure.headers)
+    response = HTMLResponse(html, status, HEADERS | headers)
     if sealed:
         sessions.set_cookie(request, response, cookie, "", 0)
     return response
@@ -112,7 +111,7 @@ def _render(
 
 def _error_page(request: Request, problem: Problem) -> Response:
     values = {"problem": problem, "phrase": HTTPStatus(problem.status).phrase}
-    return _render(request, "dashboard/error.html", None, problem.status, values)
+    return _render(request, "dashboard/error.html", None, problem, values)
 
 
 def _to_sign_in(request: Request) -> Response:

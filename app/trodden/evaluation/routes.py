@@ -15,8 +15,6 @@ from trodden.service import service_of
 
 router = guarded_router("evaluation")
 
-JSON_LINES = "application/x-ndjson"
-
 
 @router.post(
     "/tasks/{task}/evaluate",
@@ -30,9 +28,9 @@ async def evaluate(request: Request, task: TaskName) -> Response:
     """
     service, wanted = service_of(request), await bodies.read(request, EvaluationRequest)
     messages = evaluation(service, await service.shelf.get(task), wanted)
-    if JSON_LINES in request.headers.get("accept", ""):
+    if bodies.JSON_LINES in request.headers.get("accept", ""):
         # A refusal can have its own status only before the first line is sent.
-        return StreamingResponse(_lines(await anext(messages), messages), media_type=JSON_LINES)
+        return StreamingResponse(_lines(await anext(messages), messages), media_type=bodies.JSON_LINES)
     async with aclosing(messages):
         while "items" not in (message := await anext(messages)):
             if await request.is_disconnected():

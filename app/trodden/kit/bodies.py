@@ -21,6 +21,7 @@ from trodden.kit.schema import Json
 
 Model = TypeVar("Model", bound=BaseModel)
 
+JSON_LINES = "application/x-ndjson"
 # A larger body is checked on a thread, so that it does not hold up other requests.
 LARGE_BODY = 100_000
 TOO_LARGE = f"body: the limit is {limits.BODY_BYTES // 2**20} MiB, also after gzip. Send it in parts."

@@ -37,6 +37,10 @@ def unavailable(cause: str) -> Problem:
     return Problem(503, "unavailable", f"{cause} Try again shortly.")
 
 
+def internal() -> Problem:
+    return Problem(500, "internal", "The server failed, and has logged why.")
+
+
 def from_faults(faults: Sequence[Mapping[str, Any]], fields: Collection[str] = ()) -> Problem:
     """Words pydantic's errors. The input is never echoed, since it may be huge or not serialisable."""
     # A misspelt field explains the missing one, so it comes first.

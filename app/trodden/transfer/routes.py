@@ -22,11 +22,9 @@ from trodden.tasks.settings import Settings
 
 router = guarded_router("import and export")
 
-JSON_LINES = "application/x-ndjson"
-
 
 class JsonLinesResponse(StreamingResponse):
-    media_type = JSON_LINES
+    media_type = bodies.JSON_LINES
 
 
 @router.post(

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from trodden.kit.bodies import TOO_LARGE
-from trodden.kit.problems import Problem, from_faults
+from trodden.kit.problems import Problem, from_faults, internal
 from trodden.traces import answers as otlp
 
 PROBLEM_JSON = "application/problem+json"
@@ -62,7 +62,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
         return problem_response(
             request, Problem(400, "cut-short", "body: the connection closed before it ended.")
         )
-    return problem_response(request, Problem(500, "internal", "The server failed, and has logged why."))
+    return problem_response(request, internal())
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
