@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
-from trodden.distil.facts import distil, signature
+from trodden.domain.distil.facts import distil, signature
 
 SMALL, LARGE = 250_000, 1_000_000
 TRACEBACK = 'Traceback (most recent call last):\n  File "app.py", line 9, in <module>\n    f()\nKeyError: 7\n'

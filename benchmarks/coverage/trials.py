@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden_learners.core.habit import boosted, slumping_leader
 from trodden_learners.core.learner import draw
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import listed
+from trodden_learners.core.traffic import boosted, slumping_leader
 from trodden_learners.evaluation import policies
 from trodden_learners.evaluation.estimators import Verdict, judge
 from trodden_learners.evaluation.logbook import Logbook, Logged

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.links.tasks import Task
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import listed
-from trodden_learners.links.network import Listener, Member
-from trodden_learners.links.trust import MOST_WEIGHT, spectral_radius, weights_of
+from trodden_learners.transfer.network import Listener, Member
+from trodden_learners.transfer.trust import MOST_WEIGHT, spectral_radius, weights_of
 
 STEPS, RATE, TOOL = 1000, 0.7, ("tool",)
 # The publication gives neither the noise nor the loss. Here each copy flips this share, and loss is log loss.

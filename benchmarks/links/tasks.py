@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from trodden_learners.auto import Auto
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace
-from trodden_learners.links.hearsay import Hearsay
-from trodden_learners.links.network import Listener, Member, sources_of
 from trodden_learners.simulation import Simulation
+from trodden_learners.transfer.network import Listener, Member, sources_of
+from trodden_learners.transfer.prior import TransferPrior
 
 
 class Task(Simulation):
@@ -36,7 +36,7 @@ class Task(Simulation):
         """What the service does before each answer."""
         if self.links:
             member = self.member
-            self.auto.adviser = Hearsay.among(
+            self.auto.adviser = TransferPrior.among(
                 member, sources_of(member, lambda name: self.tasks[name].member)
             )
         return self

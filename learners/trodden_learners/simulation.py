@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.habit import Habit, boosted, slumping_leader
 from trodden_learners.core.learner import Answer, Question, draw
 from trodden_learners.core.run import Context, Path, Run
 from trodden_learners.core.space import PathSpace
+from trodden_learners.core.traffic import TrafficWindow, boosted, slumping_leader
 from trodden_learners.registry import LEARNERS
 
 
@@ -23,7 +23,7 @@ class Simulation:
         fit_every: int = 1,
     ) -> None:
         kind = LEARNERS[learner]
-        self.space, self.evidence, self.habit = space, Evidence(), Habit()
+        self.space, self.evidence, self.habit = space, Evidence(), TrafficWindow()
         self.learner = kind(self.evidence, kind.params_type.model_validate(params or {}))
         self.rng = np.random.default_rng(seed)
         self.learning_weight, self.fit_every = learning_weight, fit_every

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import A, B, ok, problem, running, runs
-from trodden.kit.times import iso, seconds_of
-from trodden.outcomes.resolve import Report
+from trodden.domain.report import Report
+from trodden.domain.times import iso, seconds_of
 
 
 def test_an_outcome_makes_its_task_and_is_listed_as_reported(stored):

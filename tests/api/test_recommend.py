@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.api import A, B, C, ok, problem, running, runs
-from trodden.kit.problems import Problem
+from trodden.domain.errors import Problem
 from trodden.recommend.schemas import ask_of_query
 from trodden_learners.registry import LEARNERS
 

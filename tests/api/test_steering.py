@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.api import A, B, C, ok, problem, running, runs
 from tests.support.servers import wait_for
-from trodden.kit.times import iso
+from trodden.domain.times import iso
 
 
 def lock_of(api):

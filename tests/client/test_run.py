@@ -13,8 +13,8 @@ from trodden_client import Refused, Step, Trodden, _cleaning
 from trodden_client._warnings import Warnings
 
 from tests.support.api import A, B
-from trodden.kit.schema import check_context, check_name
-from trodden.outcomes.schemas import StepReport
+from trodden.domain.fields import check_context, check_name
+from trodden.domain.outcome import StepReport
 
 
 def walk(run, error=None, at="parse"):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from trodden.dashboard import formats
 from trodden.dashboard.charts.flow import MAX_WIDTH, flow
 from trodden.dashboard.charts.timeline import Timeline
-from trodden.kit.times import iso
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.times import iso
+from trodden.state.task_state import TaskState
 from trodden.storage.log import OUTCOME
 from trodden_learners.core.intervals import Estimate
 
@@ -27,7 +27,7 @@ def test_a_flow_fits_and_nothing_in_it_overlaps(shares):
 
 @pytest.mark.parametrize("total", [1000, 14_000])
 def test_k_over_time_ends_at_todays_k(total):
-    memory = TaskMemory(1, "t")
+    memory = TaskState(1, "t")
     bodies = (
         {"path": ["b" if n >= total - 250 else "a"], "success": True, "at": iso(n)} for n in range(total)
     )

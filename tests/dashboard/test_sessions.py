@@ -5,8 +5,8 @@ import pytest
 from tests.support.api import A, problem, running, runs
 from tests.support.pages import BROWSER, bearer, make_keys, submit, token, visit, words
 from tests.support.servers import wait_for
-from trodden.access import sessions
 from trodden.dashboard.routes import ROUTERS
+from trodden.http import sessions
 
 PAGES = [route for router in ROUTERS for route in router.routes]
 

@@ -12,9 +12,9 @@ import pytest
 from rich.console import Console
 
 from tests.support.servers import TRODDEN, clean_environment, trodden, wait_for
-from trodden.demo.orchestrator import Attempt
-from trodden.demo.screen import screen
-from trodden.demo.story import BREAK_AT, RUNS, RUNS_PER_SCENE, Progress
+from trodden.cli.demo.orchestrator import Attempt
+from trodden.cli.demo.screen import screen
+from trodden.cli.demo.story import BREAK_AT, RUNS, RUNS_PER_SCENE, Progress
 
 
 @contextmanager

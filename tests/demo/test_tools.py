@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
-from trodden.demo.attachments import ATTACHMENTS
-from trodden.demo.due_dates import DUE_DATES
-from trodden.demo.invoice_tools import Rules, invoices
-from trodden.demo.orchestrator import run_path
-from trodden.demo.workload import Job
+from trodden.cli.demo.attachments import ATTACHMENTS
+from trodden.cli.demo.due_dates import DUE_DATES
+from trodden.cli.demo.invoice_tools import Rules, invoices
+from trodden.cli.demo.orchestrator import run_path
+from trodden.cli.demo.workload import Job
 
 BEST = ["detect-encoding", "strip-banner", "sniff-csv", "locale-numbers"]
 SECOND_BEST = [*BEST[:-1], "guess-numbers"]

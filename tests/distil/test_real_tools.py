@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from trodden.distil.facts import distil, signature
+from trodden.domain.distil.facts import distil, signature
 
 
 @pytest.fixture

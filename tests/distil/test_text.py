@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.runs.leading import TRACEBACK
-from trodden.distil.facts import distil, signature
-from trodden.distil.masking import mask, mask_credentials
+from trodden.domain.distil.facts import distil, signature
+from trodden.domain.distil.masking import mask, mask_credentials
 
 NOISE = "".join(f"WARNING retry {n}: ValueError in old_api is ignored\n" for n in range(2000))
 HANDLED = TRACEBACK.replace("KeyError", "DecoyError")

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from benchmarks.coverage.trials import WORLDS, covered, trial
 from tests.support.api import A, B, C, runs
+from trodden.domain.settings import Settings
 from trodden.evaluation.jobs import uneven_reporting
 from trodden.evaluation.report import evaluate
 from trodden.evaluation.schemas import EvaluationRequest, Report
-from trodden.tasks.settings import Settings
 from trodden_learners.core.run import Run
 from trodden_learners.evaluation.logbook import Logbook, Logged
 from trodden_learners.evaluation.policies import Replay, Setup

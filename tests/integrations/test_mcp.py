@@ -12,8 +12,8 @@ from mcp import Client, StdioServerParameters
 from tests.support.api import A, B
 from tests.support.client_rig import Relay, shared_server
 from tests.support.servers import TRODDEN, clean_environment, trodden
-from trodden.mcp_server.api import Api
-from trodden.mcp_server.server import build_server
+from trodden.mcp.api import Api
+from trodden.mcp.server import build_server
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
 

@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trodden_learners.auto import belief, context, crowd, layout
+from trodden_learners.auto import belief, layout
+from trodden_learners.auto import user_clusters as crowd
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.features import encoder as context
 from trodden_learners.simulation import Simulation
 
 STAGES = [["fetch", "browser"], ["clean", None], ["parse", "llm", "ocr"]]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.learners.teaching import chances, favourite, history, shown, taught
 from trodden_learners.algorithms.clustering import MEMORY
-from trodden_learners.algorithms.support.families import edit_distances
 from trodden_learners.core.space import listed
+from trodden_learners.models.families import edit_distances
 
 HOME, TWIN, SIBLING, DISTANT = tuple("ABDE"), tuple("ABDF"), tuple("AGHI"), tuple("WXYZ")
 BOTH = pytest.mark.parametrize("name", ["clustering", "clustering+thompson"])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.learners.teaching import A, B, C, history, run
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import StepDetail
-from trodden_learners.core.step_model import expected_value
+from trodden_learners.models.step_model import expected_value
 
 QUICK = settings(max_examples=60, derandomize=True, deadline=None)
 AMOUNT = st.sampled_from([None, 0.0, 0.1, 2.5])

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.learners.teaching import A, B, C, history, taught
-from trodden_learners.core.habit import Habit, band, boosted, slumping_leader
 from trodden_learners.core.learner import Answer, draw
 from trodden_learners.core.space import Menu, listed
+from trodden_learners.core.traffic import TrafficWindow, band, boosted, slumping_leader
 
 
 def habit_of(counts):
-    habit = Habit()
+    habit = TrafficWindow()
     for arrival, path in enumerate(Counter(counts).elements()):
         habit.add(0.0, arrival, path, True)
     return habit
@@ -65,7 +65,7 @@ def test_a_draw_never_lands_on_a_chance_of_zero():
     ),
 )
 def test_counts_are_those_of_the_latest_runs_whatever_happens(window, events):
-    habit, log = Habit(window), []
+    habit, log = TrafficWindow(window), []
     for arrival, (event, number, path) in enumerate(events):
         if event == "+":
             habit.add(float(number), arrival, path, True)
@@ -75,6 +75,6 @@ def test_counts_are_those_of_the_latest_runs_whatever_happens(window, events):
         elif event == "=":
             habit.resize(window := number)
         elif event == "s":
-            habit = Habit.load(orjson.loads(orjson.dumps(habit.dump())))
+            habit = TrafficWindow.load(orjson.loads(orjson.dumps(habit.dump())))
         assert habit.counts == Counter(path for *_, path in sorted(log)[-window:])
         assert len(habit) == min(len(log), window)

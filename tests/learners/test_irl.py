@@ -7,9 +7,9 @@ import pytest
 
 from tests.learners.teaching import MILLION, A, C, chances, favourite, history, run, shown, taught
 from trodden_learners.algorithms.irl import NO_EXPERTS
-from trodden_learners.algorithms.support.maxent import soft_values
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.models.maxent import soft_values
 from trodden_learners.simulation import Simulation
 
 SHORT, LONG = tuple("ABDE"), tuple("ABCDE")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.learners.teaching import A, B, C, chances, favourite, history, run, shown, taught
-from trodden_learners.algorithms.support.features import columns
-from trodden_learners.algorithms.support.linear_model import Example, LinearModel
 from trodden_learners.core.space import Menu, listed
+from trodden_learners.models.features import columns
+from trodden_learners.models.linear_model import Example, LinearModel
 from trodden_learners.simulation import Simulation
 
 THOROUGH, QUICK, BALANCED = ("thorough",), ("quick",), ("balanced",)

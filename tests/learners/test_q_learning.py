@@ -3,8 +3,8 @@
 import pytest
 
 from tests.learners.teaching import A, C, favourite, history, run, shown, taught
-from trodden_learners.algorithms.support import q_table
 from trodden_learners.core.space import listed
+from trodden_learners.models import q_table
 
 BOTH = pytest.mark.parametrize("name", ["q_learning", "mcts+q_learning"])
 

@@ -10,10 +10,10 @@ from scipy import stats
 
 from tests.learners.teaching import MILLION, chances, favourite, history, run, shown, taught
 from trodden_learners.algorithms.bayes_opt import BayesOptParams, acquire
-from trodden_learners.algorithms.support.gaussian_process import PathProcess, run_variance
-from trodden_learners.algorithms.support.variation import Variation
 from trodden_learners.core.learner import Question
 from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.models.gaussian_process import PathProcess, run_variance
+from trodden_learners.models.variation import Variation
 
 SEARCHERS = ["mcts", "genetic", "mcts+q_learning"]
 

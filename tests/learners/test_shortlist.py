@@ -3,8 +3,8 @@
 import numpy as np
 
 from tests.learners.teaching import MILLION, history, run, taught
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import PathSpace
+from trodden_learners.models.shortlist import shortlist
 
 PLAIN = tuple(stage[0] for stage in MILLION)
 

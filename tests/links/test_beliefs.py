@@ -10,8 +10,8 @@ from benchmarks.links import cold_start, published
 from benchmarks.links.tasks import Task
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
-from trodden_learners.links import sample, trust
-from trodden_learners.links.network import sources_of
+from trodden_learners.transfer import sample, trust
+from trodden_learners.transfer.network import sources_of
 
 X, Y = ("x",), ("y",)
 SPACE = listed([X, Y])

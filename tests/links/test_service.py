@@ -108,7 +108,7 @@ def test_recommending_does_not_wait_for_the_database(api, monkeypatch):
     ok(api.http.delete("/v1/tasks/gone"))
     api.recommend("new")
     # Only a request that waits for a neighbour uses it.
-    monkeypatch.setattr("trodden.links.hearing.asyncio", None)
+    monkeypatch.setattr("trodden.runtime.linked_tasks.asyncio", None)
     assert share(api, A) >= 0.9
 
 

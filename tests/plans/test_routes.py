@@ -5,7 +5,8 @@ import pytest
 from tests.plans.building import EXAMPLES, branch, chain, nested, step
 from tests.production.fleet import ADMIN_KEY, bearer
 from tests.support.api import A, B, ok, problem, running, runs
-from trodden.plans import routes, serving
+from trodden.api import plans as routes
+from trodden.plans import serving
 from trodden.plans.answers import PlanAnalysis, PlanComparison
 from trodden.plans.documents import from_json_or_yaml
 

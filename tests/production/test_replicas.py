@@ -14,7 +14,7 @@ from tests.production.fleet import ADMIN_KEY, bearer, counts, each_worker, redis
 from tests.support import servers
 from tests.support.api import A, Api, B, ok, problem, runs
 from tests.support.servers import wait_for
-from trodden.kit.times import iso
+from trodden.domain.times import iso
 
 
 @pytest.fixture(scope="module", params=["replicas polling", "replicas by Redis alone", "workers with both"])

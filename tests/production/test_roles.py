@@ -7,9 +7,9 @@ from starlette.requests import HTTPConnection
 
 from tests.production.fleet import ADMIN_KEY, bearer
 from tests.support.api import A, ok, problem, running
-from trodden.access.roles import GuardedRoute
-from trodden.access.sessions import form_token
-from trodden.web.app import create_api
+from trodden.http.roles import GuardedRoute
+from trodden.http.sessions import form_token
+from trodden.server.app import create_api
 
 ROLES = ("admin", "orchestrator", "viewer")
 READS = ("GET", "HEAD")

@@ -12,9 +12,9 @@ from sqlalchemy import text
 import trodden.web.app  # noqa: F401  Every feature's tables are registered by importing it.
 from tests.support.api import A, running, runs
 from tests.support.servers import wait_for
-from trodden.storage.common import signing_secret
 from trodden.storage.database import Database
 from trodden.storage.engines import SetupError
+from trodden.storage.global_state import signing_secret
 from trodden.storage.tables import metadata
 
 

@@ -8,8 +8,8 @@ from sqlalchemy import delete, select, text, update
 from tests.production.fleet import counts, metric
 from tests.support.api import A, B, C, ok, running, runs
 from tests.support.servers import wait_for
-from trodden.memory import snapshots
-from trodden.memory.task_memory import TaskMemory
+from trodden.state import snapshot as snapshots
+from trodden.state.task_state import TaskState
 from trodden.storage import tables
 from trodden.storage.database import Database
 from trodden_learners.registry import LEARNERS
@@ -53,8 +53,8 @@ def test_a_snapshot_and_its_tail_equal_a_full_replay(database_url, monkeypatch):
         live_through(api, seed=2)
         live = state_of(api)
     execute(database_url, update(tables.snapshots).values(seq=seq, state=blob))
-    folded, fold = [], TaskMemory._fold
-    monkeypatch.setattr(TaskMemory, "_fold", lambda self, n, *rest: (folded.append(n), fold(self, n, *rest)))
+    folded, fold = [], TaskState._fold
+    monkeypatch.setattr(TaskState, "_fold", lambda self, n, *rest: (folded.append(n), fold(self, n, *rest)))
     with running(database_url) as api:
         assert state_of(api) == live
     assert folded[0] == seq + 1

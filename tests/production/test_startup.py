@@ -12,7 +12,7 @@ from tests.production.fleet import ADMIN_KEY, bearer, log_lines, redis_state
 from tests.support.api import A, Api, ok, runs
 from tests.support.servers import free_port, wait_for
 from trodden.cli.main import app
-from trodden.ops.logs import JsonLines, PlainLines
+from trodden.server.logs import JsonLines, PlainLines
 
 
 class Listening(Exception):

@@ -10,8 +10,8 @@ from trodden_client import Refused, Unavailable, _guide
 
 from tests.runs.leading import TRACEBACK
 from tests.support.client_fixtures import client, relay, relayed, task  # noqa: F401
-from trodden.mcp_server.api import Api
-from trodden.mcp_server.server import build_server
+from trodden.mcp.api import Api
+from trodden.mcp.server import build_server
 
 # ruff: noqa: F811
 

@@ -9,10 +9,9 @@ from sqlalchemy import func, select, update
 from tests.runs.leading import TRACEBACK, Led, counts, led, outcomes
 from tests.support.api import Api, ok, problem, running
 from tests.support.servers import wait_for
-from trodden.kit.problems import unavailable
+from trodden.domain.errors import unavailable
 from trodden.runs import changes, guide, state, store
-from trodden.runs.tables import run_events, runs
-from trodden.storage.tables import metadata
+from trodden.storage.tables import metadata, run_events, runs
 
 
 def rows(api, table):

@@ -10,19 +10,19 @@ from sqlalchemy import delete, func, update
 
 from tests.runs.leading import TRACEBACK, led
 from tests.support.api import problem
-from trodden.distil.facts import distil
-from trodden.kit.problems import Problem
+from trodden.domain.distil.facts import distil
+from trodden.domain.errors import Problem
 from trodden.runs import ledger
 from trodden.runs.context import compile_context
-from trodden.runs.state import Brief, Run, State
-from trodden.runs.tables import run_events, runs
+from trodden.runs.state import Brief, GuidedRun, State
 from trodden.runs.working import Observation, Working, overlap
+from trodden.storage.tables import run_events, runs
 
 
 def bare_run(goal="Ship it", invariants=()):
     fields = {"id": "r", "task": "t", "context": {}, "user": None, "learner": None, "digest": ""}
     brief = Brief(goal=goal, invariants=invariants, max_tries=5, idle_seconds=1, started_at=0, **fields)
-    return Run(brief, State(updated_at=0, head=""))
+    return GuidedRun(brief, State(updated_at=0, head=""))
 
 
 def seen(output, success=False, step="build"):

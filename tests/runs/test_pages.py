@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from tests.runs.leading import TRACEBACK, Led, led
 from tests.support.browser import PHONE, let_refresh, press, scrolls_sideways
-from trodden.runs import pages
+from trodden.dashboard.views import runs as pages
 
 pytest_plugins = ["tests.support.browser"]
 

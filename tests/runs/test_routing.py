@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.runs.leading import TRACEBACK, Led, counts, led, outcomes
 from tests.support.api import ok, problem
-from trodden.kit import limits
+from trodden.domain import limits
 
 SAME_IDEA = "the cache is stale, so clear the cache and try again"
 

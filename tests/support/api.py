@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from starlette.testclient import TestClient
 
 from trodden.config import Config
-from trodden.web.app import create_app
+from trodden.server.app import create_app
 
 A, B, C = ["fetch", "parse"], ["browser", "parse"], ["cache", "llm"]
 

@@ -2,7 +2,7 @@
 
 import time
 
-from trodden.traces.counting import count_due
+from trodden.imports.traces.counting import count_due
 
 WAIT = 600
 

@@ -1,8 +1,8 @@
 """Spans in OTLP's JSON, written briefly. Ids are small numbers, and times are seconds."""
 
-from trodden.traces import otlp_json
-from trodden.traces.runs import read_trace
-from trodden.traces.spans import read_span
+from trodden.imports.traces import otlp_json
+from trodden.imports.traces.runs import read_trace
+from trodden.imports.traces.spans import read_span
 
 EPOCH = 1_750_000_000
 _KINDS = {str: "stringValue", bool: "boolValue", int: "intValue", float: "doubleValue"}

@@ -13,8 +13,8 @@ from sqlalchemy import func, select, update
 from tests.support.api import A, ok
 from tests.traces.clock import WAIT, count
 from tests.traces.making import TEAM, TEAM_PATHS, agent, request, span, tool
-from trodden.traces import counting, store
-from trodden.traces.tables import spans as span_table
+from trodden.imports.traces import counting, store
+from trodden.storage.tables import spans as span_table
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
 JSON = {"content-type": "application/json; charset=utf-8"}

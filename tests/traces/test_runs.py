@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.traces.making import TEAM, TEAM_PATHS, agent, inferred, outcomes, paths, reading, span, tool
-from trodden.outcomes.resolve import resolve
-from trodden.outcomes.schemas import Outcome
+from trodden.domain.outcome import Outcome
+from trodden.domain.report import resolve
 
 MCP = {"mcp.method.name": "tools/call"}
 

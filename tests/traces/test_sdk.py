@@ -15,9 +15,9 @@ from tests.support.api import A, Api, running
 from tests.support.servers import wait_for
 from tests.traces.clock import WAIT, count
 from tests.traces.making import agent, request
+from trodden.imports.traces.store import next_due
 from trodden.storage.database import Database
 from trodden.storage.tables import metadata
-from trodden.traces.store import next_due
 
 SECRET = "the-quarterly-figures"
 CONTENT = ("gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result", "input.value")

@@ -4,9 +4,9 @@ import io
 import json
 from typing import NamedTuple
 
-from trodden.transfer.files import read_file
-from trodden.transfer.options import Findings, Options
-from trodden.transfer.staging import Staging
+from trodden.imports.files import read_file
+from trodden.imports.options import Findings, Options
+from trodden.imports.staging import Staging
 
 
 class Result(NamedTuple):

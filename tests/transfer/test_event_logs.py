@@ -3,7 +3,7 @@
 import pytest
 
 from tests.transfer.reading import check, read
-from trodden.transfer.rows import Unreadable
+from trodden.imports.rows import Unreadable
 
 LOG = """Case ID,Activity,Timestamp,lifecycle,cost,channel
 c1,ship,2025-03-14 11:00+01:00,complete,2,post

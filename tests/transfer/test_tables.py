@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.transfer.reading import check, read
-from trodden.outcomes.schemas import OutcomeRecord
-from trodden.transfer.csv_export import records_in, write_csv
-from trodden.transfer.rows import Unreadable
+from trodden.domain.outcome import OutcomeRecord
+from trodden.imports.csv_export import records_in, write_csv
+from trodden.imports.rows import Unreadable
 
 RUNS = [
     {"task": "café", "path": ["fetch", "parse"], "success": True, "cost": 0.25, "at": "2026-03-14T09:30:00Z",

@@ -24,10 +24,10 @@ def analyze(
     url: Url = DEFAULT_URL,
 ) -> None:
     """See how likely a plan is to work. Exits with 3 if it is over budget, and 2 for a bad file."""
-    from trodden.kit.problems import Problem
+    from trodden.cli.plan_report import report
+    from trodden.domain.errors import Problem
     from trodden.plans.analysis import Knowledge, answer
     from trodden.plans.question import read_question
-    from trodden.plans.terminal import report
 
     try:
         flags = {name: value for name, value in (("task", task), ("budget", budget)) if value is not None}
@@ -52,7 +52,7 @@ def analyze(
 
 
 def _read(name: str) -> dict[str, Any]:
-    from trodden.kit.problems import invalid
+    from trodden.domain.errors import invalid
     from trodden.plans.documents import MAX_BYTES, as_request, decoded, from_json, from_json_or_yaml
 
     source = "standard input" if name == "-" else name
@@ -67,7 +67,7 @@ def _read(name: str) -> dict[str, Any]:
 
 def _ask(url: str, target: str, request: dict[str, Any]) -> dict[str, Any]:
     from trodden.cli.remote import Refused, Remote
-    from trodden.kit.problems import Problem
+    from trodden.domain.errors import Problem
 
     try:
         found: dict[str, Any] = Remote(url).call("POST", target, request)

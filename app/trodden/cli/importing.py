@@ -8,12 +8,12 @@ import typer
 
 from trodden.cli.options import DEFAULT_URL, Url
 from trodden.cli.output import Failure, counted, path_text
-from trodden.transfer.options import DateOrder, Decimal, Findings, Format, Options, Source
+from trodden.imports.options import DateOrder, Decimal, Findings, Format, Options, Source
 
 if TYPE_CHECKING:
     from trodden.cli.remote import Remote
-    from trodden.transfer.staging import Staging
-    from trodden.transfer.upload import Upload
+    from trodden.cli.upload import Upload
+    from trodden.imports.staging import Staging
 
 RUNS_SHOWN = 3
 
@@ -60,7 +60,7 @@ def import_file(
     import tempfile
 
     from trodden.cli.remote import Remote
-    from trodden.transfer.staging import Staging
+    from trodden.imports.staging import Staging
 
     options = Options(
         task=task,
@@ -108,8 +108,8 @@ def _check(file: Path, options: Options, staging: "Staging") -> Findings:
 
     from rich.console import Console
 
-    from trodden.transfer.files import read_file
-    from trodden.transfer.rows import Unreadable
+    from trodden.imports.files import read_file
+    from trodden.imports.rows import Unreadable
 
     findings = Findings()
     try:
@@ -145,7 +145,7 @@ def _send(remote: "Remote", staging: "Staging", skip_bad: bool, source: Source) 
     from rich.progress import MofNCompleteColumn, Progress
 
     from trodden.cli.remote import Refused
-    from trodden.transfer.upload import Stopped, Upload
+    from trodden.cli.upload import Stopped, Upload
 
     upload, columns = (
         Upload(remote, staging, skip_bad, source),

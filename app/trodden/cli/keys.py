@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, help="Create, list and revoke keys.")
 
 @contextmanager
 def _opened(url: str | None) -> Iterator["Database"]:
-    from trodden.kit.problems import Problem
+    from trodden.domain.errors import Problem
 
     database = open_database(read_config(url))
     try:
@@ -44,8 +44,8 @@ def create(
     database: DatabaseUrl = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
-    from trodden.access.keys import create_key
-    from trodden.kit.schema import check_name
+    from trodden.domain.fields import check_name
+    from trodden.storage.keys import create_key
 
     try:
         name = None if name is None else check_name(name)
@@ -58,7 +58,7 @@ def create(
 @app.command("list")
 def list_keys(database: DatabaseUrl = None) -> None:
     """Show each key's id, role, state and name. The keys themselves are not stored."""
-    from trodden.access.keys import all_keys, show_key
+    from trodden.storage.keys import all_keys, show_key
 
     with _opened(database) as opened:
         for key in map(show_key, opened.read_now(all_keys)):
@@ -73,7 +73,7 @@ def revoke(
     database: DatabaseUrl = None,
 ) -> None:
     """End a key. Every worker refuses it within a second."""
-    from trodden.access.keys import revoke_key
+    from trodden.storage.keys import revoke_key
 
     with _opened(database) as opened:
         opened.write_now(revoke_key, key_id.encode(errors="replace").decode(), _actor())

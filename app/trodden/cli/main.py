@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from trodden.cli import analyze, demo, evaluate, importing, keys, mcp, reading, serving
+from trodden.cli import analyze, evaluate, importing, keys, mcp, reading, serving
+from trodden.cli.demo import command as demo
 
 # A traceback's local variables could hold a key or a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -14,8 +14,8 @@ def mcp(url: Url = DEFAULT_URL) -> None:
 
     from httpx import InvalidURL
 
-    from trodden.mcp_server.api import Api
-    from trodden.mcp_server.server import build_server
+    from trodden.mcp.api import Api
+    from trodden.mcp.server import build_server
 
     try:
         api = Api(url, os.environ.get("TRODDEN_KEY", "").strip())

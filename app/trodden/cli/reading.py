@@ -69,7 +69,7 @@ def export(
     try:
         chunks = Remote(url).stream("/v1/export", {} if task is None else {"task": task})
         if format == "csv":
-            from trodden.transfer.csv_export import records_in, write_csv
+            from trodden.imports.csv_export import records_in, write_csv
 
             write_csv(records_in(chunks), sys.stdout.buffer)
         else:

@@ -81,15 +81,15 @@ def open_database(config: "Config") -> "Database":
 
 def _check_setup(config: "Config", host: str, workers: int) -> str:
     """Refuses, with a reason, before any worker starts. Returns the database's address."""
-    from trodden.access.guard import MAKE_A_KEY, is_loopback
-    from trodden.access.keys import all_keys
-    from trodden.ops.hints import Hints
+    from trodden.http.guard import MAKE_A_KEY, is_loopback
+    from trodden.runtime.notifications import Notifications
     from trodden.storage.engines import SetupError, describe
+    from trodden.storage.keys import all_keys
 
     if workers > 1 and config.database_url.startswith("sqlite"):
         raise Failure("SQLite takes one worker. For --workers above 1, give --database postgresql://…")
     try:
-        Hints(config.redis_url, "")
+        Notifications(config.redis_url, "")
     except SetupError as error:
         raise Failure(str(error)) from None
     database = open_database(config)
@@ -121,8 +121,8 @@ def start_worker() -> "ASGIApp":
     """A worker that replaces a dead one may find the database away. Its supervisor then tries again."""
     import logging
 
+    from trodden.server.app import create_worker
     from trodden.storage.engines import SetupError
-    from trodden.web.app import create_worker
 
     try:
         return create_worker()
@@ -137,7 +137,7 @@ def _run(listener: socket.socket, workers: int, greeting: str) -> None:
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
-    from trodden.ops.logs import start_logging
+    from trodden.server.logs import start_logging
 
     start_logging()
     config = uvicorn.Config(

@@ -1,11 +1,11 @@
-"""The features' static files. They are few and small, so they are read once."""
+"""The static files. They are few and small, so they are read once."""
 
 import hashlib
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from trodden.access.guard import STATIC
-from trodden.dashboard.features import installed
+from trodden.http.guard import STATIC
 
 # Not left to `mimetypes`, which on Windows takes the registry's word that a script is plain text.
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml", ".png": "image/png"}
@@ -20,12 +20,11 @@ class Asset(NamedTuple):
 @cache
 def assets() -> dict[str, Asset]:
     found = {}
-    for feature in installed():
-        for file in (feature.folder / "static").glob("*"):
-            if file.suffix in MEDIA_TYPES:
-                content = file.read_bytes()
-                version = hashlib.sha256(content).hexdigest()[:12]
-                found[f"{feature.name}/{file.name}"] = Asset(content, MEDIA_TYPES[file.suffix], version)
+    for file in Path(__file__).with_name("static").iterdir():
+        if file.suffix in MEDIA_TYPES:
+            content = file.read_bytes()
+            version = hashlib.sha256(content).hexdigest()[:12]
+            found[file.name] = Asset(content, MEDIA_TYPES[file.suffix], version)
     return found
 
 

@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from trodden.dashboard.formats import counted
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json
-from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.suggestions import paths_lacking_outcomes
-from trodden.service import Service
-from trodden.steering.watch import REACH, Lock
-from trodden_learners.core.habit import SLUMP_RUNS, clearly_worse
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
+from trodden.runtime.suggestions import paths_lacking_outcomes
+from trodden.server.service import Service
+from trodden.state.lock_watch import REACH, Lock
+from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
+from trodden_learners.core.traffic import SLUMP_RUNS, clearly_worse
 
 STEEP_SLUMP_RUNS = 10
 
@@ -39,7 +39,7 @@ async def suggested_of(service: Service, task_ids: Collection[int]) -> Mapping[i
     return {task_id: Counter() for task_id in task_ids}
 
 
-def slump_of(memory: TaskMemory, path: Path) -> Estimate | None:
+def slump_of(memory: TaskState, path: Path) -> Estimate | None:
     """The path's success in its latest runs, if that is clearly worse than its long record suggests."""
     runs, successes, _ = memory.evidence.record(path)
     for most in (STEEP_SLUMP_RUNS, SLUMP_RUNS) if runs >= SLUMP_RUNS else ():

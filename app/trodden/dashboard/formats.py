@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from trodden.kit.times import seconds_of
+from trodden.domain.times import seconds_of
 from trodden_learners.core.intervals import Estimate
 
 UNKNOWN = "–"

@@ -10,10 +10,10 @@ import orjson
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
-from trodden.access import sessions
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.times import iso
-from trodden.service import service_of
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.times import iso
+from trodden.http import sessions
+from trodden.server.service import service_of
 
 MAX_FIELDS = 2000
 DURATIONS = {"15 minutes": 900, "1 hour": 3600, "6 hours": 21_600, "1 day": 86_400, "1 week": 604_800}

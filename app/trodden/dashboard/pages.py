@@ -12,15 +12,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from trodden.access import sessions
-from trodden.access.guard import SIGN_IN
-from trodden.access.roles import ADMINS, STRANGER, GuardedRoute, caller_of
 from trodden.dashboard.forms import receive_form
 from trodden.dashboard.templating import environment
 from trodden.dashboard.visit import Visit, current
-from trodden.kit.problems import Problem, from_faults, internal
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import service_of
+from trodden.domain.errors import Problem, from_faults, internal
+from trodden.http import sessions
+from trodden.http.guard import SIGN_IN
+from trodden.http.roles import ADMINS, STRANGER, GuardedRoute, caller_of
+from trodden.server.service import service_of
+from trodden.state.task_state import TaskState
 from trodden.tasks.views import lock_view
 
 HEADERS = {
@@ -73,9 +73,9 @@ def render(request: Request, template: str, refused: Problem | None = None, **va
 
 
 def render_task(
-    request: Request, memory: TaskMemory, template: str, refused: Problem | None = None, **values: Any
+    request: Request, memory: TaskState, template: str, refused: Problem | None = None, **values: Any
 ) -> Response:
-    """For a template that extends "dashboard/task_layout.html"."""
+    """For a template that extends "task_layout.html"."""
     return render(request, template, refused, memory=memory, lock=lock_view(memory), **values)
 
 
@@ -111,7 +111,7 @@ def _render(
 
 def _error_page(request: Request, problem: Problem) -> Response:
     values = {"problem": problem, "phrase": HTTPStatus(problem.status).phrase}
-    return _render(request, "dashboard/error.html", None, problem, values)
+    return _render(request, "error.html", None, problem, values)
 
 
 def _to_sign_in(request: Request) -> Response:

@@ -1,16 +1,30 @@
-"""Every feature's pages, their static files, and the page for an address that is none of them."""
+"""Every page, the static files, and the page for an address that is none of them."""
 
 from fastapi import APIRouter
 from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Scope
 
-from trodden.access.guard import STATIC, wants_page
-from trodden.access.roles import ANYONE, READERS
 from trodden.dashboard.assets import assets
-from trodden.dashboard.features import installed
 from trodden.dashboard.pages import PageRoute, page_router
-from trodden.kit.problems import Problem
+from trodden.dashboard.views import (
+    evaluation,
+    history,
+    keys,
+    learning,
+    links,
+    overview,
+    plans,
+    runs,
+    settings,
+    sign_in,
+    steer,
+    task,
+    tools,
+)
+from trodden.domain.errors import Problem
+from trodden.http.guard import STATIC, wants_page
+from trodden.http.roles import ANYONE, READERS
 
 NO_SUCH_PAGE = "There is no page at this address."
 
@@ -40,4 +54,19 @@ async def no_such_page() -> Response:
     raise Problem(404, "not-found", NO_SUCH_PAGE)
 
 
-ROUTERS: list[APIRouter] = [*(router for feature in installed() for router in feature.routers), files, rest]
+_VIEWS = [
+    overview,
+    task,
+    history,
+    learning,
+    steer,
+    settings,
+    tools,
+    keys,
+    sign_in,
+    plans,
+    runs,
+    links,
+    evaluation,
+]
+ROUTERS: list[APIRouter] = [*(view.router for view in _VIEWS), files, rest]

@@ -2,11 +2,10 @@
 
 from functools import cache
 
-from jinja2 import Environment, FileSystemLoader, PrefixLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from trodden.dashboard.assets import static
 from trodden.dashboard.charts.lines import sparkline
-from trodden.dashboard.features import installed
 from trodden.dashboard.formats import FILTERS
 from trodden.dashboard.forms import DURATIONS
 from trodden.dashboard.visit import current, task_url
@@ -17,9 +16,8 @@ MACROS = ("ui", "forms", "charts", "json")
 
 @cache
 def environment() -> Environment:
-    folders = {feature.name: FileSystemLoader(feature.folder / "templates") for feature in installed()}
     jinja = Environment(
-        loader=PrefixLoader(folders),
+        loader=PackageLoader("trodden.dashboard"),
         autoescape=True,
         undefined=StrictUndefined,
         auto_reload=False,
@@ -31,5 +29,5 @@ def environment() -> Environment:
         visit=current.get, static=static, task_url=task_url, sparkline=sparkline, durations=DURATIONS
     )
     for name in MACROS:
-        jinja.globals[name] = jinja.get_template(f"dashboard/macros/{name}.html").module
+        jinja.globals[name] = jinja.get_template(f"macros/{name}.html").module
     return jinja

@@ -8,21 +8,16 @@ from urllib.parse import quote, urlencode
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
-from trodden.access import sessions
-from trodden.access.roles import LOCAL, STRANGER, caller_of
-from trodden.dashboard.feature import Link, Panel
-from trodden.dashboard.features import installed
 from trodden.dashboard.forms import form_of
-from trodden.kit.problems import Problem
-from trodden.service import service_of
+from trodden.dashboard.navigation import MENUS
+from trodden.domain.errors import Problem
+from trodden.http import sessions
+from trodden.http.roles import LOCAL, STRANGER, caller_of
+from trodden.server.service import service_of
 
 
 def task_url(task: str, tab: str = "") -> str:
     return f"/tasks/{quote(task, safe='')}" + (f"/{tab}" if tab else "")
-
-
-def panels() -> list[Panel]:
-    return [panel for feature in installed() for panel in feature.task_panels]
 
 
 class Visit:
@@ -54,10 +49,9 @@ class Visit:
 
     def links(self, kind: str, task: str = "") -> list[tuple[str, str, bool]]:
         """Each link of a kind: its label, its address, and whether the visitor is there."""
-        links: list[Link] = [link for feature in installed() for link in getattr(feature, kind)]
         shown = [
             (link.label, link.url.replace("{task}", quote(task, safe="")))
-            for link in sorted(links, key=lambda link: link.order)
+            for link in MENUS[kind]
             if self.admin or not link.admins_only
         ]
         within = [url for _, url in shown if f"{self.path}/".startswith(f"{url.rstrip('/')}/")]

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
+from trodden.domain.errors import unavailable
+from trodden.domain.fields import Json
 from trodden.evaluation.schemas import EvaluationRequest
-from trodden.kit.problems import unavailable
-from trodden.kit.schema import Json
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
 
@@ -45,7 +45,7 @@ def turns_of(service: Service) -> Turns:
 
 
 async def evaluation(
-    service: Service, memory: TaskMemory, request: EvaluationRequest
+    service: Service, memory: TaskState, request: EvaluationRequest
 ) -> AsyncGenerator[Json, None]:
     """Yields `{"progress": share}` again and again, and last the report. A refusal comes before the first."""
     turns = turns_of(service)
@@ -69,7 +69,7 @@ async def evaluation(
             job.cancel()
 
 
-async def _run(service: Service, memory: TaskMemory, request: EvaluationRequest, latest: Json) -> Json:
+async def _run(service: Service, memory: TaskState, request: EvaluationRequest, latest: Json) -> Json:
     async with turns_of(service).running:
         job = {
             "database": service.database.url.render_as_string(hide_password=False),

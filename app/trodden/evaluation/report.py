@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from trodden.domain.fields import Json
+from trodden.domain.reading import run_of
+from trodden.domain.settings import Settings
 from trodden.evaluation.schemas import UNIFORM, EvaluationRequest
-from trodden.kit.schema import Json
-from trodden.outcomes.reading import run_of
-from trodden.tasks.settings import Settings
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.evaluation import policies
 from trodden_learners.evaluation.estimators import MIN_ROWS, Verdict, judge

@@ -7,32 +7,20 @@ from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Column, Connection, Double, Table, Text, select, update
+from sqlalchemy import Connection, select, update
 
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
 from trodden.evaluation.jobs import evaluation, turns_of
 from trodden.evaluation.schemas import EvaluationRequest
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden.storage.database import upsert
 from trodden.storage.log import hold_task, to_text
-from trodden.storage.tables import metadata, task_key
+from trodden.storage.tables import evaluations
 
 # An evaluation that has told of no progress for this long died with its worker.
 SILENT_SECONDS = 20
-
-evaluations = Table(
-    "evaluations",
-    metadata,
-    task_key(),
-    # Null unless one is under way. The last report stays until the next is done.
-    Column("progress", Double),
-    Column("touched_at", Double, nullable=False),
-    Column("error", Text),
-    Column("report", Text),
-    Column("reported_at", Double),
-)
 
 
 class Saved(NamedTuple):
@@ -52,7 +40,7 @@ def load_saved(connection: Connection, task_id: int) -> Saved:
     return saved
 
 
-async def start(service: Service, memory: TaskMemory, request: EvaluationRequest) -> bool:
+async def start(service: Service, memory: TaskState, request: EvaluationRequest) -> bool:
     """False if the task is being evaluated already."""
     if not await service.database.write(_claim, memory.name):
         return False

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
 
-from trodden.kit.schema import Interval, Schema, Steps
-from trodden.tasks.settings import check_learner
+from trodden.domain.fields import Interval, Schema, Steps
+from trodden.domain.settings import check_learner
 from trodden_learners.registry import LEARNERS
 
 # Not a learner, but the yardstick of choosing at random.

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 import orjson
 from sqlalchemy import Engine, select
 
+from trodden.domain.fields import Json
+from trodden.domain.settings import Settings
 from trodden.evaluation.report import evaluate
 from trodden.evaluation.schemas import EvaluationRequest
-from trodden.kit.schema import Json
-from trodden.outcomes.store import readable, standing_outcomes
 from trodden.storage.engines import open_engine, parse_url
 from trodden.storage.log import OUTCOME
+from trodden.storage.outcomes import readable, standing_outcomes
 from trodden.storage.tables import log
-from trodden.tasks.settings import Settings
 
 MAX_OUTCOMES = 250_000
 PAGE = 5000

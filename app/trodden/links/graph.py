@@ -6,16 +6,16 @@ from collections.abc import Iterable
 import orjson
 from sqlalchemy import Connection, select
 
-from trodden.kit.schema import Json
-from trodden.links.hearing import hear_all, member_of
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service
+from trodden.domain.fields import Json
+from trodden.runtime.linked_tasks import hear_all, member_of
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden.storage.log import to_text
 from trodden.storage.tables import tasks
 from trodden_learners.auto import Auto
-from trodden_learners.links.sample import MOST_RUNS
-from trodden_learners.links.trust import spectral_radius, weights_of
-from trodden_learners.links.voice import CONTEXTS_AT_ONCE
+from trodden_learners.transfer.sample import MOST_RUNS
+from trodden_learners.transfer.source import CONTEXTS_AT_ONCE
+from trodden_learners.transfer.trust import spectral_radius, weights_of
 
 MAX_LISTENERS = 200
 
@@ -40,7 +40,7 @@ def _listeners(connection: Connection, after: str, of: str | None = None) -> lis
     return found
 
 
-async def _member_memory(service: Service, name: str) -> TaskMemory | None:
+async def _member_memory(service: Service, name: str) -> TaskState | None:
     memory = await service.shelf.find(name)
     if memory is not None:
         await memory.bench.learner(Auto.name)
@@ -79,7 +79,7 @@ async def whole_graph(service: Service, after: str, exact: bool) -> Json:
     return await graph_of(service, names[:MAX_LISTENERS], exact) | {"next": last}
 
 
-async def task_links(service: Service, memory: TaskMemory, exact: bool) -> Json:
+async def task_links(service: Service, memory: TaskState, exact: bool) -> Json:
     """With `around`: the links of the task and of those that it hears."""
     listeners = await service.database.read(_listeners, "", memory.name)
     if memory.settings.links:

@@ -4,15 +4,15 @@ import time
 
 from sqlalchemy import Connection, update
 
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import Json
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
+from trodden.domain.outcome import Correction
+from trodden.domain.report import settle
 from trodden.outcomes.intake import check_context_keys, mark_blocked
-from trodden.outcomes.resolve import settle
-from trodden.outcomes.schemas import Correction
-from trodden.outcomes.store import find_outcome, readable
-from trodden.service import Service
+from trodden.server.service import Service
 from trodden.steering.blocks import Blocks
 from trodden.storage import log, tables
+from trodden.storage.outcomes import find_outcome, readable
 
 
 def unknown_outcome(task: str, outcome_id: str) -> Problem:

@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterable, Sequence
 
-from trodden.kit import limits
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import Json
-from trodden.kit.times import seconds_of
-from trodden.outcomes.resolve import Report, resolve
-from trodden.outcomes.schemas import Outcome
-from trodden.service import Service
+from trodden.domain import limits
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
+from trodden.domain.outcome import Outcome
+from trodden.domain.report import Report, resolve
+from trodden.domain.times import seconds_of
+from trodden.server.service import Service
 from trodden.steering.auto_lock import consider_auto_lock
 from trodden.steering.blocks import Blocks
 

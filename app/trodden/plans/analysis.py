@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from trodden.kit.schema import Json
+from trodden.domain.fields import Json
 from trodden.plans import wording
 from trodden.plans.fragility import fragility
 from trodden.plans.grammar import pointer, written

@@ -1,6 +1,6 @@
 """The answer about delegation drift."""
 
-from trodden.kit.schema import Json
+from trodden.domain.fields import Json
 from trodden.plans.requests import DelegationRequest
 from trodden_learners.plans.delegation import Chain
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import Json
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
 from trodden_learners.plans.nodes import MAX_LEVELS
 
 MAX_BYTES = 2**20

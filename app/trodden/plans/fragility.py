@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trodden.kit.schema import Json
+from trodden.domain.fields import Json
 from trodden.plans.grammar import pointer
 from trodden_learners.plans.budget import required_steps
 from trodden_learners.plans.handoffs import constraints_of, losses, wrong_records

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from trodden.kit.problems import Problem, from_faults, invalid
-from trodden.kit.schema import Amount, Json, Name, Schema, Share
+from trodden.domain.errors import Problem, from_faults, invalid
+from trodden.domain.fields import Amount, Json, Name, Schema, Share
 from trodden_learners.plans.nodes import MAX_LEVELS, MAX_NODES, Address, Group, Node, Step
 
 MAX_RETRIES = 100

@@ -4,8 +4,8 @@ import difflib
 from dataclasses import dataclass
 from typing import Any
 
-from trodden.kit import bodies
-from trodden.kit.problems import invalid
+from trodden.domain.errors import invalid
+from trodden.domain.validation import validate
 from trodden.plans.grammar import PlanReader, pointer
 from trodden.plans.requests import AnalysisRequest, ComparisonRequest
 from trodden_learners.plans.history import History
@@ -53,9 +53,9 @@ def read_question(fields: Any, compares: bool) -> Question:
         raise invalid("body", f"should be an object with `{'plans' if compares else 'plan'}`")
     reader = PlanReader()
     if compares:
-        several = bodies.validate(fields, ComparisonRequest)
+        several = validate(fields, ComparisonRequest)
         plans = {name: reader.read(plan, _place(name)) for name, plan in several.plans.items()}
         return Question(plans, several.task, several.budget)
-    request = bodies.validate(fields, AnalysisRequest)
+    request = validate(fields, AnalysisRequest)
     plan = reader.read(request.plan)
     return Question({"": plan}, request.task, request.budget, frozenset(request.expendable or ()))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
-from trodden.kit.schema import Name, Schema, Share, TaskName
+from trodden.domain.fields import Name, Schema, Share, TaskName
 from trodden_learners.plans.nodes import MAX_NODES
 
 MAX_PLANS = 20

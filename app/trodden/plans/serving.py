@@ -10,13 +10,13 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from trodden.kit.problems import Problem, unavailable
-from trodden.memory.task_memory import TaskMemory
-from trodden.outcomes.reading import run_of
-from trodden.outcomes.store import readable, standing_outcomes
+from trodden.domain.errors import Problem, unavailable
+from trodden.domain.reading import run_of
 from trodden.plans.analysis import Knowledge
 from trodden.plans.question import Question
-from trodden.service import Service
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
+from trodden.storage.outcomes import readable, standing_outcomes
 from trodden_learners.core.run import Path, Run
 from trodden_learners.core.tallies import StepTally
 from trodden_learners.plans.history import History, sequels, stand_ins
@@ -80,7 +80,7 @@ def _learned(tally: StepTally) -> Learned:
     return Learned(max(worked, 0.0), max(failed, 0.0), tally.cost, latency)
 
 
-def _has_worked(memory: TaskMemory, path: Path) -> bool:
+def _has_worked(memory: TaskState, path: Path) -> bool:
     """And is still allowed."""
     tally, declared = memory.evidence.paths[path], memory.settings.declared
     successes = tally.successes + sum(rest.successes for rest in tally.rests.values())

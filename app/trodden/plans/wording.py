@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from trodden.kit.schema import Json
+from trodden.domain.fields import Json
 from trodden_learners.plans.advice import Doubt
 from trodden_learners.plans.changes import Change
 from trodden_learners.plans.nodes import Node, Step, steps_of

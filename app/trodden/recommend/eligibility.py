@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from trodden.kit.problems import Problem
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.errors import Problem
 from trodden.recommend.health import too_fragile
-from trodden.steering.watch import Lock
+from trodden.state.lock_watch import Lock
+from trodden.state.task_state import TaskState
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import PathSpace, fits, listed
 
@@ -40,7 +40,7 @@ def refuse_under(lock: Lock, bounds: Bounds) -> Problem:
     )
 
 
-def eligible(memory: TaskMemory, bounds: Bounds) -> PathSpace:
+def eligible(memory: TaskState, bounds: Bounds) -> PathSpace:
     """May be empty."""
     if bounds.candidates is not None:
         return memory.candidate_space(bounds.candidates).narrow(bounds.done, bounds.avoid)
@@ -54,7 +54,7 @@ def eligible(memory: TaskMemory, bounds: Bounds) -> PathSpace:
     return space
 
 
-def no_path(memory: TaskMemory, bounds: Bounds) -> Problem:
+def no_path(memory: TaskState, bounds: Bounds) -> Problem:
     """Why nothing is eligible."""
     whole = memory.space if bounds.candidates is None else memory.candidate_space(bounds.candidates)
     if not whole.size and bounds.candidates is not None:
@@ -76,7 +76,7 @@ def no_path(memory: TaskMemory, bounds: Bounds) -> Problem:
     )
 
 
-def within_budget(memory: TaskMemory, space: PathSpace, done: int) -> PathSpace:
+def within_budget(memory: TaskState, space: PathSpace, done: int) -> PathSpace:
     """Without the paths that are confidently over the fragility budget. May be empty."""
     if memory.settings.fragility_budget is None:
         return space

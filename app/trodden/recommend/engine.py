@@ -5,17 +5,17 @@ import time
 
 import orjson
 
-from trodden.kit.problems import unknown_task
-from trodden.kit.schema import Json
-from trodden.links.hearing import hear_all
-from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.decisions import Decision
+from trodden.domain.decision import Decision
+from trodden.domain.errors import unknown_task
+from trodden.domain.fields import Json
 from trodden.recommend.eligibility import Bounds
 from trodden.recommend.explanation import explain
 from trodden.recommend.health import resting
 from trodden.recommend.odds import Situation, learned_odds, locked_odds
 from trodden.recommend.schemas import Ask
-from trodden.service import Service
+from trodden.runtime.linked_tasks import hear_all
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden_learners.auto import Auto
 from trodden_learners.core.learner import draw
 
@@ -93,8 +93,8 @@ async def weigh(service: Service, ask: Ask) -> Situation:
     return Situation(memory, name, bounds, lock, odds)
 
 
-async def _load(service: Service, ask: Ask) -> TaskMemory:
+async def _load(service: Service, ask: Ask) -> TaskState:
     memory = await service.shelf.find(ask.task)
     if memory is None and ask.candidates is None:
         raise unknown_task(ask.task)
-    return memory or TaskMemory(UNSTORED, ask.task)
+    return memory or TaskState(UNSTORED, ask.task)

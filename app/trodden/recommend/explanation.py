@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from trodden.kit.schema import Json
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.fields import Json
 from trodden.recommend.fallbacks import fallbacks
 from trodden.recommend.health import slump, too_fragile
 from trodden.recommend.odds import Odds, Situation
+from trodden.state.task_state import TaskState
 from trodden.tasks.views import band_under
-from trodden_learners.core.habit import SLUMP_RUNS
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import success_estimate
+from trodden_learners.core.traffic import SLUMP_RUNS
+from trodden_learners.models.step_model import success_estimate
 
 ALL_FAILING = "The task is degraded: even its best path fails more often than it works."
 
@@ -70,7 +70,7 @@ def explain(situation: Situation, path: Path) -> Json:
     }
 
 
-def _facts(memory: TaskMemory, path: Path, done: int) -> Facts:
+def _facts(memory: TaskState, path: Path, done: int) -> Facts:
     def gather() -> Facts:
         runs, successes, _ = map(int, memory.evidence.record(path, done))
         subject = "the rest of it" if done else "it"
@@ -88,13 +88,13 @@ def _facts(memory: TaskMemory, path: Path, done: int) -> Facts:
     return memory.derived((path, done), gather)
 
 
-def _failing_lately(memory: TaskMemory) -> bool:
+def _failing_lately(memory: TaskState) -> bool:
     """A good past would hide from the counts that everything fails now."""
     latest = memory.habit.successes[-SLUMP_RUNS:]
     return wilson(sum(latest), len(latest)).high < 0.5
 
 
-def _best_chance(memory: TaskMemory, odds: Odds, done: int) -> float:
+def _best_chance(memory: TaskState, odds: Odds, done: int) -> float:
     answer = odds.answer
     assert answer is not None
     best = int(answer.values.argmax())

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.health import too_fragile
+from trodden.state.task_state import TaskState
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer
 from trodden_learners.core.run import EDGE, Path
 from trodden_learners.core.space import Menu, PathSpace
-from trodden_learners.core.step_model import step_chance
+from trodden_learners.models.step_model import step_chance
 
 MAX_FALLBACKS = 3
 MAX_WEAK_STEPS = 3
@@ -31,7 +31,7 @@ def weak_steps(evidence: Evidence, path: Path, done: int) -> list[str]:
     return [step for step in ordered if risks[step] >= WEAK_RATIO * risks[ordered[0]]]
 
 
-def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
+def fallbacks(memory: TaskState, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
     """The best other paths without this one's weak steps. A step that they all use is let pass."""
     menu = answer.menu
     if menu is memory.space.menu:
@@ -51,7 +51,7 @@ def fallbacks(memory: TaskMemory, answer: Answer, space: PathSpace, path: Path, 
 
 
 def _usable(
-    memory: TaskMemory, menu: Menu, space: PathSpace, path: Path, done: int
+    memory: TaskState, menu: Menu, space: PathSpace, path: Path, done: int
 ) -> tuple[list[Path], NDArray[np.intp]]:
     """Paths found by search, and the positions on the menu of those that may serve."""
     evidence = memory.evidence

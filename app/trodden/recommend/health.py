@@ -1,11 +1,11 @@
 """What a path's record says against it, whichever learner is asked."""
 
-from trodden.memory.task_memory import TaskMemory
-from trodden.recommend.suggestions import MIN_SUGGESTIONS
-from trodden_learners.core.habit import SLUMP_RUNS, SLUMP_Z, clearly_worse
+from trodden.runtime.suggestions import MIN_SUGGESTIONS
+from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import success_estimate
+from trodden_learners.core.traffic import SLUMP_RUNS, SLUMP_Z, clearly_worse
+from trodden_learners.models.step_model import success_estimate
 
 # A slump is looked for among this many of the task's latest runs, so it lapses once a path is left alone.
 SLUMP_REACH = 4 * SLUMP_RUNS
@@ -19,7 +19,7 @@ MIN_CANCELLED = 10
 PROBE_EVERY = 25
 
 
-def slump(memory: TaskMemory, path: Path) -> tuple[int, int] | None:
+def slump(memory: TaskState, path: Path) -> tuple[int, int] | None:
     """The successes and runs among the path's latest, if those are clearly and much worse than the rest."""
     if path not in memory.derived("run lately", lambda: set(memory.habit.paths[-SLUMP_REACH:])):
         return None
@@ -32,7 +32,7 @@ def slump(memory: TaskMemory, path: Path) -> tuple[int, int] | None:
     return (successes, runs) if fell else None
 
 
-def too_fragile(memory: TaskMemory, path: Path, done: int = 0) -> bool:
+def too_fragile(memory: TaskState, path: Path, done: int = 0) -> bool:
     """Whether it is confidently over the task's fragility budget, on its whole record or of late."""
     budget, evidence = memory.settings.fragility_budget, memory.evidence
     if budget is None:
@@ -46,7 +46,7 @@ def too_fragile(memory: TaskMemory, path: Path, done: int = 0) -> bool:
     return max(runs - successes, at_its_steps) >= FAILURES_TO_CONDEMN - 1e-9
 
 
-def resting(memory: TaskMemory) -> frozenset[Path]:
+def resting(memory: TaskState) -> frozenset[Path]:
     """The paths to pass over in this decision, because trying them teaches nothing.
 
     A path whose runs are all cancelled or never reported stays unknown, so a learner would try it for ever.
@@ -55,7 +55,7 @@ def resting(memory: TaskMemory) -> frozenset[Path]:
     return silent if silent and memory.decisions % PROBE_EVERY else frozenset()
 
 
-def _silent(memory: TaskMemory) -> frozenset[Path]:
+def _silent(memory: TaskState) -> frozenset[Path]:
     """Worked out only when an outcome comes: a caller that reports nothing tells against no path."""
     given, answered = memory.given, memory.answered
     suspects = [path for path, times in memory.cancelled.items() if times >= MIN_CANCELLED]

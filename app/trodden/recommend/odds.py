@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trodden.memory.task_memory import TaskMemory
 from trodden.recommend.eligibility import Bounds, eligible, no_path, refuse_under, within_budget
 from trodden.recommend.health import too_fragile
-from trodden.steering.watch import Lock
-from trodden_learners.core.habit import boosted, slumping_leader
+from trodden.state.lock_watch import Lock
+from trodden.state.task_state import TaskState
 from trodden_learners.core.learner import Answer, Learner, Question
 from trodden_learners.core.run import Context, Floats, Path
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu, PathSpace
-from trodden_learners.core.step_model import success_estimate
+from trodden_learners.core.traffic import boosted, slumping_leader
+from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.step_model import success_estimate
 
 RESTING = "A path is seldom offered, because its runs are cancelled or never reported. See the task's paths."
 OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
@@ -47,7 +47,7 @@ class Odds:
 
 
 class Situation(NamedTuple):
-    memory: TaskMemory
+    memory: TaskState
     learner: str
     bounds: Bounds
     lock: Lock | None
@@ -61,7 +61,7 @@ def locked_odds(lock: Lock, bounds: Bounds) -> Odds:
 
 
 def learned_odds(
-    memory: TaskMemory,
+    memory: TaskState,
     learner: Learner[Any],
     bounds: Bounds,
     pin: Lock | None,
@@ -98,7 +98,7 @@ def learned_odds(
     return odds
 
 
-def _safe_answer(memory: TaskMemory, learner: Learner[Any], question: Question, done: int) -> Answer | None:
+def _safe_answer(memory: TaskState, learner: Learner[Any], question: Question, done: int) -> Answer | None:
     answer = learner.answer(question)
     if memory.settings.fragility_budget is None or question.space.menu is not None:
         return answer
@@ -112,7 +112,7 @@ def _safe_answer(memory: TaskMemory, learner: Learner[Any], question: Question, 
     return replace(answer, chances=chances / chances.sum())
 
 
-def _safest(memory: TaskMemory, menu: Menu, done: int) -> Answer:
+def _safest(memory: TaskState, menu: Menu, done: int) -> Answer:
     means = np.array([success_estimate(memory.evidence, path, done).mean for path in menu.paths])
     chances = np.zeros(len(menu))
     chances[means.argmax()] = 1.0

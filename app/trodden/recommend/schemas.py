@@ -7,11 +7,12 @@ from urllib.parse import unquote_to_bytes
 import orjson
 from pydantic import BaseModel, Field
 
-from trodden.kit import bodies, limits
-from trodden.kit.problems import invalid
-from trodden.kit.schema import FEW_STEPS_IN_ALL, Context, Interval, Json, Name, Schema, Steps, TaskName
+from trodden.domain import limits
+from trodden.domain.errors import invalid
+from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Interval, Json, Name, Schema, Steps, TaskName
+from trodden.domain.settings import LearnerName
+from trodden.domain.validation import validate
 from trodden.tasks.schemas import Band
-from trodden.tasks.settings import LearnerName
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _REPEATABLE = ("done", "avoid")
@@ -73,7 +74,7 @@ def ask_of_query(query: bytes, **given: str) -> Ask:
             fields[name] = _json(name, value) if name == "context" else value
     if dotted and isinstance(context := fields.get("context") or {}, dict):
         fields["context"] = context | dotted
-    return bodies.validate(fields, Ask)
+    return validate(fields, Ask)
 
 
 def _pairs(query: bytes) -> list[tuple[str, str]]:

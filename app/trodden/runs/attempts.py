@@ -1,34 +1,34 @@
 """Turning a run's attempts into outcomes. Each step that ran is in exactly one of them."""
 
-from trodden.kit import limits
-from trodden.kit.schema import Json
-from trodden.kit.times import iso
+from trodden.domain import limits
+from trodden.domain.fields import Json
+from trodden.domain.times import iso
 from trodden.runs.schemas import Verdict
-from trodden.runs.state import Attempt, Run
+from trodden.runs.state import Attempt, GuidedRun
 
 
 def is_full(attempt: Attempt) -> bool:
     return len(attempt.carried) + len(attempt.steps) >= limits.PATH_STEPS
 
 
-def close_at_failure(run: Run, unrun: list[str]) -> None:
+def close_at_failure(run: GuidedRun, unrun: list[str]) -> None:
     """Its last step ended it."""
     attempt = run.state.attempt
     _close(run, unrun, success=False, failed_step=len(attempt.carried) + len(attempt.steps) - 1)
 
 
-def close_unfinished(run: Run) -> None:
+def close_unfinished(run: GuidedRun) -> None:
     """An attempt as long as a path may be has failed, as one that timed out has."""
     _close(run, [], success=False)
 
 
-def cancel(run: Run) -> None:
+def cancel(run: GuidedRun) -> None:
     """Nobody knows how it would have ended, so it is kept and teaches nothing."""
     if run.state.attempt.steps:
         _close(run, _unrun(run), cancelled=True)
 
 
-def conclude(run: Run, verdict: Verdict) -> None:
+def conclude(run: GuidedRun, verdict: Verdict) -> None:
     state = run.state
     if verdict.cancelled:
         cancel(run)
@@ -38,12 +38,12 @@ def conclude(run: Run, verdict: Verdict) -> None:
         _close(run, [] if verdict.success else _unrun(run), success=verdict.success, reward=verdict.reward)
 
 
-def _unrun(run: Run) -> list[str]:
+def _unrun(run: GuidedRun) -> list[str]:
     """An agent that went its own way did not set out to run the rest."""
     return [] if run.state.attempt.strayed else run.state.route.rest
 
 
-def _close(run: Run, unrun: list[str], **ending: object) -> None:
+def _close(run: GuidedRun, unrun: list[str], **ending: object) -> None:
     brief, state, attempt = run.brief, run.state, run.state.attempt
     state.outcomes += 1
     path = [*attempt.carried, *(step["name"] for step in attempt.steps), *unrun][: limits.PATH_STEPS]

@@ -13,14 +13,14 @@ from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
-from trodden.kit import bodies
-from trodden.kit.problems import Problem, unavailable
+from trodden.domain.errors import Problem, unavailable
+from trodden.domain.outcome import Outcome
+from trodden.domain.validation import validate
 from trodden.outcomes.intake import report
-from trodden.outcomes.schemas import Outcome
 from trodden.runs import attempts, store
-from trodden.runs.state import Run
+from trodden.runs.state import GuidedRun
 from trodden.runs.store import Event
-from trodden.service import Service
+from trodden.server.service import Service
 
 MAX_RACES = 40
 DUE_PER_ROUND = 200
@@ -38,8 +38,8 @@ class Unchanged(Exception):
 
 
 async def change(
-    service: Service, run_id: str, apply: Callable[[Run], Awaitable[Event | None]]
-) -> tuple[Run, Event | None]:
+    service: Service, run_id: str, apply: Callable[[GuidedRun], Awaitable[Event | None]]
+) -> tuple[GuidedRun, Event | None]:
     """`apply` alters the run in place. It is called again, on a fresh copy, if another worker came first."""
     async with _queues.setdefault((id(service), run_id), asyncio.Lock()):
         for race in range(MAX_RACES):
@@ -55,13 +55,13 @@ async def change(
     raise unavailable("Too many calls are changing this run at once.")
 
 
-async def report_owed(service: Service, run: Run) -> None:
+async def report_owed(service: Service, run: GuidedRun) -> None:
     if not run.state.owed:
         return
     refused = {}
     for outcome in run.state.owed:
         try:
-            await report(service, bodies.validate(outcome, Outcome))
+            await report(service, validate(outcome, Outcome))
         except Problem as problem:
             if problem.status >= 500:
                 raise
@@ -90,7 +90,7 @@ async def tend_runs(service: Service) -> None:
             return
 
 
-async def _expire(run: Run) -> None:
+async def _expire(run: GuidedRun) -> None:
     if run.expires_at is None or run.expires_at > time.time():
         raise Unchanged
     attempts.cancel(run)

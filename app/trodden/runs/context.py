@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
-from trodden.distil.cleaning import one_line
-from trodden.distil.facts import Fact
-from trodden.kit.problems import invalid
-from trodden.kit.schema import Json
+from trodden.domain.distil.cleaning import one_line
+from trodden.domain.distil.facts import Fact
+from trodden.domain.errors import invalid
+from trodden.domain.fields import Json
 from trodden.runs.metrics import BYTES_PER_TOKEN, TOKEN_RULE, count_tokens, landmarks_of, measure, size_of
-from trodden.runs.state import Route, Run
+from trodden.runs.state import GuidedRun, Route
 from trodden.runs.working import Working
 
 DEFAULT_TOKENS = 2000
@@ -36,7 +36,7 @@ class Line(NamedTuple):
     kind: Literal["reasoning", "tool", "guidance"]
 
 
-def compile_context(run: Run, budget: int | None = None) -> Json:
+def compile_context(run: GuidedRun, budget: int | None = None) -> Json:
     """By default there is room for DEFAULT_TOKENS beside the goal and the invariants."""
     brief, working = run.brief, run.state.working
     fixed = "\n".join([f"Goal: {brief.goal}", *(f"Rule: {rule}" for rule in brief.invariants)])
@@ -79,7 +79,7 @@ def _fitting(lines: list[Line], room: int) -> list[Line]:
     return [lines[at] for at in sorted(chosen)]
 
 
-def _lines(run: Run) -> Iterator[Line]:
+def _lines(run: GuidedRun) -> Iterator[Line]:
     """Each is one line behind a label, so that nothing a tool prints can pose as the goal."""
     state, working = run.state, run.state.working
     for need, summary in zip(_needs(len(state.recent_milestones)), state.recent_milestones, strict=True):

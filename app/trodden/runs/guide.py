@@ -8,29 +8,29 @@ from dataclasses import asdict
 
 from pydantic import BaseModel
 
-from trodden.distil.cleaning import clip, one_line
-from trodden.distil.facts import Fact, distil
-from trodden.distil.masking import mask_credentials
-from trodden.kit import limits
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import Json
-from trodden.kit.times import iso
+from trodden.domain import limits
+from trodden.domain.distil.cleaning import clip, one_line
+from trodden.domain.distil.facts import Fact, distil
+from trodden.domain.distil.masking import mask_credentials
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
+from trodden.domain.times import iso
 from trodden.outcomes.intake import check_context_keys
 from trodden.runs import attempts, ledger, store
 from trodden.runs.changes import Unchanged, change, report_owed
 from trodden.runs.metrics import count_tokens
 from trodden.runs.routing import Router
 from trodden.runs.schemas import NewMilestone, NewRun, NewStep, Verdict
-from trodden.runs.state import Brief, Run, State
+from trodden.runs.state import Brief, GuidedRun, State
 from trodden.runs.store import MILESTONE, STEP, Event
 from trodden.runs.working import Observation
-from trodden.service import Service
+from trodden.server.service import Service
 
 MAX_STEPS, MAX_MILESTONES = 10_000, 2000
 THOUGHT_KEPT = 1000
 
 
-async def start(service: Service, new: NewRun) -> Run:
+async def start(service: Service, new: NewRun) -> GuidedRun:
     digest = _digest(service, new)
     run = None if new.id is None else await service.database.read(store.find, new.id)
     if run is None:
@@ -38,7 +38,7 @@ async def start(service: Service, new: NewRun) -> Run:
         # Its outcomes would be refused for this later, when the caller could no longer mend it.
         check_context_keys(memory.context_keys, [(None, {"context": new.context})])
         brief = await asyncio.to_thread(_brief, new, digest)
-        run = Run(brief, State(updated_at=brief.started_at, head=ledger.genesis(brief)))
+        run = GuidedRun(brief, State(updated_at=brief.started_at, head=ledger.genesis(brief)))
         await Router(service, run, memory).begin()
         run = await service.database.write(store.create, run)
     if run.brief.digest != digest:
@@ -58,13 +58,13 @@ def _brief(new: NewRun, digest: str) -> Brief:
     )
 
 
-async def take_step(service: Service, run_id: str, new: NewStep) -> tuple[Run, Json]:
+async def take_step(service: Service, run_id: str, new: NewStep) -> tuple[GuidedRun, Json]:
     if new.success is None and new.exit_code is None:
         raise invalid("success", "this field is required, unless `exit_code` is given")
     success = new.exit_code == 0 if new.success is None else new.success
     digest, fact, thought, raw_tokens = await asyncio.to_thread(_read_step, service, new, success)
 
-    async def apply(run: Run) -> Event:
+    async def apply(run: GuidedRun) -> Event:
         state = run.state
         # Without an id, a second failure is a second try. A step that has just been passed is not run again.
         repeated = digest == state.last_advance and new.step not in (None, state.route.next)
@@ -103,7 +103,9 @@ def _read_step(service: Service, new: NewStep, success: bool) -> tuple[str, Fact
     )
 
 
-async def _move(service: Service, run: Run, seen: Observation, thought: str | None, spent: Json) -> Json:
+async def _move(
+    service: Service, run: GuidedRun, seen: Observation, thought: str | None, spent: Json
+) -> Json:
     state, route = run.state, run.state.route
     router = Router(service, run, await service.shelf.get(run.brief.task))
     if route.position >= limits.PATH_STEPS:
@@ -135,7 +137,7 @@ async def _move(service: Service, run: Run, seen: Observation, thought: str | No
 async def add_milestone(service: Service, run_id: str, new: NewMilestone) -> Json:
     digest = _digest(service, new)
 
-    async def apply(run: Run) -> Event:
+    async def apply(run: GuidedRun) -> Event:
         state = run.state
         repeated = state.milestones if digest == state.last_milestone else None
         await _refuse_retry(service, run, MILESTONE, new.id, digest, repeated)
@@ -148,12 +150,12 @@ async def add_milestone(service: Service, run_id: str, new: NewMilestone) -> Jso
     return event.body
 
 
-async def finish(service: Service, run_id: str, sent: Verdict) -> Run:
+async def finish(service: Service, run_id: str, sent: Verdict) -> GuidedRun:
     if sent.success is None and not sent.cancelled:
         raise invalid("success", "this field is required, unless `cancelled` is true")
     verdict = Verdict(cancelled=True) if sent.cancelled else Verdict(success=sent.success, reward=sent.reward)
 
-    async def apply(run: Run) -> None:
+    async def apply(run: GuidedRun) -> None:
         if run.state.verdict is not None and run.state.verdict.model_dump() == verdict.model_dump():
             raise Unchanged
         _require_open(run)
@@ -172,7 +174,7 @@ def _digest(service: Service, sent: BaseModel) -> str:
 
 
 async def _refuse_retry(
-    service: Service, run: Run, kind: str, key: str | None, digest: str, repeated: int | None
+    service: Service, run: GuidedRun, kind: str, key: str | None, digest: str, repeated: int | None
 ) -> None:
     """`repeated` is the number of the event that a call without a key repeats."""
     if key is None and repeated is None:
@@ -187,14 +189,14 @@ async def _refuse_retry(
     raise Unchanged(earlier)
 
 
-def _require_open(run: Run) -> None:
+def _require_open(run: GuidedRun) -> None:
     if run.state.status != "open":
         mend = "Start another, or correct its outcomes with PATCH /v1/tasks/{task}/outcomes/{id}."
         raise Problem(409, "ended", f"id: this run has ended ({run.state.status}). {mend}")
     run.state.updated_at = max(time.time(), run.state.updated_at)
 
 
-def _touch(run: Run, count: int, most: int, what: str) -> None:
+def _touch(run: GuidedRun, count: int, most: int, what: str) -> None:
     _require_open(run)
     if count >= most:
         raise Problem(

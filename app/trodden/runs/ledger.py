@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import orjson
 
-from trodden.kit.schema import Json
-from trodden.kit.times import iso
-from trodden.runs.state import Brief, Run
+from trodden.domain.fields import Json
+from trodden.domain.times import iso
+from trodden.runs.state import Brief, GuidedRun
 from trodden.runs.working import Working
 
 MILESTONES_IN_CONTEXT = 3
@@ -22,7 +22,7 @@ def _hash(milestone: Json) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
-def add(run: Run, summary: str) -> Json:
+def add(run: GuidedRun, summary: str) -> Json:
     """Also clears the working tier."""
     state = run.state
     state.milestones += 1
@@ -38,12 +38,12 @@ def add(run: Run, summary: str) -> Json:
     return milestone
 
 
-def verify(run: Run, milestones: Sequence[Json], kept_hash: str | None = None) -> Json:
+def verify(run: GuidedRun, milestones: Sequence[Json], kept_hash: str | None = None) -> Json:
     fault = _first_fault(run, milestones, kept_hash)
     return {"valid": fault is None, "milestones": len(milestones), "hash": run.state.head, "fault": fault}
 
 
-def _first_fault(run: Run, milestones: Sequence[Json], kept_hash: str | None) -> str | None:
+def _first_fault(run: GuidedRun, milestones: Sequence[Json], kept_hash: str | None) -> str | None:
     hashes = [genesis(run.brief)]
     for number, milestone in enumerate(milestones, 1):
         if milestone.get("previous") != hashes[-1]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from trodden.distil.facts import Fact
+from trodden.domain.distil.facts import Fact
 
 BYTES_PER_TOKEN = 4
 TOKEN_RULE = f"UTF-8 bytes ÷ {BYTES_PER_TOKEN}, rounded up"

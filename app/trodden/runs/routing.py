@@ -6,17 +6,17 @@ from itertools import takewhile
 
 import numpy as np
 
-from trodden.kit import limits
-from trodden.kit.problems import Problem
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain import limits
+from trodden.domain.errors import Problem
 from trodden.recommend.eligibility import Bounds, eligible
 from trodden.recommend.engine import recommend, weigh
 from trodden.recommend.schemas import Ask
 from trodden.runs import attempts
-from trodden.runs.state import Attempt, Run
-from trodden.service import Service
-from trodden_learners.algorithms.support.families import FamilyParams, edit_distances
+from trodden.runs.state import Attempt, GuidedRun
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden_learners.core.run import Path
+from trodden_learners.models.families import FamilyParams, edit_distances
 
 # Paths within this edit distance, as a share of their length, are one family.
 FAMILY_REACH = FamilyParams().reach
@@ -26,7 +26,7 @@ CIRCLING = "The run is going round in circles"
 
 
 class Router:
-    def __init__(self, service: Service, run: Run, memory: TaskMemory) -> None:
+    def __init__(self, service: Service, run: GuidedRun, memory: TaskState) -> None:
         self._service, self._run, self._memory = service, run, memory
         self._route = run.state.route
         now = time.time()

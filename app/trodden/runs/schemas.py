@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from trodden.distil.facts import Fact
-from trodden.kit.schema import Amount, Context, Name, Schema, Share, TaskName, check_text
-from trodden.tasks.settings import LearnerName
+from trodden.domain.distil.facts import Fact
+from trodden.domain.fields import Amount, Context, Name, Schema, Share, TaskName, check_text
+from trodden.domain.settings import LearnerName
 
 DAY = 86_400
 RUN_ID = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,99}$"

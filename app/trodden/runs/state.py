@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from trodden.kit.schema import Json
+from trodden.domain.fields import Json
 from trodden.runs.schemas import DAY, Status, Verdict
 from trodden.runs.working import Working
 
@@ -89,7 +89,7 @@ class State(BaseModel):
 
 
 @dataclass(slots=True)
-class Run:
+class GuidedRun:
     brief: Brief
     state: State
     number: int = 0

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from trodden.kit.problems import Problem, unknown_task
-from trodden.kit.schema import Json
-from trodden.runs.state import KEPT_SECONDS, Brief, Run, State
-from trodden.runs.tables import run_events, runs
+from trodden.domain.errors import Problem, unknown_task
+from trodden.domain.fields import Json
+from trodden.runs.state import KEPT_SECONDS, Brief, GuidedRun, State
 from trodden.storage.database import upsert
 from trodden.storage.log import AnyRow, task_id_of, to_text
-from trodden.storage.tables import tasks
+from trodden.storage.tables import run_events, runs, tasks
 
 STEP, MILESTONE = "step", "milestone"
 # A task keeps its newest runs, and beyond them as many again that are still open.
@@ -35,29 +34,29 @@ def unknown_run(run_id: str) -> Problem:
     return Problem(404, "unknown-run", f"{detail} Start one with POST /v1/runs.")
 
 
-def _run(row: AnyRow) -> Run:
-    return Run(
+def _run(row: AnyRow) -> GuidedRun:
+    return GuidedRun(
         Brief.model_validate_json(row.brief), State.model_validate_json(row.state), row.number, row.version
     )
 
 
-def _columns(run: Run) -> Json:
+def _columns(run: GuidedRun) -> Json:
     status = OPEN if run.state.owed else run.state.status
     return {"status": status, "due_at": run.due_at, "state": run.state.model_dump_json()}
 
 
-def find(connection: Connection, run_id: str) -> Run | None:
+def find(connection: Connection, run_id: str) -> GuidedRun | None:
     row = connection.execute(select(runs).where(runs.c.id == run_id)).first()
     return None if row is None else _run(row)
 
 
-def load(connection: Connection, run_id: str) -> Run:
+def load(connection: Connection, run_id: str) -> GuidedRun:
     if (run := find(connection, run_id)) is None:
         raise unknown_run(run_id)
     return run
 
 
-def create(connection: Connection, run: Run) -> Run:
+def create(connection: Connection, run: GuidedRun) -> GuidedRun:
     """This run, or the one that already has its id."""
     # The lock keeps the task from being deleted meanwhile, and does not hold up its writers.
     task = select(tasks.c.id).where(tasks.c.name == run.brief.task).with_for_update(read=True, key_share=True)
@@ -83,7 +82,7 @@ def _make_room(connection: Connection, task_id: int) -> None:
         )
 
 
-def save(connection: Connection, run: Run, event: Event | None = None) -> bool:
+def save(connection: Connection, run: GuidedRun, event: Event | None = None) -> bool:
     """False if the run has changed since it was read."""
     unchanged = (runs.c.number == run.number) & (runs.c.version == run.version)
     if not connection.execute(
@@ -109,7 +108,9 @@ def settle(connection: Connection, number: int, reported: Sequence[str], refused
         save(connection, run)
 
 
-def earlier_event(connection: Connection, run: Run, kind: str, key: str | None, number: int) -> Event | None:
+def earlier_event(
+    connection: Connection, run: GuidedRun, kind: str, key: str | None, number: int
+) -> Event | None:
     """The one with this key, or without a key the one with this number."""
     which = run_events.c.number == number if key is None else run_events.c.key == key
     row = connection.execute(
@@ -118,7 +119,7 @@ def earlier_event(connection: Connection, run: Run, kind: str, key: str | None, 
     return None if row is None else Event(kind, row.number, row.key, row.digest, orjson.loads(row.body))
 
 
-def events(connection: Connection, run: Run, kind: str, after: int, last: int) -> list[Json]:
+def events(connection: Connection, run: GuidedRun, kind: str, after: int, last: int) -> list[Json]:
     query = select(run_events.c.body).where(
         run_events.c.run == run.number,
         run_events.c.kind == kind,
@@ -127,13 +128,13 @@ def events(connection: Connection, run: Run, kind: str, after: int, last: int) -
     return [orjson.loads(body) for body in connection.scalars(query.order_by(run_events.c.number))]
 
 
-def milestones(connection: Connection, run: Run) -> list[Json]:
+def milestones(connection: Connection, run: GuidedRun) -> list[Json]:
     return events(connection, run, MILESTONE, 0, run.state.milestones)
 
 
 def latest(
     connection: Connection, limit: int, before: int | None, task: str | None, status: str | None
-) -> list[Run]:
+) -> list[GuidedRun]:
     query = select(runs).order_by(runs.c.number.desc()).limit(limit)
     if before is not None:
         query = query.where(runs.c.number < before)

@@ -1,11 +1,11 @@
 """A run as callers see it."""
 
-from trodden.kit.schema import Json
-from trodden.kit.times import iso, iso_or_none
-from trodden.runs.state import Run
+from trodden.domain.fields import Json
+from trodden.domain.times import iso, iso_or_none
+from trodden.runs.state import GuidedRun
 
 
-def direction(run: Run) -> Json:
+def direction(run: GuidedRun) -> Json:
     route = run.state.route
     step = route.next if run.state.status == "open" else None
     return {
@@ -17,7 +17,7 @@ def direction(run: Run) -> Json:
     }
 
 
-def headline(run: Run) -> Json:
+def headline(run: GuidedRun) -> Json:
     brief, state = run.brief, run.state
     return {
         "id": brief.id,
@@ -33,12 +33,12 @@ def headline(run: Run) -> Json:
     }
 
 
-def ending(run: Run) -> Json:
+def ending(run: GuidedRun) -> Json:
     warnings = [f"The outcome {name} was refused: {cause}" for name, cause in run.state.refused.items()]
     return {"id": run.brief.id, "status": run.state.status, "ids": run.outcome_ids, "warnings": warnings}
 
 
-def whole(run: Run) -> Json:
+def whole(run: GuidedRun) -> Json:
     brief = run.brief.model_dump(include={"invariants", "context", "user"})
     more = {"hash": run.state.head, "expires_at": iso_or_none(run.expires_at)}
     return headline(run) | direction(run) | brief | ending(run) | more

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from trodden.distil.facts import Fact
+from trodden.domain.distil.facts import Fact
 
 FLUSH_ABOVE, LOCK_ABOVE, LOCK_TURNS = 0.65, 0.70, 3
 FAILURES_COMPARED = 3

@@ -5,25 +5,25 @@ import time
 
 from sqlalchemy import Connection, select
 
-from trodden.kit.problems import Problem
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.errors import Problem
 from trodden.recommend.health import too_fragile
-from trodden.recommend.suggestions import paths_lacking_outcomes
-from trodden.service import Service
+from trodden.runtime.suggestions import paths_lacking_outcomes
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden.steering.locks import write_lock
 from trodden.storage import audit, log, tables
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.habit import RUNS_BEFORE_BANDS, slumping_leader
 from trodden_learners.core.intervals import chance_ahead
 from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import success_estimate
+from trodden_learners.core.traffic import RUNS_BEFORE_BANDS, slumping_leader
+from trodden_learners.models.step_model import success_estimate
 
 CONFIDENCE = 0.95
 # An alternative that is this likely to be better stops the lock, whatever the others show.
 DOUBT = 0.8
 
 
-def path_to_lock(memory: TaskMemory) -> Path | None:
+def path_to_lock(memory: TaskState) -> Path | None:
     habit, watch, threshold = memory.habit, memory.watch, memory.settings.auto_lock_at
     if threshold is None or watch.free_runs < habit.window or watch.lock(time.time()) is not None:
         return None
@@ -56,7 +56,7 @@ def _value(evidence: Evidence, path: Path) -> tuple[float, float]:
     return mean - evidence.penalty(path), mean * (1 - mean) / (runs + 3)
 
 
-async def consider_auto_lock(service: Service, memory: TaskMemory) -> None:
+async def consider_auto_lock(service: Service, memory: TaskState) -> None:
     """The outcomes are stored by now, so a failure here must not fail their request."""
     path, seq = memory.derived("path to lock", lambda: path_to_lock(memory)), memory.seq
     if path is None or not service.common.blocks.steps(time.time()).isdisjoint(path):

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from trodden.kit import limits
-from trodden.kit.problems import invalid
-from trodden.kit.schema import Json
-from trodden.kit.times import iso, iso_or_none
+from trodden.domain import limits
+from trodden.domain.errors import invalid
+from trodden.domain.fields import Json
+from trodden.domain.times import iso, iso_or_none
 from trodden.storage import audit
-from trodden.storage.common import hold_common
+from trodden.storage.global_state import hold_common
 from trodden.storage.log import AnyRow
 from trodden.storage.tables import blocks
 

@@ -7,14 +7,14 @@ import orjson
 from pydantic import AfterValidator, Field
 from sqlalchemy import Connection, select
 
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json, Reason, Schema, Steps, Time
-from trodden.kit.times import iso, seconds_of
-from trodden.service import Service
-from trodden.steering.watch import Lock
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json, Reason, Schema, Steps, Time
+from trodden.domain.settings import Settings
+from trodden.domain.times import iso, seconds_of
+from trodden.server.service import Service
+from trodden.state.lock_watch import Lock
 from trodden.storage import audit, log
 from trodden.storage.tables import tasks
-from trodden.tasks.settings import Settings
 
 
 def _check_future(text: str) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import orjson
 from sqlalchemy import Connection, insert, or_, select
 
-from trodden.kit.schema import Json
-from trodden.kit.times import iso
+from trodden.domain.fields import Json
+from trodden.domain.times import iso
 from trodden.storage.log import AnyRow, to_text
 from trodden.storage.tables import audit
 

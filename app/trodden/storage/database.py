@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, Table, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
-from trodden.kit.problems import unavailable
+from trodden.domain.errors import unavailable
 from trodden.storage.engines import CONNECTIONS, WATCHERS, SetupError, describe, open_engine, parse_url
 from trodden.storage.migrate import migrate
 

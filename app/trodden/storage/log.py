@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import Connection, Row, bindparam, insert, or_, select, update
 
-from trodden.kit.problems import unknown_task
+from trodden.domain.errors import unknown_task
 from trodden.storage.database import upsert
 from trodden.storage.tables import log, tasks
 

@@ -118,3 +118,69 @@ service = Table(
     Column("secret", LargeBinary, nullable=False),
     Column("version", BigInteger, nullable=False),
 )
+
+# A change is written only if `version` is still what it was when the run was read.
+runs = Table(
+    "runs",
+    metadata,
+    Column("number", Id, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    # When upkeep must next look at it: to report what it owes, to expire it, or to remove it.
+    Column("due_at", Double, nullable=False, index=True),
+    Column("brief", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Index("ix_runs_task", "task_id", "number"),
+    sqlite_autoincrement=True,
+)
+
+# Steps and milestones, each with the answer that it was given.
+run_events = Table(
+    "run_events",
+    metadata,
+    Column("run", Id, ForeignKey("runs.number", ondelete="CASCADE"), primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("key", Text),
+    Column("digest", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("ix_run_events_key", "run", "kind", "key", unique=True),
+)
+
+traces = Table(
+    "traces",
+    metadata,
+    Column("id", Text, primary_key=True),
+    # How many it has. It only rises, so it also tells a worker whether more came while it counted.
+    Column("spans", Integer, nullable=False),
+    # When to look at it next; null when all that it holds has been dealt with.
+    Column("due_at", Double, index=True),
+    Column("keep_until", Double, nullable=False, index=True),
+    # A worker is counting it, or died doing so.
+    Column("claimed", Boolean, nullable=False, server_default=false()),
+    # The outcomes made of it so far, by id, for late spans to be compared with.
+    Column("counted", Text, nullable=False, server_default="{}"),
+)
+
+spans = Table(
+    "spans",
+    metadata,
+    Column("trace_id", Text, ForeignKey("traces.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("arrived_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    task_key(),
+    # Null unless one is under way. The last report stays until the next is done.
+    Column("progress", Double),
+    Column("touched_at", Double, nullable=False),
+    Column("error", Text),
+    Column("report", Text),
+    Column("reported_at", Double),
+)

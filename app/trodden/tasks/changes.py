@@ -3,20 +3,20 @@
 import orjson
 from sqlalchemy import Connection, delete, select
 
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import Json
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
+from trodden.domain.settings import DECLARATIONS, Settings, TaskChange
+from trodden.server.service import Service
+from trodden.state.task_state import TaskState
 from trodden.steering.locks import standing_lock
 from trodden.storage import audit, log
 from trodden.storage.tables import tasks
-from trodden.tasks.settings import DECLARATIONS, Settings, TaskChange
 
 # A longer declaration is audited by its size. The log has it whole.
 MAX_AUDITED_CHARACTERS = 4000
 
 
-async def change_task(service: Service, name: str, change: TaskChange, actor: str) -> TaskMemory:
+async def change_task(service: Service, name: str, change: TaskChange, actor: str) -> TaskState:
     appended = await service.database.write(_change, name, change.changes(), change.reason, actor)
     return await service.committed(appended) or await service.shelf.get(name)
 

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Sequence
 import orjson
 from sqlalchemy import Connection, select
 
-from trodden.kit import limits
-from trodden.kit.schema import Json
-from trodden.memory.snapshots import FORMAT
-from trodden.memory.summary import summarise
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service
+from trodden.domain import limits
+from trodden.domain.fields import Json
+from trodden.server.service import Service
+from trodden.state.snapshot import FORMAT
+from trodden.state.summary import summarise
+from trodden.state.task_state import TaskState
 from trodden.storage.log import AnyRow
 from trodden.storage.tables import snapshots, tasks
 from trodden.tasks.views import step_counts
@@ -40,7 +40,7 @@ async def summaries_of(service: Service, rows: Sequence[AnyRow]) -> dict[int, Js
         summary = _parsed(text) if seq >= row.seq else None
         if summary is None:
             # A task deleted just now shows as empty.
-            memory = held.get(row.name) or await service.shelf.find(row.name) or TaskMemory(row.id, row.name)
+            memory = held.get(row.name) or await service.shelf.find(row.name) or TaskState(row.id, row.name)
             summary = summarise(memory)
         summaries[row.id] = summary
         if position % 50 == 49:

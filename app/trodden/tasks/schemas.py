@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from trodden.kit.schema import Interval
+from trodden.domain.fields import Interval
 
 Band = Literal["exploring", "leaning", "preferred", "settled", "pinned", "locked"]
 

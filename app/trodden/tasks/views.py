@@ -3,18 +3,18 @@
 import time
 from collections.abc import Mapping
 
-from trodden.kit.schema import Json
-from trodden.kit.times import iso_or_none
-from trodden.memory.summary import summarise
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.fields import Json
+from trodden.domain.times import iso_or_none
 from trodden.recommend.health import too_fragile
-from trodden.recommend.suggestions import lacks_outcomes
-from trodden.steering.watch import Lock
-from trodden_learners.core.habit import band
+from trodden.runtime.suggestions import lacks_outcomes
+from trodden.state.lock_watch import Lock
+from trodden.state.summary import summarise
+from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import success_estimate
 from trodden_learners.core.tallies import PathTally, StepTally
+from trodden_learners.core.traffic import band
+from trodden_learners.models.step_model import success_estimate
 
 COMMONEST_ERRORS = 5
 
@@ -27,7 +27,7 @@ def show_lock(task: str, lock: Lock, degraded: bool) -> Json:
     return {"task": task, **lock.stored, "mode": lock.mode, "degraded": degraded}
 
 
-def lock_view(memory: TaskMemory) -> Json | None:
+def lock_view(memory: TaskState) -> Json | None:
     lock = memory.watch.lock(time.time())
     return None if lock is None else show_lock(memory.name, lock, memory.watch.degraded(memory.habit))
 
@@ -48,11 +48,11 @@ def headline(name: str, summary: Json, lock: Lock | None) -> Json:
     }
 
 
-def task_view(memory: TaskMemory) -> Json:
+def task_view(memory: TaskState) -> Json:
     return headline(memory.name, summarise(memory), memory.watch.lock(time.time())) | memory.settings.all
 
 
-def listed_paths(memory: TaskMemory, suggested: Mapping[Path, int]) -> list[Path]:
+def listed_paths(memory: TaskState, suggested: Mapping[Path, int]) -> list[Path]:
     """Those run, recommended, locked or declared by name; the highest K first."""
     tallies, lock = memory.evidence.paths, memory.watch.lock(time.time())
     named = [*map(tuple, memory.settings.all["paths"] or ()), *([lock.path] if lock else [])]
@@ -61,7 +61,7 @@ def listed_paths(memory: TaskMemory, suggested: Mapping[Path, int]) -> list[Path
     return sorted(paths, key=lambda p: (-memory.habit.k(p), -tallies[p].runs if p in tallies else 0, p))
 
 
-def path_view(memory: TaskMemory, path: Path, suggested: Mapping[Path, int]) -> Json:
+def path_view(memory: TaskState, path: Path, suggested: Mapping[Path, int]) -> Json:
     evidence = memory.evidence
     tally, k = evidence.paths.get(path) or PathTally(), memory.habit.k(path)
     success = success_estimate(evidence, path)
@@ -83,7 +83,7 @@ def path_view(memory: TaskMemory, path: Path, suggested: Mapping[Path, int]) -> 
     }
 
 
-def known_steps(memory: TaskMemory) -> list[str]:
+def known_steps(memory: TaskState) -> list[str]:
     """Those run, named in a path that was run, or declared; the most failures first."""
     evidence, declared = memory.evidence, memory.settings.declared
     named = (step for path in evidence.paths for step in path)
@@ -102,7 +102,7 @@ def step_counts(step: str, runs: int, failures: int) -> Json:
     }
 
 
-def step_view(memory: TaskMemory, step: str, blocked: frozenset[str]) -> Json:
+def step_view(memory: TaskState, step: str, blocked: frozenset[str]) -> Json:
     tally = memory.evidence.steps.get(step) or StepTally()
     errors = sorted(tally.errors.items(), key=lambda item: (-item[1], item[0]))[:COMMONEST_ERRORS]
     return step_counts(step, tally.runs, tally.failures) | {

@@ -1,1 +1,1 @@
-"""The HTTP application: what every request passes through."""
+"""Keeps a released import path."""

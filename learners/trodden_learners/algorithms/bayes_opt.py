@@ -10,14 +10,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.fitted import FittedLearner, path_records
-from trodden_learners.algorithms.support.gaussian_process import PathProcess, run_variance
-from trodden_learners.algorithms.support.variation import Variation
 from trodden_learners.core.learner import Answer, Params, Question, share_best
 from trodden_learners.core.run import Floats
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
-from trodden_learners.core.step_model import chain_chance
+from trodden_learners.models.fitted import FittedLearner, path_records
+from trodden_learners.models.gaussian_process import PathProcess, run_variance
+from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.step_model import chain_chance
+from trodden_learners.models.variation import Variation
 
 MAX_FITTED_PATHS = 200
 PRIOR_MEAN, PRIOR_VARIANCE = 0.5, 0.08

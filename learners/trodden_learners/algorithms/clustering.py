@@ -6,12 +6,12 @@ from collections import deque
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.families import FamilyLearner, FamilyParams, Standing, edit_distances
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer, Question, share_best
 from trodden_learners.core.run import Floats, Path, Run
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.models.families import FamilyLearner, FamilyParams, Standing, edit_distances
+from trodden_learners.models.shortlist import shortlist
 
 # A failing family is tried again once its failures are this many runs old.
 MEMORY = 30

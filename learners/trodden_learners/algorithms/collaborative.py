@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.factors import FactorParams, Factors, factor_job, shown_factors
-from trodden_learners.algorithms.support.fitted import FittedLearner
 from trodden_learners.core.learner import Answer, Question, share_best
 from trodden_learners.core.run import Floats
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.models.factors import FactorParams, Factors, factor_job, shown_factors
+from trodden_learners.models.fitted import FittedLearner
+from trodden_learners.models.shortlist import shortlist
 
 # For a known user, the crowd's record of a path counts as at most this many runs, and their like's as this.
 CROWD_RUNS, LIKE_RUNS = 6.0, 60.0

@@ -10,17 +10,17 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.features import OWN
-from trodden_learners.algorithms.support.fitted import FittedLearner, path_records
-from trodden_learners.algorithms.support.linear_model import Example, LinearModel
-from trodden_learners.algorithms.support.outlook import Outlook
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate, from_moments
 from trodden_learners.core.learner import Answer, Params, Question, share_best
 from trodden_learners.core.run import Context, Path, Run
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import MAX_MENU, Menu
 from trodden_learners.core.tallies import make_room
+from trodden_learners.models.features import OWN
+from trodden_learners.models.fitted import FittedLearner, path_records
+from trodden_learners.models.linear_model import Example, LinearModel
+from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.step_posterior import StepPosterior
 
 WINDOW, MAX_USERS = 5000, 20_000
 # Older runs have lost their contexts, so a path's all together weigh no more than this many.
@@ -122,7 +122,7 @@ class Contextual(FittedLearner[P, LinearModel]):
         menu, model, total = shortlist(self.evidence, question), self.model, self.evidence.total
         estimate: Callable[[int], Estimate] | None = None
         if model is None or question.done:
-            values, deviations = Outlook(self.evidence, question).beliefs(menu.paths)
+            values, deviations = StepPosterior(self.evidence, question).beliefs(menu.paths)
         if model is not None:
             inputs = model.inputs(self.enriched(self.situation(question.context, question.user)))
             rewards, doubts = model.predict(menu, inputs)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
-from trodden_learners.core.shortlist import shortlist
+from trodden_learners.models.shortlist import shortlist
 
 WEEK = 7 * 24 * 3600
 # ε by the task's age in weeks, for the default start and floor.

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import Field
 
-from trodden_learners.algorithms.support.outlook import Outlook
-from trodden_learners.algorithms.support.variation import Variation
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Path
-from trodden_learners.core.shortlist import known_paths
+from trodden_learners.models.shortlist import known_paths
+from trodden_learners.models.step_posterior import StepPosterior
+from trodden_learners.models.variation import Variation
 
 # Longer paths than this get fewer generations, so that an answer's work is bounded.
 USUAL_LENGTH = 12
@@ -27,23 +27,23 @@ class Genetic(Learner[GeneticParams]):
     summary = "Breeds paths from the fittest so far, and so finds ones that were never run."
     params_type = GeneticParams
 
-    def founders(self, question: Question, outlook: Outlook) -> list[Path]:
+    def founders(self, question: Question, posterior: StepPosterior) -> list[Path]:
         """The best paths run, and as many again at random."""
         space, size = question.space, self.params.population
-        proven = heapq.nlargest(size // 2, known_paths(self.evidence, question), key=outlook.promise)
+        proven = heapq.nlargest(size // 2, known_paths(self.evidence, question), key=posterior.promise)
         if space.menu is not None:
             order = question.rng.permutation(space.size)[:size]
             return proven + [space.menu.paths[position] for position in order]
         return proven + [space.automaton.sample(question.rng) for _ in range(size - len(proven))]
 
-    def evolve(self, question: Question, outlook: Outlook) -> list[Path]:
+    def evolve(self, question: Question, posterior: StepPosterior) -> list[Path]:
         """The last generation, fittest first."""
         size = self.params.population
 
         def ranked(paths: list[Path]) -> list[Path]:
-            return sorted(dict.fromkeys(paths), key=outlook.promise, reverse=True)
+            return sorted(dict.fromkeys(paths), key=posterior.promise, reverse=True)
 
-        population = ranked(self.founders(question, outlook))
+        population = ranked(self.founders(question, posterior))
         if len(population) == question.space.size:
             return population
         variation = Variation(question)
@@ -58,13 +58,13 @@ class Genetic(Learner[GeneticParams]):
         return population
 
     def answer(self, question: Question) -> Answer:
-        outlook = Outlook(self.evidence, question, self.params.optimism)
-        population = self.evolve(question, outlook)
-        return outlook.verdict(population, population[0], "breeding from the best paths")
+        posterior = StepPosterior(self.evidence, question, self.params.optimism)
+        population = self.evolve(question, posterior)
+        return posterior.verdict(population, population[0], "breeding from the best paths")
 
     def insight(self, question: Question) -> dict[str, Any]:
         shown = super().insight(question)
-        outlook = Outlook(self.evidence, question, self.params.optimism)
+        posterior = StepPosterior(self.evidence, question, self.params.optimism)
         for row in shown["paths"]:
-            row["fitness"] = outlook.promise(tuple(row["path"]))
+            row["fitness"] = posterior.promise(tuple(row["path"]))
         return shown

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.fitted import FittedLearner
-from trodden_learners.algorithms.support.maxent import OTHER, Demonstration, TransitionRewards
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer, Params, Question
 from trodden_learners.core.run import EDGE, Path, Run
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.models.fitted import FittedLearner
+from trodden_learners.models.maxent import OTHER, Demonstration, TransitionRewards
+from trodden_learners.models.shortlist import shortlist
 
 WINDOW, OLDER_PATHS = 1000, 200
 # Successful runs stand in for at most this many demonstrations, so that other paths keep a chance.

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import Field
 
-from trodden_learners.algorithms.support.outlook import Outlook
-from trodden_learners.algorithms.support.tree_search import Guide, TreeSearch
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Path
-from trodden_learners.core.shortlist import known_paths
+from trodden_learners.models.shortlist import known_paths
+from trodden_learners.models.step_posterior import StepPosterior
+from trodden_learners.models.tree_search import Guide, TreeSearch
 
 OPENINGS = 4
 SHOWN = 20
@@ -30,27 +30,27 @@ class Mcts(Learner[P]):
     summary = "Searches the tree of paths on a model of the steps, and so finds ones that were never run."
     params_type: ClassVar[type[Params]] = MctsParams
 
-    def judges(self, question: Question, outlook: Outlook) -> tuple[Callable[[Path], float], Guide]:
+    def judges(self, question: Question, posterior: StepPosterior) -> tuple[Callable[[Path], float], Guide]:
         """What a rollout is worth, and advice on which moves to try."""
-        return outlook.promise, lambda _: {}
+        return posterior.promise, lambda _: {}
 
-    def search(self, question: Question, outlook: Outlook) -> tuple[TreeSearch, Path]:
-        value, guide = self.judges(question, outlook)
-        search = TreeSearch(question, value, outlook.appeal, self.params.c, guide)
+    def search(self, question: Question, posterior: StepPosterior) -> tuple[TreeSearch, Path]:
+        value, guide = self.judges(question, posterior)
+        search = TreeSearch(question, value, posterior.appeal, self.params.c, guide)
         openings = heapq.nlargest(OPENINGS, dict.fromkeys(known_paths(self.evidence, question)), key=value)
         return search, search.run(self.params.iterations, openings)
 
     def answer(self, question: Question) -> Answer:
-        outlook = Outlook(self.evidence, question, self.params.optimism)
-        search, winner = self.search(question, outlook)
-        answer = outlook.verdict(list(search.found), winner, "a tree search")
+        posterior = StepPosterior(self.evidence, question, self.params.optimism)
+        search, winner = self.search(question, posterior)
+        answer = posterior.verdict(list(search.found), winner, "a tree search")
         # Paths that the step model cannot tell apart may still differ to the search's own judge.
         answer.chances *= [search.found[path] >= search.found[winner] - 1e-9 for path in answer.menu.paths]
         answer.chances /= answer.chances.sum()
         return answer
 
     def insight(self, question: Question) -> dict[str, Any]:
-        search, _ = self.search(question, Outlook(self.evidence, question, self.params.optimism))
+        search, _ = self.search(question, StepPosterior(self.evidence, question, self.params.optimism))
         moves = heapq.nlargest(SHOWN, search.root.children.items(), key=lambda move: move[1].visits)
         return super().insight(question) | {
             "first_moves": [

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.algorithms.support.outlook import Outlook
-from trodden_learners.algorithms.support.q_table import QTable, QTableParams
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer, Learner, Question, share_best
 from trodden_learners.core.run import EDGE, Path, Run
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.models.q_table import QTable, QTableParams
+from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.step_posterior import StepPosterior
 
 SHOWN_STATES, SHOWN_ACTIONS = 20, 10
 
@@ -75,13 +75,13 @@ class QLearning(QTableLearner[QParams]):
         return automaton.sample(question.rng, path)
 
     def answer(self, question: Question) -> Answer:
-        menu, outlook = shortlist(self.evidence, question), Outlook(self.evidence, question)
+        menu, posterior = shortlist(self.evidence, question), StepPosterior(self.evidence, question)
         starts = self.table.starts(question.context, question.done)
         if question.space.menu is None:
             menu = Menu(
                 [*menu.paths, *(self.greedy_path(key, question) for key in starts if key is not None)]
             )
-        values, runs = np.array([self.table.worth(starts, path, outlook) for path in menu.paths]).T
+        values, runs = np.array([self.table.worth(starts, path, posterior) for path in menu.paths]).T
         bonus = self.params.optimism * np.sqrt(math.log(self.evidence.total.runs + 2) / (runs + 1))
         greedy, epsilon = share_best(values + bonus), self.params.epsilon
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from trodden_learners.core.evidence import MAX_PATHS, Evidence
 from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
 from trodden_learners.core.run import Floats, Path, Run
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.tallies import make_room
+from trodden_learners.models.shortlist import shortlist
 
 
 class DecayParams(Params):

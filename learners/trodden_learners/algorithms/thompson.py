@@ -5,7 +5,7 @@ from pydantic import Field
 
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats
-from trodden_learners.core.shortlist import shortlist
+from trodden_learners.models.shortlist import shortlist
 
 MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 2000, 32, 4000
 

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
 from trodden_learners.core.run import Floats
-from trodden_learners.core.shortlist import shortlist
 from trodden_learners.core.space import Menu
+from trodden_learners.models.shortlist import shortlist
 
 
 class UcbParams(Params):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden_learners.auto.saved import Saved
 from trodden_learners.core.run import Floats
+from trodden_learners.core.saved import Saved
 
 Ints = NDArray[np.intp]
 

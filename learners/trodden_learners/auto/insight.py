@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trodden_learners.auto.context import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, RANK, USER, Column
 from trodden_learners.auto.layout import SHARED
 from trodden_learners.auto.model import Model, logistic
 from trodden_learners.auto.view import View
 from trodden_learners.core.run import EDGE, Floats
+from trodden_learners.features.encoder import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, RANK, USER, Column
 
 SHOWN = 20
 # An effect is shown once it is this many log-odds, and this many standard deviations, from nothing.

@@ -10,10 +10,10 @@ import numpy as np
 
 from trodden_learners.auto import shrinkage
 from trodden_learners.auto.belief import Ints
-from trodden_learners.auto.context import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
-from trodden_learners.auto.saved import Saved
 from trodden_learners.auto.slots import Slots, room_for
 from trodden_learners.core.run import Floats, Path
+from trodden_learners.core.saved import Saved
+from trodden_learners.features.encoder import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
 
 MAX_STEPS = 1024
 MAX_PLAIN = 2048

@@ -12,12 +12,12 @@ from trodden_learners.auto.model import Forecast, Model
 from trodden_learners.auto.plan import Plan
 from trodden_learners.auto.policy import chances_of
 from trodden_learners.auto.priming import prime
-from trodden_learners.auto.saved import packed, size_of, unpacked
 from trodden_learners.auto.search import search
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Z95, Estimate
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats, Run
+from trodden_learners.core.saved import packed, size_of, unpacked
 from trodden_learners.core.space import Menu
 
 # Raise it with any change to what the model keeps, or to what that means.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden_learners.auto.crowd import Crowd
 from trodden_learners.auto.layout import RESUMED, SHARED, Layout
 from trodden_learners.auto.plan import Plan, pairs_of, summed, whole_members
-from trodden_learners.auto.saved import Saved
+from trodden_learners.auto.user_clusters import Crowd
 from trodden_learners.auto.view import MAX_LOG_ODDS, Situation, View
 from trodden_learners.core.run import EDGE, Context, Floats, Path, Run
+from trodden_learners.core.saved import Saved
 
 RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.4
 # A view rests, and costs nothing, while the other has had this many failures in a row.

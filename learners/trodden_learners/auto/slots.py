@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from trodden_learners.auto.saved import Saved
+from trodden_learners.core.saved import Saved
 
 Key = TypeVar("Key", bound=Hashable)
 

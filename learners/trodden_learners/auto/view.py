@@ -10,7 +10,6 @@ import numpy as np
 
 from trodden_learners.auto import shrinkage
 from trodden_learners.auto.belief import Belief, Ints, Look
-from trodden_learners.auto.context import ALWAYS, LATELY, Column
 from trodden_learners.auto.layout import (
     FIRST_KEY_GROUP,
     UNSEEN_PAIR,
@@ -20,8 +19,9 @@ from trodden_learners.auto.layout import (
     Layout,
     Shape,
 )
-from trodden_learners.auto.saved import Saved
 from trodden_learners.core.run import Floats
+from trodden_learners.core.saved import Saved
+from trodden_learners.features.encoder import ALWAYS, LATELY, Column
 
 # Evidence fades by a factor of e over this many runs.
 MEMORY = 10_000

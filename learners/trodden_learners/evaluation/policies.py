@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden_learners.core.habit import boosted, slumping_leader
 from trodden_learners.core.run import Floats, Path, Run
 from trodden_learners.core.space import MAX_MENU, Menu, PathSpace, listed
+from trodden_learners.core.traffic import boosted, slumping_leader
 from trodden_learners.evaluation.logbook import Logbook
 from trodden_learners.simulation import Simulation
 

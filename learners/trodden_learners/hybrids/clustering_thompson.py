@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from trodden_learners.algorithms.support.families import FamilyLearner, FamilyParams
 from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Floats
-from trodden_learners.core.shortlist import shortlist
+from trodden_learners.models.families import FamilyLearner, FamilyParams
+from trodden_learners.models.shortlist import shortlist
 
 MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 32, 2000
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from trodden_learners.algorithms.contextual import USER, Contextual, ContextualParams
-from trodden_learners.algorithms.support.factors import FactorParams, Factors, factor_job, shown_factors
-from trodden_learners.algorithms.support.features import OWN
-from trodden_learners.algorithms.support.linear_model import Example, LinearModel
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Context, Floats
+from trodden_learners.models.factors import FactorParams, Factors, factor_job, shown_factors
+from trodden_learners.models.features import OWN
+from trodden_learners.models.linear_model import Example, LinearModel
 
 
 class ContextualCollaborativeParams(ContextualParams, FactorParams):

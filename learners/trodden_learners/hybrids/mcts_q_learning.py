@@ -6,12 +6,12 @@ from pydantic import Field
 
 from trodden_learners.algorithms.mcts import Mcts, MctsParams
 from trodden_learners.algorithms.q_learning import QTableLearner
-from trodden_learners.algorithms.support.outlook import Outlook
-from trodden_learners.algorithms.support.q_table import QTableParams
-from trodden_learners.algorithms.support.tree_search import Guide
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Path
-from trodden_learners.core.step_model import PATH_PRIOR_RUNS
+from trodden_learners.models.q_table import QTableParams
+from trodden_learners.models.step_model import PATH_PRIOR_RUNS
+from trodden_learners.models.step_posterior import StepPosterior
+from trodden_learners.models.tree_search import Guide
 
 
 class MctsQParams(MctsParams, QTableParams):
@@ -25,19 +25,19 @@ class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
     summary = "Tree search that tries first what Q-learning favours in this context."
     params_type = MctsQParams
 
-    def judges(self, question: Question, outlook: Outlook) -> tuple[Callable[[Path], float], Guide]:
+    def judges(self, question: Question, posterior: StepPosterior) -> tuple[Callable[[Path], float], Guide]:
         table = self.table
         starts = table.starts(question.context, question.done)
         start = starts[0] if starts[1] is None else starts[1]
 
         def value(path: Path) -> float:
-            by_q, runs = table.worth(starts, path, outlook)
+            by_q, runs = table.worth(starts, path, posterior)
             # A Q from few runs is noise, and one bad run must not bury a path.
             share = self.params.q_weight * runs / (runs + PATH_PRIOR_RUNS)
-            return outlook.promise(path) + share * (by_q - outlook.belief(path)[0])
+            return posterior.promise(path) + share * (by_q - posterior.belief(path)[0])
 
         def guide(prefix: Path) -> dict[str, float]:
-            state = table.states.get(table.key(start, prefix[outlook.done :]))
+            state = table.states.get(table.key(start, prefix[posterior.done :]))
             return {} if state is None else {step: q / 2 for step, q in state.q.items()}
 
         return value, guide

@@ -5,7 +5,7 @@ from pydantic import Field
 from trodden_learners.algorithms.recency import DecayParams, FadingLearner
 from trodden_learners.algorithms.ucb import UcbParams, ucb_answer
 from trodden_learners.core.learner import Answer, Question
-from trodden_learners.core.shortlist import shortlist
+from trodden_learners.models.shortlist import shortlist
 
 
 class UcbRecencyParams(UcbParams, DecayParams):

@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden.dashboard.charts.lines import Chart, Series, Tick, across, line_chart, stacked_chart
 from trodden.dashboard.formats import clock
-from trodden.memory.task_memory import TaskMemory
+from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
 
@@ -17,7 +17,7 @@ POINTS = 101
 class Timeline:
     """For a task that has had a whole run."""
 
-    def __init__(self, memory: TaskMemory) -> None:
+    def __init__(self, memory: TaskState) -> None:
         self._habit = habit = memory.habit
         kept = len(habit.paths)
         self._forgotten = max(memory.evidence.total.runs - kept, 0)

@@ -6,14 +6,14 @@ from fastapi import Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import READERS
 from trodden.dashboard.pages import page_router, render, render_task
-from trodden.kit.schema import Json, TaskName
-from trodden.memory.task_memory import TaskMemory
-from trodden.outcomes import store
-from trodden.outcomes.reading import shown, verdicts_of
-from trodden.service import Service, service_of
+from trodden.domain.fields import Json, TaskName
+from trodden.domain.reading import shown, verdicts_of
+from trodden.http.roles import READERS
+from trodden.server.service import Service, service_of
+from trodden.state.task_state import TaskState
 from trodden.storage import audit
+from trodden.storage import outcomes as store
 from trodden.tasks.views import known_steps
 
 ROWS = 30
@@ -34,22 +34,22 @@ async def outcomes_page(request: Request, task: TaskName, before: Before = None)
         if (outcome := store.readable(row.body))
     ]
     older = rows[ROWS - 1].seq if rows[ROWS:] else None
-    return render_task(request, memory, "dashboard/outcomes.html", outcomes=outcomes, older=older)
+    return render_task(request, memory, "outcomes.html", outcomes=outcomes, older=older)
 
 
 @router.get("/tasks/{task}/audit", openapi_extra=READERS)
 async def task_audit_page(request: Request, task: TaskName, before: Before = None) -> Response:
     service = service_of(request)
     memory = await service.shelf.get(task)
-    return render_task(request, memory, "dashboard/audit.html", **await _trail(service, before, memory))
+    return render_task(request, memory, "audit.html", **await _trail(service, before, memory))
 
 
 @router.get("/audit", openapi_extra=READERS)
 async def audit_page(request: Request, before: Before = None) -> Response:
-    return render(request, "dashboard/audit.html", **await _trail(service_of(request), before, None))
+    return render(request, "audit.html", **await _trail(service_of(request), before, None))
 
 
-async def _trail(service: Service, before: int | None, memory: TaskMemory | None) -> Json:
+async def _trail(service: Service, before: int | None, memory: TaskState | None) -> Json:
     task_id, steps = (None, []) if memory is None else (memory.id, known_steps(memory))
     rows = await service.database.read(audit.latest, ROWS + 1, before, task_id, steps)
     entries = [audit.show(row) | {"id": row.id} for row in rows[:ROWS]]

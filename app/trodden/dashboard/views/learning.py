@@ -7,19 +7,19 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import READERS
+from trodden.api.recommend import insight
 from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import lines_in
 from trodden.dashboard.pages import page_router, render_task
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json, TaskName
-from trodden.memory.summary import latest_runs
-from trodden.memory.task_memory import TaskMemory
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json, TaskName
+from trodden.http.roles import READERS
 from trodden.recommend.engine import weigh
 from trodden.recommend.explanation import explain
-from trodden.recommend.routes import insight
 from trodden.recommend.schemas import Ask, ask_of_query
-from trodden.service import Service, service_of
+from trodden.server.service import Service, service_of
+from trodden.state.summary import latest_runs
+from trodden.state.task_state import TaskState
 from trodden_learners.registry import LEARNERS
 
 CONTEXT_FIELDS, EXAMPLES = 9, 12
@@ -55,7 +55,7 @@ async def learned_page(request: Request, task: TaskName) -> Response:
     return render_task(
         request,
         memory,
-        "dashboard/learned.html",
+        "learned.html",
         refused,
         learner=LEARNERS[name],
         names=LEARNERS,
@@ -78,7 +78,7 @@ async def try_page(request: Request, task: TaskName) -> Response:
             refused = problem
     votes = Counter(answer["path"] for answer in answers).most_common(5)
     values = {"answers": answers, "votes": votes, "examples": _examples(memory)}
-    return render_task(request, memory, "dashboard/try.html", refused, **values)
+    return render_task(request, memory, "try.html", refused, **values)
 
 
 async def _answer(service: Service, ask: Ask) -> Json:
@@ -89,7 +89,7 @@ async def _answer(service: Service, ask: Ask) -> Json:
     return explain(situation, path) | {"path": path, "chance": chance, "others": runners_up, "kind": kind}
 
 
-def _examples(memory: TaskMemory) -> dict[str, list[str]]:
+def _examples(memory: TaskState) -> dict[str, list[str]]:
     """The task's commonest context keys, each with values that it has had lately."""
     contexts = [run.context for run in latest_runs(memory)]
     examples = {}

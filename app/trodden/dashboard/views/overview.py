@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import READERS
 from trodden.dashboard.attention import Concern, concerns_of, suggested_of
 from trodden.dashboard.pages import page_router, render
 from trodden.dashboard.paging import sheet_of
-from trodden.kit import limits
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json
-from trodden.memory.summary import summarise
-from trodden.service import Service, service_of
+from trodden.domain import limits
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
+from trodden.http.roles import READERS
+from trodden.server.service import Service, service_of
+from trodden.state.lock_watch import Lock
+from trodden.state.summary import summarise
 from trodden.steering.locks import standing_lock
-from trodden.steering.watch import Lock
 from trodden.tasks.overview import every_task
 from trodden.tasks.views import headline
 from trodden_learners.core.intervals import wilson
@@ -57,7 +57,7 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
     runs = sum(entry.summary["lately"][1] for entry in entries)
     return render(
         request,
-        "dashboard/overview.html",
+        "overview.html",
         tasks=len(entries),
         outcomes=sum(entry.summary["outcomes"] for entry in entries),
         success=sum(entry.summary["lately"][0] for entry in entries) / runs if runs else None,

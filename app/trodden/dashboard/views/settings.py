@@ -8,18 +8,18 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import ADMINS, READERS, caller_of
 from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.visit import task_url
-from trodden.kit import bodies
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import TaskName
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import service_of
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import TaskName
+from trodden.domain.settings import DEFAULTS, TaskChange
+from trodden.domain.validation import validate
+from trodden.http.roles import ADMINS, READERS, caller_of
+from trodden.server.service import service_of
+from trodden.state.task_state import TaskState
 from trodden.tasks import changes
-from trodden.tasks.settings import DEFAULTS, TaskChange
 from trodden_learners.registry import LEARNERS
 
 
@@ -84,7 +84,7 @@ def _fingerprint(text: str) -> str:
     return hashlib.blake2b(text.strip().encode(), digest_size=8).hexdigest()
 
 
-def _page(request: Request, memory: TaskMemory, refused: Problem | None = None) -> Response:
+def _page(request: Request, memory: TaskState, refused: Problem | None = None) -> Response:
     stored, texts, defaults = memory.settings.in_effect(), {}, {}
     for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
         default = DEFAULTS.get(name)
@@ -92,7 +92,7 @@ def _page(request: Request, memory: TaskMemory, refused: Problem | None = None) 
         value = stored.get(name, default if kind.choices else None)
         texts[name] = "" if value in (None, {}, []) else kind.write(value)
     values = {"texts": texts, "defaults": defaults, "fingerprint": _fingerprint}
-    return render_task(request, memory, "dashboard/settings.html", refused, groups=GROUPS, **values)
+    return render_task(request, memory, "settings.html", refused, groups=GROUPS, **values)
 
 
 @router.get("/tasks/{task}/settings", openapi_extra=READERS)
@@ -112,7 +112,7 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             for name, _, kind, _ in group
             if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
         }
-        change = bodies.validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
+        change = validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
         await changes.change_task(service, task, change, caller_of(request).actor)
     except Problem as problem:
         return _page(request, memory, problem)

@@ -5,14 +5,14 @@ import re
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access import sessions
-from trodden.access.guard import SIGN_IN, Guard
-from trodden.access.keys import digest_of
-from trodden.access.roles import ANYONE, READERS, STRANGER, caller_of
 from trodden.dashboard.forms import form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
-from trodden.kit.problems import Problem
-from trodden.service import service_of
+from trodden.domain.errors import Problem
+from trodden.http import sessions
+from trodden.http.guard import SIGN_IN, Guard
+from trodden.http.roles import ANYONE, READERS, STRANGER, caller_of
+from trodden.server.service import service_of
+from trodden.storage.keys import digest_of
 
 # Browsers read "//host" and "/\host" as another site.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
@@ -28,7 +28,7 @@ def _onward(wanted: str | None) -> str:
 async def sign_in_page(request: Request) -> Response:
     if caller_of(request) != STRANGER:
         return redirect(request, _onward(request.query_params.get("next")))
-    return render(request, "dashboard/sign_in.html")
+    return render(request, "sign_in.html")
 
 
 @router.post(SIGN_IN, openapi_extra=ANYONE)
@@ -37,7 +37,7 @@ async def sign_in(request: Request) -> Response:
     key = text_in(form, "key") or ""
     if await Guard(service).holder_of(digest_of(key)) is None:
         refused = Problem(401, "unauthorized", "key: it is unknown or revoked. Ask an admin for a new one.")
-        return render(request, "dashboard/sign_in.html", refused)
+        return render(request, "sign_in.html", refused)
     response = redirect(request, _onward(form.get("next")))
     sessions.begin(service.signer, request, response, key)
     return response

@@ -4,20 +4,20 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import ADMINS, caller_of
-from trodden.dashboard.forecast import forecast
+from trodden.api.steering import Release
 from trodden.dashboard.forms import expiry_in, form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.lock_review import forecast
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.views.task import named_paths, path_id, path_row
 from trodden.dashboard.visit import task_url
-from trodden.kit import bodies
-from trodden.kit.problems import Problem, invalid
-from trodden.kit.schema import TaskName
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import service_of
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import TaskName
+from trodden.domain.validation import validate
+from trodden.http.roles import ADMINS, caller_of
+from trodden.server.service import service_of
+from trodden.state.lock_watch import Lock
+from trodden.state.task_state import TaskState
 from trodden.steering import locks
-from trodden.steering.routes import Release
-from trodden.steering.watch import Lock
 from trodden.tasks import views
 
 CHOICES = 7
@@ -62,7 +62,7 @@ async def release_page(request: Request, task: TaskName) -> Response:
 async def release(request: Request, task: TaskName) -> Response:
     service = service_of(request)
     try:
-        terms = bodies.validate({"reason": text_in(form_of(request), "reason")}, Release)
+        terms = validate({"reason": text_in(form_of(request), "reason")}, Release)
         await locks.release_lock(service, task, terms.reason, caller_of(request).actor)
     except Problem as problem:
         return await _review(request, await service.shelf.get(task), None, problem)
@@ -74,17 +74,17 @@ def _terms(form: QueryParams) -> locks.LockRequest:
     if path is None:
         raise invalid("path", "choose a path, or give the steps of another")
     terms = {"path": path, "k": number_in(form, "k"), "reason": text_in(form, "reason")}
-    return bodies.validate(terms | {"expires_at": expiry_in(form)}, locks.LockRequest)
+    return validate(terms | {"expires_at": expiry_in(form)}, locks.LockRequest)
 
 
 async def _review(
-    request: Request, memory: TaskMemory, wanted: Lock | None, refused: Problem | None = None
+    request: Request, memory: TaskState, wanted: Lock | None, refused: Problem | None = None
 ) -> Response:
     expected = await forecast(service_of(request), memory, wanted)
-    return render_task(request, memory, "dashboard/review.html", refused, wanted=wanted, forecast=expected)
+    return render_task(request, memory, "review.html", refused, wanted=wanted, forecast=expected)
 
 
-def _form(request: Request, memory: TaskMemory, refused: Problem | None = None) -> Response:
+def _form(request: Request, memory: TaskState, refused: Problem | None = None) -> Response:
     listed, lock = views.listed_paths(memory, {}), views.lock_view(memory)
     declared, named = memory.settings.declared, named_paths(memory, listed)
     allowed = [path for path in listed if declared is None or path in declared]
@@ -92,4 +92,4 @@ def _form(request: Request, memory: TaskMemory, refused: Problem | None = None) 
     first = [path for path in allowed if linked and path_id(path) == linked]
     first += [tuple(lock["path"])] if lock else []
     choices = [path_row(memory, path, {}, named) for path in dict.fromkeys([*first, *allowed[:CHOICES]])]
-    return render_task(request, memory, "dashboard/steer.html", refused, choices=choices)
+    return render_task(request, memory, "steer.html", refused, choices=choices)

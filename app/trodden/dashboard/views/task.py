@@ -11,18 +11,18 @@ import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import READERS
 from trodden.dashboard.attention import concerns_of, slump_of, suggested_of
 from trodden.dashboard.charts.flow import flow
 from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.pages import page_router, render_task
 from trodden.dashboard.paging import sheet_of
-from trodden.dashboard.visit import panels
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Json, TaskName
-from trodden.memory.summary import summarise
-from trodden.memory.task_memory import TaskMemory
-from trodden.service import Service, service_of
+from trodden.dashboard.views import evaluation, links
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json, TaskName
+from trodden.http.roles import READERS
+from trodden.server.service import Service, service_of
+from trodden.state.summary import summarise
+from trodden.state.task_state import TaskState
 from trodden.storage import audit
 from trodden.storage.log import AnyRow
 from trodden.tasks import views
@@ -32,6 +32,11 @@ from trodden_learners.core.run import Path
 # As many as there are colours that can be told apart.
 LETTERS = "ABCDEFG"
 MARKS, AUDIT_REACH = 8, 200
+# Cards below the paths: a title, a template, and what loads its values or gives None to leave the card out.
+PANELS = [
+    ("Linked tasks", "links/panel.html", links.panel),
+    ("What it has earned", "evaluation/panel.html", evaluation.panel),
+]
 
 router = page_router()
 
@@ -41,7 +46,7 @@ def path_id(path: Path) -> str:
     return hashlib.blake2b(orjson.dumps(path), digest_size=8).hexdigest()
 
 
-def named_paths(memory: TaskMemory, listed: list[Path]) -> dict[Path, tuple[str, str]]:
+def named_paths(memory: TaskState, listed: list[Path]) -> dict[Path, tuple[str, str]]:
     """A letter and a tone for the paths that matter most, now or in the past that the charts show."""
     habit, lock = memory.habit, memory.watch.lock(time.time())
     ever = Counter(habit.paths)
@@ -56,7 +61,7 @@ def named_paths(memory: TaskMemory, listed: list[Path]) -> dict[Path, tuple[str,
 
 
 def path_row(
-    memory: TaskMemory, path: Path, suggested: Mapping[Path, int], named: dict[Path, tuple[str, str]]
+    memory: TaskState, path: Path, suggested: Mapping[Path, int], named: dict[Path, tuple[str, str]]
 ) -> Json:
     own = {"id": path_id(path), "name": named.get(path), "slump": slump_of(memory, path)}
     return views.path_view(memory, path, suggested) | own
@@ -80,7 +85,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
     return render_task(
         request,
         memory,
-        "dashboard/task.html",
+        "task.html",
         headline=views.headline(task, summary, lock),
         lately=wilson(*summary["lately"]),
         summary=summary,
@@ -94,7 +99,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
     )
 
 
-def _history(memory: TaskMemory, named: dict[Path, tuple[str, str]], events: list[AnyRow]) -> Json:
+def _history(memory: TaskState, named: dict[Path, tuple[str, str]], events: list[AnyRow]) -> Json:
     timeline = Timeline(memory)
     events = [event for event in events if timeline.covers(event.at)]
     k, success = timeline.k_chart(named), timeline.success_chart()
@@ -102,7 +107,7 @@ def _history(memory: TaskMemory, named: dict[Path, tuple[str, str]], events: lis
     return {"k": k, "success": success, "window": timeline.success_window, "events": map(audit.show, events)}
 
 
-async def _steering_events(service: Service, memory: TaskMemory) -> list[AnyRow]:
+async def _steering_events(service: Service, memory: TaskState) -> list[AnyRow]:
     """The latest changes of locks, pins and blocks, oldest first."""
     if not service.database_away:
         with suppress(Problem):
@@ -112,15 +117,15 @@ async def _steering_events(service: Service, memory: TaskMemory) -> list[AnyRow]
     return []
 
 
-async def _panels(request: Request, memory: TaskMemory) -> list[Json]:
+async def _panels(request: Request, memory: TaskState) -> list[Json]:
     cards = []
-    for panel in panels():
+    for title, template, load in PANELS:
         try:
-            loaded, fault = await panel.load(request, memory), None
+            loaded, fault = await load(request, memory), None
         except Problem as problem:
             loaded, fault = {}, problem.detail
         if loaded is not None:
-            cards.append({"title": panel.title, "template": panel.template, "loaded": loaded, "fault": fault})
+            cards.append({"title": title, "template": template, "loaded": loaded, "fault": fault})
     return cards
 
 
@@ -131,4 +136,4 @@ async def steps_page(request: Request, task: TaskName) -> Response:
     sheet = sheet_of(request, views.known_steps(memory))
     shown = sheet.shown_as(lambda step: views.step_view(memory, step, blocked))
     failing = summarise(memory)["failing"]
-    return render_task(request, memory, "dashboard/steps.html", sheet=shown, failing=failing)
+    return render_task(request, memory, "steps.html", sheet=shown, failing=failing)

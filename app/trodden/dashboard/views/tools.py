@@ -6,17 +6,17 @@ from contextlib import suppress
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.access.roles import ADMINS, READERS, caller_of
+from trodden.api.steering import BlockRequest
 from trodden.dashboard.forms import expiry_in, form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
 from trodden.dashboard.paging import sheet_of
-from trodden.kit import bodies
-from trodden.kit.problems import Problem
-from trodden.kit.schema import Name
-from trodden.kit.times import seconds_of
-from trodden.service import service_of
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Name
+from trodden.domain.times import seconds_of
+from trodden.domain.validation import validate
+from trodden.http.roles import ADMINS, READERS, caller_of
+from trodden.server.service import service_of
 from trodden.steering import blocks
-from trodden.steering.routes import BlockRequest
 from trodden.tasks.overview import steps_across_tasks
 
 router = page_router()
@@ -35,7 +35,7 @@ async def _page(request: Request, refused: Problem | None = None) -> Response:
     wanted = request.query_params.get("q", "").strip().casefold()
     sheet = sheet_of(request, [tool for tool in tools if wanted in tool["step"].casefold()])
     in_force = [blocks.show_block(row) for row in standing.in_force(now)]
-    return render(request, "dashboard/tools.html", refused, sheet=sheet, blocks=in_force)
+    return render(request, "tools.html", refused, sheet=sheet, blocks=in_force)
 
 
 @router.get("/tools", openapi_extra=READERS)
@@ -49,7 +49,7 @@ async def block_or_lift(request: Request) -> Response:
     lifting = "lift" in form
     try:
         fields = {"step": form.get("lift" if lifting else "step", ""), "reason": text_in(form, "reason")}
-        terms = bodies.validate(fields | {"expires_at": expiry_in(form)}, BlockForm)
+        terms = validate(fields | {"expires_at": expiry_in(form)}, BlockForm)
         if lifting:
             await service.database.write(blocks.lift_block, terms.step, terms.reason, actor)
         else:

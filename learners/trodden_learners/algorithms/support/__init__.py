@@ -1,1 +1,1 @@
-"""Parts that several learners share."""
+"""Keeps a released import path."""

@@ -1,0 +1,44 @@
+from typing import Literal
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from trodden.domain.errors import unavailable
+from trodden.domain.fields import Json
+from trodden.http.roles import ANYONE, READERS, guarded_router
+from trodden.server.background import read_gauges
+from trodden.server.service import service_of
+
+router = guarded_router("operations", prefix="")
+
+
+class Readiness(BaseModel):
+    status: Literal["ready", "degraded"]
+    redis: Literal["connected", "away", "not configured"]
+
+
+@router.get("/healthz", openapi_extra=ANYONE)
+async def health() -> dict[str, str]:
+    """The process lives."""
+    return {"status": "alive"}
+
+
+@router.get("/readyz", response_model=Readiness, openapi_extra=ANYONE)
+async def readiness(request: Request) -> Json:
+    """503 while the database is away. Without its Redis, a worker is degraded but serves."""
+    service = service_of(request)
+    if service.database_away:
+        raise unavailable("The database is not answering.")
+    connected = service.hints.connected
+    redis = "not configured" if connected is None else "connected" if connected else "away"
+    return {"status": "degraded" if connected is False else "ready", "redis": redis}
+
+
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=READERS)
+async def metrics(request: Request) -> Response:
+    """Prometheus metrics, summed over this server's workers."""
+    service = service_of(request)
+    read_gauges(service)
+    return Response(service.metrics.render(), media_type=CONTENT_TYPE_LATEST)

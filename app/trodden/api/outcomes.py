@@ -1,0 +1,86 @@
+import asyncio
+import codecs
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+from starlette.requests import Request
+from starlette.responses import Response
+
+from trodden.api.paging import Page, PagingQuery
+from trodden.domain.fields import Name, TaskName
+from trodden.domain.outcome import Correction, Outcome, OutcomeRecord, Receipt
+from trodden.domain.reading import shown
+from trodden.domain.validation import parse, parse_array
+from trodden.http import bodies
+from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.outcomes import corrections, intake
+from trodden.server.service import service_of
+from trodden.storage import outcomes as store
+from trodden.storage.log import AnyRow, task_id_of
+
+router = guarded_router("outcomes")
+
+_ARRAY = re.compile(rb"\s*\[")
+
+
+async def receive_outcomes(request: Request, model: type[Outcome], imported: bool) -> Response:
+    service = service_of(request)
+    # Before the body is read, so that a full queue costs no more memory.
+    service.writer.check_room()
+    body = (await bodies.read_bytes(request)).removeprefix(codecs.BOM_UTF8)
+
+    def read() -> Outcome | Sequence[Outcome]:
+        return parse_array(body, model) if _ARRAY.match(body) else parse(body, model)
+
+    sent = read() if len(body) < bodies.LARGE_BODY else await asyncio.to_thread(read)
+    return bodies.json_response(await intake.report(service, sent, imported, len(body)))
+
+
+@router.post(
+    "/outcomes", response_model=Receipt, openapi_extra=ORCHESTRATORS | bodies.takes(Outcome, or_array=True)
+)
+async def report_outcomes(request: Request) -> Response:
+    """Report one outcome or an array, which is stored whole or not at all. A 2xx means that it is on disk."""
+    return await receive_outcomes(request, Outcome, imported=False)
+
+
+@router.get("/tasks/{task}/outcomes", response_model=Page[OutcomeRecord], openapi_extra=READERS)
+async def list_outcomes(request: Request, task: TaskName, paging: PagingQuery) -> Response:
+    """The latest to arrive first, as corrected."""
+    past = paging.mark(int)
+
+    def read(connection: Connection) -> Sequence[AnyRow]:
+        return store.standing_outcomes(connection, task_id_of(connection, task), paging.limit + 1, past, True)
+
+    rows = await service_of(request).database.read(read)
+    page = paging.of_rows(rows, lambda row: row.seq, lambda row: store.readable(row.body))
+    return bodies.json_response(page | {"items": [shown(item, task) for item in page["items"] if item]})
+
+
+@router.get("/tasks/{task}/outcomes/{id:path}", response_model=OutcomeRecord, openapi_extra=READERS)
+async def get_outcome(request: Request, task: TaskName, id: Name) -> Response:
+    row = await service_of(request).database.read(lambda db: store.find_outcome(db, task_id_of(db, task), id))
+    outcome = None if row is None or row.retracted else store.readable(row.corrected or row.body)
+    if outcome is None:
+        raise corrections.unknown_outcome(task, id)
+    return bodies.json_response(shown(outcome, task))
+
+
+@router.patch(
+    "/tasks/{task}/outcomes/{id:path}",
+    response_model=OutcomeRecord,
+    openapi_extra=ORCHESTRATORS | bodies.takes(Correction),
+)
+async def correct_outcome(request: Request, task: TaskName, id: Name) -> Response:
+    """Counts change at once, and learners within five seconds."""
+    correction = await bodies.read(request, Correction)
+    return bodies.json_response(
+        shown(await corrections.correct(service_of(request), task, id, correction), task)
+    )
+
+
+@router.delete("/tasks/{task}/outcomes/{id:path}", status_code=204, openapi_extra=ORCHESTRATORS)
+async def retract_outcome(request: Request, task: TaskName, id: Name) -> None:
+    """Its id stays taken, so a late retry cannot bring it back."""
+    await corrections.retract(service_of(request), task, id)

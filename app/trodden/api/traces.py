@@ -1,0 +1,102 @@
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import orjson
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from trodden.domain.errors import Problem
+from trodden.http import bodies
+from trodden.http import otlp as answers
+from trodden.http.otlp import JSON, PROTOBUF
+from trodden.http.roles import ORCHESTRATORS, guarded_router
+from trodden.imports.traces import otlp_json, store
+from trodden.imports.traces.counting import count_runs, forget_traces
+from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
+from trodden.server.background import Chore
+from trodden.server.service import service_of
+
+router = guarded_router("traces")
+CHORES: list[Chore] = [(count_runs, 0.25), (forget_traces, 15)]
+
+SPANS_IN_REQUEST = 50_000
+REMARKS_SHOWN = 5
+_CONTENT = {
+    PROTOBUF: {"schema": {"type": "string", "format": "binary"}},
+    JSON: {"schema": {"type": "object"}},
+}
+_RECEIPT = {"description": "An ExportTraceServiceResponse.", "content": _CONTENT}
+_STATUS = {"description": "A google.rpc.Status.", "content": _CONTENT}
+
+
+@dataclass
+class Export:
+    spans: dict[str, dict[str, Span]] = field(default_factory=dict)
+    rejected: int = 0
+    causes: set[str] = field(default_factory=set)
+    warnings: set[str] = field(default_factory=set)
+
+
+@router.post(
+    "/traces",
+    response_class=Response,
+    responses={200: _RECEIPT, 400: _STATUS, 415: _STATUS},
+    openapi_extra=ORCHESTRATORS | {"requestBody": {"required": True, "content": _CONTENT}},
+)
+async def receive_traces(request: Request) -> Response:
+    """OTLP/HTTP. A 200 means that the spans are on disk; their runs are counted within ten seconds."""
+    content_type = request.headers.get("content-type", "")
+    try:
+        export = await _take(request, answers.media_type(content_type))
+    except Problem as problem:
+        return answers.refusal(content_type, problem)
+    remarks = [*sorted(export.causes), *sorted(export.warnings)][:REMARKS_SHOWN]
+    return answers.receipt(content_type, export.rejected, "; ".join(remarks))
+
+
+async def _take(request: Request, media_type: str) -> Export:
+    if media_type not in (PROTOBUF, JSON):
+        raise Problem(415, "unsupported-type", f"Content-Type: send {PROTOBUF} or {JSON}.")
+    try:
+        body = await bodies.read_bytes(request)
+    except HTTPException:
+        raise Problem(413, "too-large", bodies.TOO_LARGE) from None
+    export = await asyncio.to_thread(_read, body, media_type)
+    if export.spans:
+        service = service_of(request)
+        wait = service.config.trace_wait_seconds
+        if refused := await service.database.write(store.add_spans, export.spans, time.time(), wait):
+            export.rejected += refused
+            export.causes.add(
+                f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run"
+            )
+    return export
+
+
+def _read(body: bytes, media_type: str) -> Export:
+    export = Export()
+    try:
+        for number, raw in enumerate(_decode(body, media_type)):
+            if number == SPANS_IN_REQUEST:
+                raise Problem(413, "too-large", f"body: it has over {number:,} spans. Send smaller batches.")
+            try:
+                span = read_span(raw, export.warnings)
+            except BadSpan as cause:
+                export.rejected += 1
+                export.causes.add(str(cause))
+            else:
+                export.spans.setdefault(raw.trace_id, {}).setdefault(span.id, span)
+    except (otlp_json.Malformed, orjson.JSONDecodeError) as error:
+        raise Problem(400, "malformed", f"body: it cannot be read as OTLP: {error}.") from None
+    return export
+
+
+def _decode(body: bytes, media_type: str) -> Iterator[RawSpan]:
+    if media_type == JSON:
+        return otlp_json.spans_of_request(orjson.loads(body.removeprefix(b"\xef\xbb\xbf") or b"{}"))
+    from trodden.imports.traces import otlp_protobuf
+
+    return otlp_protobuf.spans_of_request(body)

@@ -1,0 +1,38 @@
+"""The dashboard's menus, in the order shown."""
+
+from typing import NamedTuple
+
+
+class NavItem(NamedTuple):
+    label: str
+    # "{task}" stands for the task's name.
+    url: str
+    # This only hides the item. The route names its own roles.
+    admins_only: bool = False
+
+
+MENUS = {
+    "navigation": [
+        NavItem("Tasks", "/"),
+        NavItem("Tools", "/tools"),
+        NavItem("Runs", "/runs"),
+        NavItem("Links", "/links"),
+        NavItem("Plans", "/plans"),
+        NavItem("Audit", "/audit"),
+        NavItem("Keys", "/keys", admins_only=True),
+    ],
+    "task_tabs": [
+        NavItem("Paths", "/tasks/{task}"),
+        NavItem("Steps", "/tasks/{task}/steps"),
+        NavItem("Outcomes", "/tasks/{task}/outcomes"),
+        NavItem("Runs", "/tasks/{task}/runs"),
+        NavItem("Learned", "/tasks/{task}/learned"),
+        NavItem("Try it", "/tasks/{task}/try"),
+        NavItem("Evaluation", "/tasks/{task}/evaluation"),
+        NavItem("Steer", "/tasks/{task}/steer", admins_only=True),
+        NavItem("Audit", "/tasks/{task}/audit"),
+        NavItem("Settings", "/tasks/{task}/settings"),
+    ],
+    # Buttons beside a task's name, for pages outside its tabs.
+    "task_links": [NavItem("Analyse the leading path", "/plans?task={task}")],
+}

@@ -1,0 +1,1 @@
+"""Settings, outcomes, decisions, locks, errors and limits. No SQL and no HTTP."""

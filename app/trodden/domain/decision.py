@@ -1,0 +1,71 @@
+"""Decision ids. Each carries its decision under a signature, so any worker can read it unaided."""
+
+import base64
+import hashlib
+import hmac
+import os
+import zlib
+from typing import NamedTuple
+
+import orjson
+
+from trodden.domain.errors import invalid
+from trodden_learners.core.run import Context
+
+# The first character of an id says how the rest is laid out. Ids stay good, so layouts are only added.
+PLAIN, PACKED = "d", "z"
+PACK_FROM_BYTES = 400
+NONCE_BYTES, SIGNATURE_BYTES = 9, 16
+
+
+class Decision(NamedTuple):
+    task: str
+    path: list[str]
+    probability: float
+    # How many of the path's steps were already done.
+    done: int
+    context: Context
+    user: str | None
+    learner: str
+    mode: str
+    narrowed: bool
+
+
+class Signer:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+
+    def sign(self, purpose: str, message: bytes) -> bytes:
+        """A signature made for one purpose is no good for another."""
+        digest = hashlib.blake2b(
+            message, key=self._secret, person=purpose.encode(), digest_size=SIGNATURE_BYTES
+        )
+        return digest.digest()
+
+    def issue(self, decision: Decision) -> str:
+        layout, payload = PLAIN, orjson.dumps(tuple(decision))
+        if len(payload) >= PACK_FROM_BYTES:
+            layout, payload = PACKED, zlib.compress(payload, 1)
+        message = os.urandom(NONCE_BYTES) + payload
+        return layout + _spell(self.sign(layout, message) + message)
+
+    def redeem(self, decision_id: str) -> Decision:
+        layout, spelt = decision_id[0], decision_id[1:]
+        try:
+            raw = base64.urlsafe_b64decode(spelt + "==")
+        except ValueError:
+            raw = b""
+        signature, message = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
+        genuine = layout in (PLAIN, PACKED) and hmac.compare_digest(signature, self.sign(layout, message))
+        # Base64 reads several spellings alike, and each would count as a decision of its own.
+        if not genuine or _spell(raw) != spelt:
+            raise invalid(
+                "decision_id",
+                "this service did not issue it. Send it unchanged, or send `task` and `path` instead.",
+            )
+        payload = message[NONCE_BYTES:]
+        return Decision(*orjson.loads(zlib.decompress(payload) if layout == PACKED else payload))
+
+
+def _spell(raw: bytes) -> str:
+    return base64.urlsafe_b64encode(raw).decode().rstrip("=")

@@ -1,0 +1,87 @@
+"""An outcome as callers send it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
+
+from trodden.domain import limits
+from trodden.domain.fields import (
+    Amount,
+    Context,
+    Name,
+    Schema,
+    Share,
+    Steps,
+    TaskName,
+    Time,
+    check_name,
+    check_text,
+)
+
+
+def _check_failed_step(value: object) -> int | str:
+    if isinstance(value, str):
+        return check_name(value)
+    if type(value) is int and 0 <= value < limits.PATH_STEPS:
+        return value
+    raise ValueError("should be a step's name, or its position in the path from 0")
+
+
+# Not a union, whose errors would come once for each member.
+FailedStep = Annotated[
+    Any, AfterValidator(_check_failed_step), WithJsonSchema({"type": ["integer", "string"]})
+]
+DecisionId = Annotated[str, Field(min_length=1, max_length=4 * 2**20, pattern=r"^[!-~]+$")]
+
+
+class StepReport(Schema):
+    name: Name
+    success: bool | None = None
+    latency_ms: Amount | None = None
+    cost: Amount | None = None
+    error: Annotated[str, Field(max_length=limits.ERROR_TEXT), AfterValidator(check_text)] | None = None
+
+
+class Correction(Schema):
+    """A field left out stays as it was; null removes it."""
+
+    path: Steps | None = Field(None, description="What the run set out to do.")
+    success: bool | None = Field(None, description="Required, unless `cancelled`.")
+    failed_step: FailedStep | None = Field(None, description="The step that ended the run.")
+    steps: Annotated[list[StepReport], Field(max_length=limits.PATH_STEPS, fail_fast=True)] | None = Field(
+        None, description="The steps that ran: a prefix of `path`."
+    )
+    done: Steps | None = Field(None, description="Steps carried over from an earlier attempt.")
+    reward: Share | None = Field(None, description="Quality, where success alone says too little.")
+    cost: Amount | None = None
+    latency_ms: Amount | None = None
+    context: Context | None = None
+    user: Name | None = None
+    expert: bool | None = Field(None, description="This run is a demonstration.")
+    cancelled: bool | None = Field(None, description="The caller gave up. A timeout is a failure instead.")
+    at: Time | None = Field(None, description="When it ran; by default, now.")
+
+
+class Outcome(Correction):
+    """How one attempt went. `task`, `path`, `context`, `user` and `done` default to the decision's."""
+
+    task: TaskName | None = None
+    id: Name | None = Field(None, description="Unique in its task. It makes a retry harmless.")
+    decision_id: DecisionId | None = None
+
+
+class OutcomeRecord(Outcome):
+    """An outcome with what the service knows of it, as listed, exported and imported."""
+
+    probability: float | None = Field(None, gt=0, le=1, description="The chance that its path was chosen.")
+    learner: Name | None = Field(None, description="The learner that chose.")
+    mode: Literal["learned", "pinned", "locked"] | None = None
+    narrowed: bool | None = Field(None, description="`candidates`, `avoid` or a block limited the choice.")
+    recommended: Steps | None = Field(None, description="The decision's path, where the run took another.")
+    blocked: Steps | None = Field(None, description="Its steps that were blocked when it ran.")
+
+
+class Receipt(BaseModel):
+    accepted: int
+    duplicates: int
+    ids: list[str] = Field(description="One for each outcome sent, in order.")

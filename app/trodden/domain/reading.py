@@ -1,0 +1,140 @@
+"""What a stored outcome teaches. The same reading checks a new one for contradictions."""
+
+from collections.abc import Sequence
+
+from trodden.domain.distil.facts import signature
+from trodden.domain.errors import invalid
+from trodden.domain.fields import Json
+from trodden.domain.outcome import OutcomeRecord
+from trodden.domain.times import seconds_of
+from trodden_learners.core.run import Path, Run, StepDetail
+
+# In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
+_SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
+
+
+def shown(outcome: Json, task: str) -> Json:
+    return {"task": task} | {field: outcome[field] for field in _SHOWN if field in outcome}
+
+
+def error_signature(error: str) -> str:
+    return signature(error)
+
+
+def verdicts_of(outcome: Json) -> list[bool | None]:
+    """For each position: worked, failed, or not known. Raises if the outcome contradicts itself."""
+    path, done = outcome["path"], outcome.get("done", [])
+    success = outcome.get("success")
+    if success is None and not outcome.get("cancelled"):
+        raise invalid("success", "this field is required, unless `cancelled` is true")
+    if done and path[: len(done)] != done:
+        raise invalid(
+            "done", "`path` must begin with these steps. Send the whole path, or other `done` steps."
+        )
+    verdicts: list[bool | None] = [None] * len(path)
+    ended = _failed_position(outcome, path, len(done))
+    if ended is not None:
+        verdicts[: ended + 1] = [True] * ended + [False]
+    if steps := outcome.get("steps"):
+        first = _first_position(steps, path, len(done))
+        last = first + len(steps) - 1
+        if ended is not None and (last > ended or (last == ended and steps[-1].get("success"))):
+            raise invalid("failed_step", "`steps` says that the run got past this step. Mend one of them.")
+        for position, step in enumerate(steps, first):
+            if "success" in step:
+                verdicts[position] = step["success"]
+            elif step.get("error"):
+                verdicts[position] = False
+            elif success or position < last:
+                verdicts[position] = True
+    elif success:
+        verdicts = [True] * len(path)
+    verdicts[: len(done)] = [None] * len(done)
+    return verdicts
+
+
+def _failed_position(outcome: Json, path: list[str], done: int) -> int | None:
+    failed: int | str | None = outcome.get("failed_step")
+    if failed is None:
+        return None
+    if outcome.get("success"):
+        raise invalid(
+            "failed_step", "no step ended a run that succeeded. Tell of a passing failure in `steps`."
+        )
+    if isinstance(failed, str):
+        if failed not in path:
+            raise invalid("failed_step", f"{failed!r} is not a step of the path")
+        if path[done:].count(failed) > 1:
+            raise invalid("failed_step", f"{failed!r} occurs more than once. Give its position, from 0.")
+        failed = path.index(failed, done if failed in path[done:] else 0)
+    if failed >= len(path):
+        raise invalid("failed_step", f"positions count from 0, and the path has {len(path)} steps")
+    if failed < done:
+        raise invalid("failed_step", "this step is in `done`, so it had already succeeded")
+    return failed
+
+
+def _first_position(steps: Sequence[Json], path: list[str], done: int) -> int:
+    """After `done`, callers list the steps from the path's start or from where this attempt began."""
+    names = [step["name"] for step in steps]
+    for first in (0, done) if len(names) > done else (done, 0):
+        if path[first : first + len(names)] == names:
+            return first
+    raise invalid("steps", "their names must be the first steps of `path`, in order")
+
+
+def run_of(outcome: Json) -> Run | None:
+    """None where there is nothing to learn: the run was cancelled, or a blocked tool may have ended it."""
+    if outcome.get("cancelled"):
+        return None
+    path: Path = tuple(outcome["path"])
+    success, done = outcome["success"], len(outcome.get("done", ()))
+    latency = outcome.get("latency_ms")
+    run = Run(
+        path,
+        success,
+        tuple(verdicts_of(outcome)),
+        outcome.get("reward", float(success)),
+        done,
+        outcome.get("cost"),
+        None if latency is None else latency / 1000,
+        (),
+        outcome.get("context", {}),
+        outcome.get("user"),
+        outcome.get("expert", False),
+        seconds_of(outcome["at"]),
+    )
+    if steps := outcome.get("steps"):
+        _add_details(run, steps, _first_position(steps, outcome["path"], done))
+    blocked = outcome.get("blocked")
+    return _excuse(run, blocked) if blocked else run
+
+
+def _add_details(run: Run, steps: Sequence[Json], first: int) -> None:
+    details = [StepDetail()] * first
+    for step in steps:
+        latency, error = step.get("latency_ms"), step.get("error")
+        seconds = None if latency is None else latency / 1000
+        details.append(StepDetail(step.get("cost"), seconds, error_signature(error) if error else None))
+    run.details = tuple(details)
+    if own := details[run.done :]:
+        if run.cost is None and all(detail.cost is not None for detail in own):
+            run.cost = sum(detail.cost or 0.0 for detail in own)
+        if run.seconds is None and all(detail.seconds is not None for detail in own):
+            run.seconds = sum(detail.seconds or 0.0 for detail in own)
+
+
+def _excuse(run: Run, blocked: Sequence[str]) -> Run | None:
+    if not run.success:
+        ended = run.failed_at
+        if ended is not None:
+            suspects = [run.path[ended]]
+        else:
+            suspects = [run.path[at] for at in range(run.done, len(run.path)) if not run.verdicts[at]]
+        if any(step in blocked for step in suspects):
+            return None
+    run.verdicts = tuple(
+        None if verdict is False and step in blocked else verdict
+        for step, verdict in zip(run.path, run.verdicts, strict=True)
+    )
+    return run

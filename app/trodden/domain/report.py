@@ -1,0 +1,125 @@
+"""From an outcome as sent to the outcome as stored."""
+
+import hashlib
+import os
+from typing import NamedTuple
+
+import orjson
+
+from trodden.domain.decision import Decision, Signer
+from trodden.domain.errors import Problem, invalid
+from trodden.domain.fields import Json
+from trodden.domain.outcome import Outcome
+from trodden.domain.reading import verdicts_of
+from trodden.domain.times import iso, seconds_of
+
+# A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
+CLOCK_SKEW_SECONDS = 300
+_WHOLE = {"path": ". Send all that the run set out to do, not only the steps that ran."}
+_LEFT_OUT_WHEN_EMPTY = ("steps", "done", "context", "expert", "cancelled", "narrowed", "blocked")
+
+
+class Report(NamedTuple):
+    task: str
+    # What the log will hold, `id` included.
+    outcome: Json
+    # Whether the caller said when it ran, and whether it can be a retry.
+    timed: bool
+    keyed: bool
+
+
+def resolve(sent: Outcome, signer: Signer | None, now: float, imported: bool = False) -> Report:
+    """Without a signer, a decision id is not read."""
+    outcome = sent.model_dump(exclude_none=True)
+    # An exported record already has all that its decision said.
+    if sent.decision_id is not None and signer is not None and "mode" not in outcome:
+        try:
+            decision = signer.redeem(sent.decision_id)
+        except Problem:
+            # History may come from a service with another database, and so another signature.
+            if not (imported and "task" in outcome and "path" in outcome):
+                raise
+        else:
+            _inherit(outcome, decision)
+    # A run that failed may have set out to do more than the steps that ran.
+    if "path" not in outcome and sent.steps and sent.success and not sent.done:
+        outcome["path"] = [step.name for step in sent.steps]
+    for field in ("task", "path"):
+        if field not in outcome:
+            raise invalid(
+                field, "this field is required, unless `decision_id` is given" + _WHOLE.get(field, "")
+            )
+    task = outcome.pop("task")
+    settle(outcome, now)
+    if imported:
+        outcome["imported"] = True
+    if sent.id is None:
+        outcome["id"] = (
+            _new_id(now) if sent.decision_id is None else _id_of(sent.decision_id, outcome["path"])
+        )
+    return Report(task, outcome, sent.at is not None, sent.id is not None or sent.decision_id is not None)
+
+
+def settle(outcome: Json, now: float) -> None:
+    """Checks the outcome as a whole, and gives it one spelling."""
+    for field in _LEFT_OUT_WHEN_EMPTY:
+        if field in outcome and not outcome[field]:
+            del outcome[field]
+    verdicts_of(outcome)
+    if "at" not in outcome:
+        outcome["at"] = iso(now)
+    elif (ahead := seconds_of(outcome["at"]) - now) > CLOCK_SKEW_SECONDS:
+        raise invalid(
+            "at", f"it is in the future; the time here is {iso(now)}. Check its zone, or leave it out."
+        )
+    elif ahead > 0:
+        outcome["claimed_at"], outcome["at"] = outcome["at"], iso(now)
+
+
+def _inherit(outcome: Json, decision: Decision) -> None:
+    if outcome.setdefault("task", decision.task) != decision.task:
+        raise invalid("task", f"the decision was made for {decision.task!r}. Leave `task` out.")
+    done = decision.path[: decision.done]
+    outcome.setdefault("context", decision.context)
+    if decision.user is not None:
+        outcome.setdefault("user", decision.user)
+    outcome["learner"], outcome["mode"] = decision.learner, decision.mode
+    if "done" not in outcome and outcome.get("path", done)[: len(done)] != done:
+        raise invalid(
+            "path",
+            f"it does not begin with the decision's `done`, {done}. For a fresh start, send `done` as [].",
+        )
+    as_decided = outcome.setdefault("done", done) == done
+    if outcome.setdefault("path", decision.path) != decision.path:
+        outcome["recommended"] = decision.path
+    elif as_decided:
+        outcome["probability"], outcome["narrowed"] = decision.probability, decision.narrowed
+
+
+def _new_id(now: float) -> str:
+    # Rising ids keep the index's writes together.
+    return f"{int(now * 1000):012x}{os.urandom(10).hex()}"
+
+
+def _id_of(decision_id: str, path: list[str]) -> str:
+    return hashlib.blake2b(orjson.dumps([decision_id, path]), digest_size=16).hexdigest()
+
+
+def is_retry(report: Report, stored: Json) -> bool:
+    """Whether the report says what the stored outcome says. What the service added is not compared."""
+
+    def content(outcome: Json) -> Json:
+        said = {
+            key: value for key, value in outcome.items() if key not in ("imported", "claimed_at", "blocked")
+        }
+        if isinstance(failed := said.get("failed_step"), int):
+            # By name or by position, it is the same step.
+            name = said["path"][failed]
+            said["failed_step"] = name if said["path"].count(name) == 1 else failed
+        return said | {"at": None}
+
+    def times(outcome: Json) -> set[str]:
+        return {outcome["at"], outcome.get("claimed_at") or outcome["at"]}
+
+    same_time = not report.timed or not times(report.outcome).isdisjoint(times(stored))
+    return same_time and content(report.outcome) == content(stored)

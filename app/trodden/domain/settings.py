@@ -1,0 +1,180 @@
+"""A task's settings: what a caller may send, and what they mean once stored."""
+
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJsonSchema
+
+from trodden.domain import limits
+from trodden.domain.errors import from_faults, invalid
+from trodden.domain.fields import FEW_STEPS_IN_ALL, Json, Name, Reason, Schema, Share, Steps, TaskName
+from trodden_learners.core.automaton import TooIntricate
+from trodden_learners.core.learner import Params
+from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.core.traffic import DEFAULT_WINDOW, MAX_WINDOW
+from trodden_learners.registry import LEARNERS
+from trodden_learners.transfer.network import MAX_LINKS
+
+DECLARATIONS = ("paths", "stages", "graph")
+# What an orchestrator may change.
+PATH_SETTINGS = frozenset({*DECLARATIONS, "compose"})
+DEFAULTS: Json = {
+    "paths": None,
+    "stages": None,
+    "graph": None,
+    "compose": False,
+    "learner": "auto",
+    "params": {},
+    "cost_weight": 0.0,
+    "latency_weight": 0.0,
+    "k_window": DEFAULT_WINDOW,
+    "learning_weight": 1.0,
+    "auto_lock_at": None,
+    "fragility_budget": None,
+    "links": [],
+}
+
+
+def check_learner(name: str) -> str:
+    # In a query string, a plus arrives as a space.
+    name = name.replace(" ", "+")
+    if name not in LEARNERS:
+        raise ValueError(f"unknown learner; choose one of {', '.join(LEARNERS)}")
+    return name
+
+
+LearnerName = Annotated[str, AfterValidator(check_learner), WithJsonSchema({"enum": list(LEARNERS)})]
+Names = Annotated[list[Name], Field(max_length=limits.EDGES, fail_fast=True)]
+Stage = Annotated[list[Name | None], Field(min_length=1, max_length=limits.STAGE_CHOICES, fail_fast=True)]
+Weight = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Graph(Schema):
+    start: Names = Field(min_length=1)
+    edges: dict[Name, Names] = Field(max_length=limits.EDGES)
+    end: Names = Field(min_length=1)
+    max_steps: int | None = Field(
+        None, ge=1, le=limits.PATH_STEPS, description="The longest path, which bounds cycles."
+    )
+
+
+class TaskChange(Schema):
+    """A field left out stays as it is; null resets it. A new declaration replaces the old."""
+
+    paths: (
+        Annotated[
+            list[Steps],
+            Field(min_length=1, max_length=limits.DECLARED_PATHS, fail_fast=True),
+            FEW_STEPS_IN_ALL,
+        ]
+        | None
+    ) = None
+    stages: (
+        Annotated[list[Stage], Field(min_length=1, max_length=limits.PATH_STEPS, fail_fast=True)] | None
+    ) = None
+    graph: Graph | None = None
+    compose: bool | None = Field(None, description="With no declaration, also try new paths of seen moves.")
+    learner: LearnerName | None = None
+    params: dict[Name, JsonValue] | None = Field(None, max_length=100, description="See GET /v1/learners.")
+    cost_weight: Weight | None = Field(None, description="Value lost for each unit of cost.")
+    latency_weight: Weight | None = Field(None, description="Value lost for each second.")
+    k_window: int | None = Field(None, ge=1, le=MAX_WINDOW, description="How many outcomes K looks back.")
+    learning_weight: Weight | None = Field(None, description="How strongly K boosts a path.")
+    auto_lock_at: float | None = Field(None, gt=0, le=1, description="The K at which a path locks itself.")
+    fragility_budget: Share | None = Field(None, description="The highest acceptable chance of failure.")
+    links: Annotated[list[TaskName], Field(max_length=MAX_LINKS, fail_fast=True)] | None = Field(
+        None, description="The tasks that this one learns from."
+    )
+    reason: Reason | None = Field(None, description="For the audit list.")
+
+    def changes(self) -> Json:
+        changes = self.model_dump(exclude_unset=True, exclude={"reason"})
+        declared = [kind for kind in DECLARATIONS if changes.get(kind) is not None]
+        if len(declared) > 1:
+            raise invalid(declared[1], f"send one declaration, not both {declared[0]} and {declared[1]}")
+        if self.links is not None:
+            changes["links"] = list(dict.fromkeys(self.links)) or None
+        if self.graph is not None:
+            if sum(map(len, self.graph.edges.values())) > limits.EDGES:
+                raise invalid("graph.edges", f"a graph has at most {limits.EDGES:,} edges")
+            changes["graph"] = self.graph.model_dump(exclude_none=True)
+        return dict.fromkeys(DECLARATIONS) | changes if declared else changes
+
+
+class Settings:
+    """Never changed in place, so what is worked out from them can be kept."""
+
+    def __init__(self, stored: Json) -> None:
+        # Only what was set, so that a default is not frozen into the task.
+        self.stored = stored
+        self.all = DEFAULTS | stored
+        self.compose: bool = self.all["compose"]
+        self.learner: str = self.all["learner"]
+        self.cost_weight: float = self.all["cost_weight"]
+        self.latency_weight: float = self.all["latency_weight"]
+        self.k_window: int = self.all["k_window"]
+        self.learning_weight: float = self.all["learning_weight"]
+        self.auto_lock_at: float | None = self.all["auto_lock_at"]
+        self.fragility_budget: float | None = self.all["fragility_budget"]
+        self.links: list[str] = self.all["links"]
+
+    def changed(self, changes: Json) -> "Settings":
+        """The settings after these changes, checked as a whole."""
+        settings = Settings(
+            {key: value for key, value in (self.stored | changes).items() if value is not None}
+        )
+        if changes.get("params"):
+            params_type = LEARNERS[settings.learner].params_type
+            try:
+                params_type.model_validate(changes["params"])
+            except ValidationError as error:
+                faults = [{**fault, "loc": ("params", *fault["loc"])} for fault in error.errors()]
+                problem = from_faults(faults, params_type.model_fields)
+                problem.detail += (
+                    f" ({settings.learner} takes: {', '.join(params_type.model_fields) or 'none'})"
+                )
+                raise problem from None
+        for kind in DECLARATIONS:
+            if changes.get(kind) is not None:
+                try:
+                    declared = settings.declared
+                except TooIntricate as error:
+                    raise invalid(
+                        kind,
+                        f"too intricate to search ({error}). Declare fewer choices, or lower max_steps.",
+                    ) from None
+                if declared is not None and not declared.size:
+                    raise invalid(
+                        kind, "no path leads from a start to an end. Check the edges and max_steps."
+                    )
+        return settings
+
+    @cached_property
+    def declared(self) -> PathSpace | None:
+        if paths := self.all["paths"]:
+            return listed(map(tuple, paths))
+        if stages := self.all["stages"]:
+            return PathSpace.of_stages(stages)
+        if graph := self.all["graph"]:
+            return PathSpace.of_graph(**graph)
+        return None
+
+    def params_for(self, learner: str) -> Params:
+        """`params` are for the task's own learner. After a change of learner, those that fit still apply."""
+        params_type = LEARNERS[learner].params_type
+        given: dict[str, Any] = self.all["params"] if learner == self.learner else {}
+        try:
+            return params_type.model_validate(
+                {k: v for k, v in given.items() if k in params_type.model_fields}
+            )
+        except ValidationError:
+            return params_type()
+
+    def in_effect(self) -> Json:
+        """What was set, without params left over from another learner, which a PUT would refuse."""
+        if "params" not in self.stored:
+            return self.stored
+        used = self.params_for(self.learner).model_fields_set
+        return self.stored | {
+            "params": {key: value for key, value in self.stored["params"].items() if key in used}
+        }

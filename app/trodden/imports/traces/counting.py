@@ -1,0 +1,181 @@
+"""Turning stored traces into outcomes, and keeping those true when more spans come."""
+
+import asyncio
+import logging
+import time
+from typing import NamedTuple
+
+from trodden.domain import limits
+from trodden.domain.decision import Signer
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
+from trodden.domain.outcome import Correction, Outcome
+from trodden.domain.report import CLOCK_SKEW_SECONDS
+from trodden.domain.times import seconds_of
+from trodden.domain.validation import validate
+from trodden.imports.traces import store
+from trodden.imports.traces.runs import TracedRun, read_trace
+from trodden.imports.traces.spans import Span
+from trodden.outcomes import corrections, intake
+from trodden.server.service import Service
+
+REPORTS_AT_ONCE = limits.BATCH // 10
+
+logger = logging.getLogger(__name__)
+
+
+class Recount(NamedTuple):
+    """`after.counted` holds each outcome as last sent, or None for one that is to be left alone."""
+
+    after: store.Counted
+    new: list[Outcome]
+    changed: list[tuple[Json, Json]]
+    gone: list[Json]
+
+
+async def count_runs(service: Service) -> None:
+    database = service.database
+    while (due := await database.read(store.next_due)) is not None and due <= time.time():
+        if not await count_due(service, time.time()):
+            return
+
+
+async def count_due(service: Service, now: float) -> int:
+    """Deals with some of the traces that are due, and returns how many."""
+    claimed = await service.database.write(store.claim_due, now)
+    if not claimed:
+        return 0
+    wait = service.config.trace_wait_seconds
+    recounts = await asyncio.to_thread(
+        lambda: [_recount_or_skip(trace, service.signer, now, wait) for trace in claimed]
+    )
+    for recount in recounts:
+        await _amend(service, recount)
+    new = [(outcome, recount) for recount in recounts for outcome in recount.new]
+    new.sort(key=lambda pair: pair[0].at or "")
+    for start in range(0, len(new), REPORTS_AT_ONCE):
+        await _report(service, new[start : start + REPORTS_AT_ONCE])
+    await service.database.write(store.release, [recount.after for recount in recounts], now)
+    return len(claimed)
+
+
+def _recount_or_skip(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Recount:
+    try:
+        return _recount(trace, signer, now, wait)
+    except Exception:
+        # A row damaged in the database must not hold up every trace that is claimed with it.
+        logger.exception("Skipped the unreadable trace %s", trace.id)
+        return Recount(store.Counted(trace, trace.counted, None, now), [], [], [])
+
+
+def _recount(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Recount:
+    runs, unfinished = read_trace(trace.id, (Span.unpacked(body) for _, _, body in trace.spans))
+    arrived = {span_id: at for span_id, at, _ in trace.spans}
+    before, counted = trace.counted, {}
+    new, changed, gone, waits = [], [], [], []
+    for run in runs:
+        outcome_id, came = run.outcome["id"], min(arrived[span_id] for span_id in run.span_ids)
+        if outcome_id not in before and came + wait > now:
+            waits.append(came + wait)
+            continue
+        old = before.get(outcome_id, {})
+        counted[outcome_id] = outcome = None if old is None else _as_decided(run, signer, came)
+        if outcome is None or outcome == old:
+            continue
+        if old and old["task"] == outcome["task"]:
+            changed.append((old, outcome))
+            continue
+        gone += [old] if old else []
+        try:
+            new.append(validate(outcome, Outcome))
+        except Problem as problem:
+            _complain(outcome_id, "was not counted", problem)
+            counted[outcome_id] = None
+    gone += [old for outcome_id, old in before.items() if old and outcome_id not in counted]
+    keep = store.KEEP_UNFINISHED_SECONDS if unfinished else store.KEEP_FINISHED_SECONDS
+    return Recount(store.Counted(trace, counted, min(waits, default=None), now + keep), new, changed, gone)
+
+
+def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:
+    """A trace shows only the steps that ran. Its decision knows the task, and what the run set out to do."""
+    outcome = dict(run.outcome)
+    if seconds_of(outcome["at"]) > came + CLOCK_SKEW_SECONDS:
+        del outcome["at"]
+    if "decision_id" not in outcome:
+        return outcome
+    try:
+        decision = signer.redeem(outcome["decision_id"])
+    except Problem as problem:
+        _complain(outcome["id"], "was counted without its decision", problem)
+        decision = None
+    if decision is None or outcome.setdefault("task", decision.task) != decision.task:
+        del outcome["decision_id"]
+        return outcome | {"task": run.task}
+    ran, done = outcome["path"], decision.path[: decision.done]
+    if ran[: len(done)] != done:
+        outcome["path"] = ran = done + ran
+        if "failed_step" in outcome:
+            outcome["failed_step"] += len(done)
+    elif done:
+        # The trace holds the earlier steps too, so no other outcome has had credit for them.
+        outcome["done"] = []
+    if not outcome.get("success") and decision.path[: len(ran)] == ran:
+        outcome["path"] = decision.path
+    if "context" in outcome:
+        outcome["context"] = decision.context | outcome["context"]
+    return outcome
+
+
+async def _amend(service: Service, recount: Recount) -> None:
+    """Only what the spans now say differently is changed, so a verdict corrected by hand stays."""
+    amendments: list[tuple[Json, Json | None]] = [*((old, None) for old in recount.gone), *recount.changed]
+    for old, new in amendments:
+        try:
+            if new is None:
+                await corrections.retract(service, old["task"], old["id"])
+            elif changes := {
+                key: new.get(key) for key in Correction.model_fields if old.get(key) != new.get(key)
+            }:
+                await corrections.correct(service, old["task"], old["id"], validate(changes, Correction))
+        except Problem as problem:
+            if problem.status >= 500:
+                raise
+            # An outcome that was retracted or deleted stays so.
+            if problem.status != 404:
+                _complain(old["id"], "was not corrected", problem)
+
+
+async def _report(service: Service, batch: list[tuple[Outcome, Recount]]) -> None:
+    try:
+        await intake.report(service, [outcome for outcome, _ in batch])
+    except Problem as problem:
+        if problem.status >= 500:
+            raise
+        if len(batch) > 1:
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                await _report(service, half)
+            return None
+        outcome, recount = batch[0]
+        if problem.status == 409 and recount.after.trace.taken_over:
+            # The worker before this one saw fewer spans.
+            now_told = recount.after.counted[str(outcome.id)]
+            unknown = {"task": now_told["task"], "id": outcome.id}
+            return await _amend(service, recount._replace(changed=[(unknown, now_told)], gone=[]))
+        recount.after.counted[str(outcome.id)] = None
+        # Any other conflict is part of an old run, sent again after its spans were dropped.
+        if problem.status != 409:
+            _complain(str(outcome.id), "was not counted", problem)
+
+
+def _complain(outcome_id: str, what: str, problem: Problem) -> None:
+    logger.warning("The traced run %s %s: %s", outcome_id, what, problem.detail.removeprefix("[0]."))
+
+
+async def forget_traces(service: Service) -> None:
+    await forget_due(service, time.time())
+
+
+async def forget_due(service: Service, now: float) -> None:
+    excess = await service.database.read(store.spans_held) - service.config.trace_max_spans
+    while gone := await service.database.write(store.forget_some, now, excess):
+        excess -= gone

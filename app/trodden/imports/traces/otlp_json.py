@@ -1,0 +1,109 @@
+"""Spans from OTLP's JSON encoding, and from Tempo's older spelling of it."""
+
+import base64
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from trodden.domain.fields import Json
+from trodden.imports.traces.spans import RawSpan, wanted
+
+STATUS_ERROR = 2
+# Server and consumer.
+ENTRY_KINDS = (2, 5)
+PARENT_IS_REMOTE = 0x200
+_ENTRY_KINDS = (*ENTRY_KINDS, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
+
+
+class Malformed(Exception):
+    """Says how a message departs from its format."""
+
+
+def objects_in(holder: Any, *keys: str) -> list[Json]:
+    """The array under the first of these keys that is there."""
+    if not isinstance(holder, dict):
+        raise Malformed(f"expected an object that holds {keys[0]}")
+    items: Any = next((holder[key] for key in keys if holder.get(key) is not None), [])
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise Malformed(f"{keys[0]} must be an array of objects")
+    return items
+
+
+def whole_number(holder: Json, key: str) -> int:
+    value = holder.get(key) or 0
+    try:
+        return int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise Malformed(f"{key} must be a whole number") from None
+
+
+def text_in(holder: Json, key: str) -> str:
+    value = holder.get(key) or ""
+    if not isinstance(value, str):
+        raise Malformed(f"{key} must be a string")
+    return value
+
+
+def spans_of_request(request: Any) -> Iterator[RawSpan]:
+    for batch in objects_in(request, "resourceSpans"):
+        yield from spans_of_resource(batch)
+
+
+def spans_of_resource(batch: Json, from_file: bool = False) -> Iterator[RawSpan]:
+    resource = _attributes(batch.get("resource") or {})
+    for scope in objects_in(batch, "scopeSpans", "instrumentationLibrarySpans"):
+        for span in objects_in(scope, "spans"):
+            status = span.get("status") or {}
+            if not isinstance(status, dict):
+                raise Malformed("status must be an object")
+            failed = status.get("code") in (STATUS_ERROR, "2", "STATUS_CODE_ERROR")
+            attributes = _attributes(span)
+            for event in objects_in(span, "events") if failed else ():
+                if kind := _attributes(event).get("exception.type"):
+                    attributes["exception.type"] = kind
+            yield RawSpan(
+                _id(text_in(span, "traceId"), 32, from_file),
+                _id(text_in(span, "spanId"), 16, from_file),
+                _id(text_in(span, "parentSpanId"), 16, from_file),
+                text_in(span, "name"),
+                whole_number(span, "startTimeUnixNano"),
+                whole_number(span, "endTimeUnixNano"),
+                failed,
+                span.get("kind") in _ENTRY_KINDS or bool(whole_number(span, "flags") & PARENT_IS_REMOTE),
+                attributes,
+                resource,
+            )
+
+
+def _id(text: str, digits: int, from_file: bool) -> str:
+    if from_file and text:
+        # Tempo's API writes ids in base64, and its pages drop leading zeros.
+        if text.endswith("="):
+            with contextlib.suppress(ValueError):
+                return base64.b64decode(text).hex()
+        text = text.zfill(digits)
+    return text.lower()
+
+
+def _attributes(holder: Any) -> Json:
+    pairs = objects_in(holder, "attributes")
+    return {key: _value(pair.get("value")) for pair in pairs if wanted(key := text_in(pair, "key"))}
+
+
+def _value(value: Any) -> Any:
+    if not value:
+        return None
+    if not isinstance(value, dict):
+        raise Malformed('an attribute\'s value must be an object, such as {"stringValue": "…"}')
+    for key in ("stringValue", "boolValue"):
+        if key in value:
+            return value[key]
+    if "intValue" in value:
+        return whole_number(value, "intValue")
+    if "doubleValue" in value:
+        try:
+            return float(value["doubleValue"])
+        except (TypeError, ValueError, OverflowError):
+            raise Malformed("doubleValue must be a number") from None
+    # An array, a map or bytes, which no attribute of ours may be.
+    return []

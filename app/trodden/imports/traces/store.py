@@ -1,0 +1,139 @@
+"""The spans in the database. Any worker may add to a trace, and any worker may count it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import orjson
+from sqlalchemy import Connection, Double, bindparam, case, delete, func, select, update
+
+from trodden.domain.errors import unavailable
+from trodden.domain.fields import Json
+from trodden.imports.traces.spans import Span
+from trodden.storage.database import upsert
+from trodden.storage.log import to_text
+from trodden.storage.tables import spans, traces
+
+# Past the first limit, a trace still takes the spans that say something.
+PLAIN_SPANS_IN_TRACE, SPANS_IN_TRACE = 10_000, 12_000
+KEEP_FINISHED_SECONDS, KEEP_UNFINISHED_SECONDS = 3600, 24 * 3600
+# A trace whose worker died is taken up again after this long. Counting twice is harmless.
+LEASE_SECONDS = 3
+MAX_BACKLOG_SECONDS = 60
+TRACES_AT_ONCE, SPANS_AT_ONCE = 500, 20_000
+
+_THIS_TRACE = traces.c.id == bindparam("trace")
+
+
+class Claimed(NamedTuple):
+    id: str
+    counted: Json
+    # Another worker began on it, and may have reported more than `counted` says.
+    taken_over: bool
+    # Each span's id, arrival and packed body.
+    spans: list[tuple[str, float, str]]
+
+
+class Counted(NamedTuple):
+    trace: Claimed
+    counted: Json
+    due_at: float | None
+    keep_until: float
+
+
+def add_spans(connection: Connection, sent: dict[str, dict[str, Span]], now: float, wait: float) -> int:
+    """Takes spans by trace and id, and returns how many found no room."""
+    if (due := next_due(connection)) is not None and due < now - MAX_BACKLOG_SECONDS:
+        raise unavailable("Spans are arriving faster than their runs are counted.")
+    # Touching the rows locks them: in order, so that two workers cannot wait for each other.
+    hold = upsert(connection, traces).on_conflict_do_update(
+        index_elements=["id"], set_={"spans": traces.c.spans}
+    )
+    fresh = [{"id": trace_id, "spans": 0, "keep_until": now} for trace_id in sorted(sent)]
+    rows, refused = [], 0
+    for trace_id, held in connection.execute(hold.returning(traces.c.id, traces.c.spans), fresh).all():
+        taken = list(sent[trace_id].values())
+        if held + len(taken) > PLAIN_SPANS_IN_TRACE:
+            known = set(connection.scalars(select(spans.c.id).where(spans.c.trace_id == trace_id)))
+            new = [span for span in taken if span.id not in known]
+            taken = _fitting(new, held)
+            refused += len(new) - len(taken)
+        rows += [{"trace_id": trace_id, "id": it.id, "arrived_at": now, "body": it.packed()} for it in taken]
+    insert = upsert(connection, spans).on_conflict_do_nothing().returning(spans.c.trace_id)
+    if added := Counter(connection.scalars(insert, rows) if rows else ()):
+        grown = (
+            update(traces)
+            .where(_THIS_TRACE)
+            .values(
+                spans=traces.c.spans + bindparam("added"), due_at=func.coalesce(traces.c.due_at, now + wait)
+            )
+        )
+        connection.execute(grown, [{"trace": trace_id, "added": n} for trace_id, n in added.items()])
+    return refused
+
+
+def _fitting(new: list[Span], held: int) -> list[Span]:
+    taken: list[Span] = []
+    for span in new:
+        plain = span.role in ("other", "chain") and span.parent and not span.marks
+        if held + len(taken) < (PLAIN_SPANS_IN_TRACE if plain else SPANS_IN_TRACE):
+            taken.append(span)
+    return taken
+
+
+def next_due(connection: Connection) -> float | None:
+    due: float | None = connection.scalar(select(func.min(traces.c.due_at)))
+    return due
+
+
+def claim_due(connection: Connection, now: float) -> list[Claimed]:
+    due = select(traces).where(traces.c.due_at <= now).order_by(traces.c.due_at).limit(TRACES_AT_ONCE)
+    claimed: dict[str, Claimed] = {}
+    size = 0
+    for row in connection.execute(due.with_for_update(skip_locked=True)).all():
+        if size < SPANS_AT_ONCE:
+            claimed[row.id] = Claimed(row.id, orjson.loads(row.counted), row.claimed, [])
+            size += row.spans
+    if claimed:
+        lease = {"due_at": now + LEASE_SECONDS, "claimed": True}
+        connection.execute(update(traces).where(traces.c.id.in_(claimed)).values(lease))
+        for trace_id, *span in connection.execute(select(spans).where(spans.c.trace_id.in_(claimed))):
+            claimed[trace_id].spans.append(tuple(span))
+    return list(claimed.values())
+
+
+def release(connection: Connection, done: Sequence[Counted], now: float) -> None:
+    # A trace that grew meanwhile is due again at once.
+    due_at = case((traces.c.spans == bindparam("seen"), bindparam("due", type_=Double)), else_=now)
+    change = (
+        update(traces)
+        .where(_THIS_TRACE)
+        .values(claimed=False, counted=bindparam("made"), due_at=due_at, keep_until=bindparam("keep"))
+    )
+    rows = [
+        {"trace": trace.id, "seen": len(trace.spans), "made": to_text(counted), "due": due, "keep": keep}
+        for trace, counted, due, keep in sorted(done, key=lambda each: each.trace.id)
+    ]
+    connection.execute(change, rows)
+
+
+def spans_held(connection: Connection) -> int:
+    return int(connection.scalar(select(func.sum(traces.c.spans))) or 0)
+
+
+def forget_some(connection: Connection, now: float, excess: int) -> int:
+    """Drops traces whose time is up, and then those nearest to it, until `excess` spans have gone.
+
+    Returns how many spans went. A trace that is still to be looked at always stays.
+    """
+    idle = select(traces.c.id, traces.c.spans, traces.c.keep_until).where(traces.c.due_at.is_(None))
+    soonest = idle.order_by(traces.c.keep_until).limit(TRACES_AT_ONCE).with_for_update(skip_locked=True)
+    doomed, gone = [], 0
+    for trace_id, size, keep_until in connection.execute(soonest).all():
+        if gone >= SPANS_AT_ONCE or (keep_until > now and gone >= excess):
+            break
+        doomed.append(trace_id)
+        gone += size
+    if doomed:
+        connection.execute(delete(traces).where(traces.c.id.in_(doomed)))
+    return gone

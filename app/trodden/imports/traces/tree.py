@@ -1,0 +1,94 @@
+"""A trace's spans as a tree, however many of them are missing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from trodden.imports.traces.spans import Span
+
+# Bounds the search for a fragment's place in a trace with thousands of both.
+MAX_FOSTER_PARENTS = 200
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    span: Span
+    parent: "Node | None" = None
+    children: "list[Node]" = field(default_factory=list)
+    # Nothing above it is still to come from its own process.
+    rooted: bool = False
+    tools_below: bool = False
+    agents_below: bool = False
+    # Its own, else the sum of what is below.
+    cost: float | None = None
+
+    @property
+    def identity(self) -> tuple[str | None, str | None] | None:
+        """What its `trodden.*` attributes say that it is a run of."""
+        said = self.span.marks.get("task"), self.span.marks.get("decision_id")
+        return said if any(said) else None
+
+
+def grow(spans: Iterable[Span]) -> list[Node]:
+    """Parents before their children. Spans that are their own ancestors are left out."""
+    nodes = {span.id: Node(span) for span in sorted(spans, key=lambda span: (span.start, span.end, span.id))}
+    tops = []
+    for node in nodes.values():
+        if (parent := nodes.get(node.span.parent)) is None:
+            tops.append(node)
+        else:
+            _attach(node, parent)
+    if len(tops) > 1:
+        _foster(tops)
+    ordered = _downwards([top for top in tops if top.parent is None])
+    for node in ordered:
+        node.rooted = node.span.entry or (node.parent.rooted if node.parent else not node.span.parent)
+    for node in reversed(ordered):
+        if node.span.cost is not None:
+            node.cost = node.span.cost
+        if parent := node.parent:
+            parent.tools_below |= node.tools_below or node.span.role == "tool"
+            parent.agents_below |= node.agents_below or node.span.role == "agent"
+            if node.cost is not None:
+                parent.cost = (parent.cost or 0.0) + node.cost
+    return ordered
+
+
+def _attach(node: Node, parent: Node) -> None:
+    node.parent = parent
+    parent.children.append(node)
+
+
+def _downwards(tops: list[Node]) -> list[Node]:
+    ordered = list(tops)
+    for node in ordered:
+        ordered.extend(node.children)
+    return ordered
+
+
+def _foster(tops: list[Node]) -> None:
+    """Spans get sampled or filtered out. What hung from one goes to the briefest agent running meanwhile."""
+    agents = [
+        (node, top)
+        for top in tops
+        for node in _downwards([top])
+        if node.span.role == "agent" or (node.identity and node.span.role != "tool" and node.children)
+    ]
+    agents.sort(key=lambda pair: pair[0].span.end - pair[0].span.start)
+    del agents[:-MAX_FOSTER_PARENTS]
+    placed_in: dict[Node, Node] = {}
+    for top in tops:
+        lost = top.span
+        for agent, agents_top in agents if lost.parent else ():
+            # With the same parent missing they are siblings, which only ran at the same time.
+            if agents_top.span.parent == lost.parent or not agent.span.start <= lost.start <= agent.span.end:
+                continue
+            outermost = agents_top
+            while outermost in placed_in:
+                outermost = placed_in[outermost]
+            if (
+                outermost is not top
+                and lost.end <= agent.span.end + (agent.span.end - agent.span.start) // 100
+            ):
+                _attach(top, agent)
+                placed_in[top] = outermost
+                break

@@ -1,0 +1,62 @@
+"""The server's HTTP API, with its errors worded for an agent."""
+
+import httpx
+from mcp.server.mcpserver.exceptions import ToolError
+
+from trodden.domain.fields import Json
+
+TIMEOUT = httpx.Timeout(10, connect=2)
+_CARRY_ON = "Carry on with the task by your own judgement."
+
+
+class Api:
+    def __init__(self, url: str, key: str) -> None:
+        address = httpx.URL(url if "://" in url else f"http://{url}")
+        if not address.host or address.scheme not in ("http", "https"):
+            raise httpx.InvalidURL(url)
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("TRODDEN_KEY holds characters that no key has. Copy the key again.")
+        self._shown = address.copy_with(username=None, password=None)
+        self._http = httpx.AsyncClient(
+            base_url=address, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=TIMEOUT
+        )
+
+    async def get(self, target: str, **query: str | int | None) -> Json:
+        return await self._call(self._http.build_request("GET", target, params=_given(query)))
+
+    async def post(self, target: str, body: Json) -> Json:
+        try:
+            request = self._http.build_request("POST", target, json=_given(body))
+        except ValueError:
+            raise ToolError("Numbers must be finite, and text valid Unicode.") from None
+        return await self._call(request)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _call(self, request: httpx.Request) -> Json:
+        try:
+            response = await self._http.send(request)
+        except httpx.HTTPError:
+            mend = "`trodden serve` starts it."
+            raise ToolError(f"Trodden does not answer at {self._shown}; {mend} {_CARRY_ON}") from None
+        try:
+            answer: Json = dict(response.json())
+            if response.is_success:
+                return answer
+            answer_type = answer["type"]
+            refusal = f"{answer['detail']} ({answer_type})"
+        except (ValueError, KeyError, TypeError):
+            status = response.status_code
+            raise ToolError(
+                f"The answer from {self._shown} ({status}) is not Trodden's. {_CARRY_ON}"
+            ) from None
+        if answer_type == "unknown-task":
+            refusal = "task: none has this name yet. Give recommend_path `candidates`, or see list_tasks."
+        elif response.status_code == 401:
+            refusal += " Set TRODDEN_KEY in this MCP server's environment."
+        raise ToolError(refusal)
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,1 +1,0 @@
-"""What a worker knows of each task, folded from its log."""

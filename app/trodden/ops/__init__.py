@@ -1,1 +1,0 @@
-"""Health, metrics, logs and the upkeep that keeps workers in step."""

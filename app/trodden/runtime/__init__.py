@@ -1,0 +1,1 @@
+"""What one worker holds and runs: tasks, learners, the writer and notifications."""

@@ -1,0 +1,1 @@
+"""The one place where a worker's parts are wired together."""

@@ -1,0 +1,1 @@
+"""A task's state, as a pure fold of its log."""

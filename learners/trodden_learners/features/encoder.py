@@ -1,0 +1,206 @@
+"""Turns a context and a user into a row of numbers, whatever their scales and however keys come and go."""
+
+import math
+import zlib
+from collections import Counter
+
+import numpy as np
+
+from trodden_learners.auto.belief import Ints
+from trodden_learners.auto.slots import room_for
+from trodden_learners.core.run import Context, Floats
+from trodden_learners.core.saved import Saved
+
+# Every run has two columns: one for lasting effects, and one for passing ones.
+ALWAYS, LATELY, FIRST_FREE = 0, 1, 2
+# The sorts of column: one value of a key, a number's rank, how far that is from the middle, and so on.
+CATEGORY, RANK, BEND, USER, NEIGHBOURHOOD = "category", "rank", "bend", "user", "neighbourhood"
+Column = tuple[str, str, str | bool]  # sort, key, value
+
+MAX_COLUMNS = 768
+MAX_VALUES = 64
+MAX_TEXT = 100
+MAX_SIGHTED = 256
+SWEEP_EVERY, IDLE = 256, 512
+SAMPLE_SIZE = 48
+# The sample of a number's values spans about this many runs.
+SAMPLE_SPAN = 2000
+NEIGHBOURHOODS, PER_NUMBER, NEAREST = 24, 4, 3
+BLUR = 1.5
+# A number's ranks mean little before it has been seen this often.
+SETTLED = 8
+RANK_SCALE = 1.3
+GOLDEN = 0.6180339887498949
+
+
+class Encoder(Saved):
+    def __init__(self) -> None:
+        self.columns: dict[Column, int] = {}
+        # A value gets a column at its second sighting, so that ids and the like never do.
+        self.sighted: dict[Column, None] = {}
+        self.values_held: dict[tuple[str, str], int] = {}
+        self.turned_away: dict[tuple[str, str], None] = {}
+        self.free: list[int] = []
+        self.runs = 0
+        # How many keys a run has, lately.
+        self.keys = 1.0
+        self.width = FIRST_FREE
+        self.last_used = np.zeros(FIRST_FREE)
+        self.sightings = np.zeros(FIRST_FREE)
+        self.samples = np.zeros((0, SAMPLE_SIZE))
+        # Each neighbourhood's column, centre and count of runs, and a run's usual distance from its own.
+        self.neighbourhoods: Ints = np.zeros(0, np.intp)
+        self.centres = np.zeros((0, FIRST_FREE))
+        self.crowding: list[int] = []
+        self.radius = 0.1
+
+    def encode(self, context: Context, user: str | None) -> Floats:
+        return self._encode(context, user, None)
+
+    def learn(self, context: Context, user: str | None, new: list[int]) -> Floats:
+        """As `encode`, for a run. Columns that are given a new meaning are added to `new`."""
+        self.runs += 1
+        if not context and user is None:
+            return self._encode(context, None, None)
+        self.keys += (len(context) + (user is not None) - self.keys) / min(self.runs, 100)
+        if self.runs % SWEEP_EVERY == 0 and self.turned_away:
+            self._sweep()
+        row = self._encode(context, user, new)
+        self.last_used[row != 0] = self.runs
+        return row
+
+    def keys_in_use(self) -> int:
+        recent = (self.last_used > self.runs - IDLE).tolist()
+        return len(
+            {key for (sort, key, _), at in self.columns.items() if recent[at] and sort != NEIGHBOURHOOD}
+        )
+
+    def trends(self) -> Floats:
+        """Turns effects of the neighbourhoods into their slope along each rank, whose variance is a third."""
+        shares = np.array(self.crowding) / max(sum(self.crowding), 1)
+        trends: Floats = shares[:, None] * (self.centres - shares.dot(self.centres)) * (3 / RANK_SCALE)
+        return trends
+
+    def _encode(self, context: Context, user: str | None, new: list[int] | None) -> Floats:
+        def find(column: Column) -> int | None:
+            return None if new is None else self._admit(column, new)
+
+        known = self.columns.get
+        ones, ranks, bends, numbers = [ALWAYS, LATELY], [], [], []
+        for key, value in context.items():
+            if isinstance(value, (str, bool)):
+                if isinstance(value, str) and len(value) > MAX_TEXT:
+                    value = f"{value[:MAX_TEXT]}… {zlib.crc32(value.encode(errors='replace')):x}"
+                if at := known((CATEGORY, key, value)) or find((CATEGORY, key, value)):
+                    ones.append(at)
+                continue
+            rank = known((RANK, key, "")) or find((RANK, key, ""))
+            bend = known((BEND, key, "")) or find((BEND, key, ""))
+            if rank and bend:
+                ranks.append(rank)
+                bends.append(bend)
+                numbers.append(value)
+        if user is not None and (at := known((USER, "", user)) or find((USER, "", user))):
+            ones.append(at)
+        wanted = min(PER_NUMBER * len(ranks), NEIGHBOURHOODS) if len(ranks) > 1 else 0
+        if len(self.neighbourhoods) < wanted and (
+            at := find((NEIGHBOURHOOD, "", str(len(self.neighbourhoods))))
+        ):
+            self.neighbourhoods = np.append(self.neighbourhoods, at)
+        row = np.zeros(self.width)
+        row.put(ones, 1.0)
+        if len(ranks) == 1:
+            self._place_lone_number(row, ranks[0], bends[0], float(numbers[0]), new is not None)
+        elif ranks:
+            self._place_numbers(row, np.array(ranks), bends, np.array(numbers, np.float64), new is not None)
+        return row
+
+    def _place_lone_number(self, row: Floats, column: int, bend: int, number: float, learning: bool) -> None:
+        """`_place_numbers` without arrays, in a third of the time."""
+        sample, seen = self.samples[column], int(self.sightings[column])
+        balance = np.count_nonzero(sample < number) - np.count_nonzero(sample > number)
+        rank = balance / (min(seen, SAMPLE_SIZE) + 1)
+        row[column], row[bend] = RANK_SCALE * rank, abs(rank) - 0.5
+        if learning:
+            place = seen if seen < SAMPLE_SIZE else int(min(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1))
+            if place < SAMPLE_SIZE:
+                sample[place] = number
+            self.sightings[column] = seen + 1
+
+    def _place_numbers(
+        self, row: Floats, columns: Ints, bends: list[int], numbers: Floats, learning: bool
+    ) -> None:
+        """A number counts by its rank among earlier ones. Comparing cannot overflow."""
+        sample, values, seen = self.samples.take(columns, 0), numbers[:, None], self.sightings[columns]
+        balance = (sample < values).view(np.int8) - (sample > values).view(np.int8)
+        ranks = balance.sum(1) / (np.minimum(seen, SAMPLE_SIZE) + 1)
+        row[columns] = RANK_SCALE * ranks
+        row.put(bends, np.abs(ranks) - 0.5)
+        self._place_neighbourhood(row, columns, ranks, learning)
+        if learning:
+            # Reservoir sampling, with the golden ratio in place of chance.
+            drawn = np.minimum(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1)
+            places = np.where(seen < SAMPLE_SIZE, seen, drawn).astype(np.intp)
+            taken = places < SAMPLE_SIZE
+            self.samples[columns[taken], places[taken]] = numbers[taken]
+            self.sightings[columns] = seen + 1
+
+    def _place_neighbourhood(self, row: Floats, columns: Ints, ranks: Floats, learning: bool) -> None:
+        """Online k-means, for what numbers say only together. A run belongs partly to its nearest few."""
+        count = len(self.crowding)
+        if learning and count < len(self.neighbourhoods) and self.sightings[columns[0]] >= SETTLED:
+            self.centres = np.pad(self.centres, ((0, 1), (0, 0)))
+            self.centres[count, columns] = ranks
+            self.crowding.append(0)
+        if not self.crowding:
+            return
+        offsets = ranks - self.centres.take(columns, 1)
+        distances = np.vecdot(offsets, offsets)
+        near = distances.argsort()[:NEAREST]
+        nearest, distances = near[0], distances[near]
+        if learning:
+            self.crowding[nearest] += 1
+            self.centres[nearest, columns] += offsets[nearest] / min(self.crowding[nearest], SAMPLE_SPAN)
+            self.radius += (float(distances[0]) - self.radius) / min(self.runs, 100)
+        shares = np.exp((distances[0] - distances) / (BLUR * self.radius + 1e-6))
+        row[self.neighbourhoods[near]] = shares / math.sqrt(shares.dot(shares))
+
+    def _admit(self, column: Column, new: list[int]) -> int | None:
+        family = column[:2]
+        if self.runs > 8 and column not in self.sighted:
+            if len(self.sighted) >= MAX_SIGHTED * max(int(self.keys) // 32, 1):
+                del self.sighted[next(iter(self.sighted))]
+            self.sighted[column] = None
+            return None
+        if len(self.columns) >= MAX_COLUMNS or self.values_held.get(family, 0) >= MAX_VALUES:
+            self.turned_away[family if len(self.columns) < MAX_COLUMNS else ("", "")] = None
+            return None
+        self.sighted.pop(column, None)
+        at = self.free.pop() if self.free else FIRST_FREE + len(self.columns)
+        self._widen(room_for(at + 1, self.width))
+        if column[0] == RANK:
+            if at >= len(self.samples):
+                self.samples = np.pad(self.samples, ((0, self.width - len(self.samples)), (0, 0)))
+            self.samples[at] = np.nan
+        self.sightings[at] = self.centres[:, at] = 0
+        self.last_used[at] = self.runs
+        self.values_held[family] = self.values_held.get(family, 0) + 1
+        self.columns[column] = at
+        new.append(at)
+        return at
+
+    def _widen(self, width: int) -> None:
+        if added := width - self.width:
+            self.last_used, self.sightings = (np.pad(a, (0, added)) for a in (self.last_used, self.sightings))
+            self.centres = np.pad(self.centres, ((0, 0), (0, added)))
+            self.width = width
+
+    def _sweep(self) -> None:
+        """Free the columns that have lain idle while others were turned away."""
+        full = ("", "") in self.turned_away
+        for column, at in list(self.columns.items()):
+            wanted = (full or column[:2] in self.turned_away) and column[0] != NEIGHBOURHOOD
+            if wanted and self.runs - self.last_used[at] > IDLE:
+                self.free.append(self.columns.pop(column))
+        self.values_held = dict(Counter(column[:2] for column in self.columns))
+        self.turned_away = {}

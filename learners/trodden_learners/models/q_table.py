@@ -1,0 +1,169 @@
+"""Tabular Q-learning over the steps taken so far (Watkins and Dayan, 1992)."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
+
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.learner import Params
+from trodden_learners.core.run import EDGE, Context, Path, Run
+from trodden_learners.core.tallies import make_room
+from trodden_learners.models.step_posterior import StepPosterior
+
+MAX_STATES, MAX_ACTIONS = 30_000, 2048
+CONTEXT_KEYS, MAX_WATCHED_KEYS = 3, 512
+# A key with more values than this, such as an id, is too fine to be part of a state.
+MAX_COARSE_VALUES = 16
+# What is known regardless of context counts as this many runs in a context.
+GENERAL_RUNS = 3.0
+
+
+class QTableParams(Params):
+    alpha: float = Field(
+        0.02, gt=0, le=1, description="The least α. It is 1 ÷ visits, or 1 for a move that has never failed."
+    )
+    gamma: float = Field(1.0, gt=0, le=1, description="γ: the discount for each step.")
+    step_cost: float = Field(0.1, ge=0, le=1, description="What each step takes from a reward of ±1.")
+    context_keys: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=8)] | None = Field(
+        None, description="The context keys in a state. By default the first three by name with few values."
+    )
+
+
+@dataclass(slots=True)
+class State:
+    # By action: the next step, or EDGE to stop.
+    q: dict[str, float] = field(default_factory=dict)
+    visits: dict[str, float] = field(default_factory=dict)
+    # The actions that have ended a run. The others have always led to one state, so nothing needs averaging.
+    risky: set[str] = field(default_factory=set)
+    # The highest Q.
+    value: float = 0.0
+    total: float = 0.0
+
+
+def coarse(value: str | float | bool) -> Hashable:
+    """A category as it is; a number by its sign and power of ten."""
+    if isinstance(value, str | bool):
+        return value
+    return (value > 0, math.floor(math.log10(abs(value)))) if value else ()
+
+
+class QTable:
+    """A state's key is a hash chained over its steps, so that a long path costs no more than its length."""
+
+    GENERAL = hash(())
+
+    def __init__(self, params: QTableParams) -> None:
+        self.params = params
+        self.states: dict[int, State] = {}
+        self._values: dict[str, set[Hashable]] = {}
+
+    def root(self, context: Context) -> int:
+        keys = self.params.context_keys
+        if keys is None:
+            few = (key for key in context if 0 < len(self._values.get(key, ())) <= MAX_COARSE_VALUES)
+            keys = sorted(few)[:CONTEXT_KEYS]
+        # As text, because Python hashes −1 and −2 alike.
+        return hash(tuple((key, repr(coarse(context[key]))) for key in keys if key in context))
+
+    def key(self, root: int, steps: Path) -> int:
+        for step in steps:
+            root = hash((root, step))
+        return root
+
+    def prime(self, older: Evidence) -> None:
+        for path, tally in older.paths.items():
+            for done, part in [(0, tally), *tally.rests.items()]:
+                if part.runs > 0:
+                    self.learn(self.GENERAL, path, done, None, part.reward / part.runs, part.runs)
+
+    def observe(self, run: Run) -> None:
+        for key, value in run.context.items():
+            if key not in self._values:
+                make_room(self._values, MAX_WATCHED_KEYS, len)
+            if len(values := self._values.setdefault(key, set())) <= MAX_COARSE_VALUES:
+                values.add(coarse(value))
+        for root in dict.fromkeys([self.GENERAL, self.root(run.context)]):
+            self.learn(root, run.path, run.done, run.failed_at, run.reward, 1)
+
+    def learn(
+        self, root: int, path: Path, done: int, failed_at: int | None, reward: float, runs: int
+    ) -> None:
+        """Q ← Q + α (r + γ max Q(s′, ·) − Q), last move first, so that one run reaches the first move."""
+        actions = (*path[done:], EDGE) if failed_at is None else path[done : failed_at + 1]
+        keys = [self.key(root, path[:done])]
+        for step in actions[:-1]:
+            keys.append(hash((keys[-1], step)))
+        onward = 2 * reward - 1
+        for key, action in zip(reversed(keys), reversed(actions), strict=False):
+            state = self.states.get(key)
+            if state is None:
+                make_room(self.states, MAX_STATES, lambda state: state.total)
+                state = self.states[key] = State()
+            if action not in state.q and len(state.q) >= MAX_ACTIONS:
+                rarest = min(state.visits, key=state.visits.__getitem__)
+                del state.q[rarest], state.visits[rarest]
+                state.risky.discard(rarest)
+            if key == keys[-1]:
+                state.risky.add(action)
+            target = onward - (self.params.step_cost if action != EDGE else 0.0)
+            visits = state.visits[action] = state.visits.get(action, 0) + runs
+            old = state.q.get(action, 0.0)
+            alpha = max(self.params.alpha, runs / visits) if action in state.risky else 1.0
+            state.q[action] = old + alpha * (target - old)
+            state.value, state.total = max(state.q.values()), state.total + runs
+            onward = self.params.gamma * state.value
+
+    def follow(self, key: int, path: Path, posterior: StepPosterior) -> tuple[float, float]:
+        """The return of the path's rest from the state `key`, and the visits to its least tried move.
+
+        It is the state's value less what each move gives up against the best one. So a path gets no credit
+        for a better continuation that it does not take, or may not. Off the table, the step model stands in.
+        """
+        total, discount, fewest = 0.0, 1.0, math.inf
+        for position in range(posterior.done, len(path) + 1):
+            action, state = path[position] if position < len(path) else EDGE, self.states.get(key)
+            if state is None and position > posterior.done:
+                # Every run so far ended at the move before, and its Q says so.
+                break
+            known = None if state is None else state.q.get(action)
+            if known is None:
+                chance = posterior.chain(path, position)[0] if path else 0.5
+                q = 2 * chance - 1 - self.params.step_cost * (len(path) - position)
+            else:
+                q = known
+            total += discount * (q - state.value if state is not None and position > posterior.done else q)
+            if state is None or known is None:
+                return total, 0.0
+            key, discount = hash((key, action)), discount * self.params.gamma
+            if state.visits[action] < fewest:
+                fewest = state.visits[action]
+        return total, fewest
+
+    def starts(self, context: Context, done: Path) -> tuple[int, int | None]:
+        """The keys of the state after `done`: in any context, and in this one if it has been there."""
+        general, own = self.key(self.GENERAL, done), self.key(self.root(context), done)
+        return general, own if own != general and own in self.states else None
+
+    def worth(
+        self, starts: tuple[int, int | None], path: Path, posterior: StepPosterior
+    ) -> tuple[float, float]:
+        """A path's value, from 0 to 1 before charges, and the number of runs behind it."""
+        total, runs = self.follow(starts[0], path, posterior)
+        if starts[1] is not None:
+            own, own_runs = self.follow(starts[1], path, posterior)
+            total = (own_runs * own + GENERAL_RUNS * total) / (own_runs + GENERAL_RUNS)
+            runs = min(runs, own_runs + GENERAL_RUNS)
+        return (total + 1) / 2 - posterior.evidence.penalty(path, posterior.done), runs
+
+    def walk(self, key: int, steps: Path) -> Iterator[tuple[Path, State]]:
+        """The states from this one on, nearest first."""
+        queue = [(key, steps)]
+        for key, steps in queue:
+            if state := self.states.get(key):
+                yield steps, state
+                actions = sorted(state.q, key=state.q.__getitem__, reverse=True)
+                queue += [(hash((key, step)), (*steps, step)) for step in actions if step != EDGE]
