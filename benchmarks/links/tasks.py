@@ -36,7 +36,7 @@ class Task(Simulation):
         """What the service does before each answer."""
         if self.links:
             member = self.member
-            self.auto.adviser = TransferPrior.among(
+            self.auto.transfer_prior = TransferPrior.among(
                 member, sources_of(member, lambda name: self.tasks[name].member)
             )
         return self

@@ -1,6 +1,10 @@
 """Runs and questions for the learners' tests."""
 
+import random
+from collections import deque
+
 import numpy as np
+import orjson
 import pytest
 
 from trodden_learners.core.run import Run
@@ -24,6 +28,40 @@ def history(rates, rounds=60, **fields):
         for turn in range(rounds)
         for path, rate in rates.items()
     ]
+
+
+def varied_runs(space, count, seed=0):
+    """With contexts, users, experts, graded rewards, costs, resumed runs and failures named or not."""
+    rng, sampler = random.Random(seed), np.random.default_rng(seed)
+    for turn in range(count):
+        path, success = space.automaton.sample(sampler), rng.random() < 0.6
+        yield run(
+            path,
+            success,
+            failed_at=rng.choice([None, 1]),
+            done=int(rng.random() < 0.1),
+            context={"kind": rng.choice(["a", "b", True]), "size": rng.random(), "age": rng.gauss(0, 1e9)},
+            user=f"user{rng.randrange(8)}",
+            expert=rng.random() < 0.2,
+            reward=success * rng.random(),
+            cost=rng.random(),
+            at=turn * 600.0,
+        )
+
+
+def through_json(state):
+    return {k: v if isinstance(v, np.ndarray) else orjson.loads(orjson.dumps(v)) for k, v in state.items()}
+
+
+def attributes(value):
+    """All that an object holds, as plain values, bar its private caches and the shared evidence."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.shape, value.tobytes()
+    if isinstance(value, (list, tuple, deque, dict)):
+        return [attributes(item) for item in (value.items() if isinstance(value, dict) else value)]
+    if names := getattr(value, "__dict__", None) or getattr(value, "__slots__", None):
+        return {n: attributes(getattr(value, n)) for n in names if n[0] != "_" and n != "evidence"}
+    return value
 
 
 def taught(name, space, runs, **params):

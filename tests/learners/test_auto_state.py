@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -46,30 +47,23 @@ def test_belief_is_bayesian_regression_under_any_prior():
     assert held.mean == pytest.approx(covariance @ design.T @ targets * 0.8 / 0.5)
 
 
-def test_a_saved_state_goes_on_exactly_as_the_original():
-    original, copy = Simulation("auto", SPACE), Simulation("auto", SPACE)
+def figures(simulation):
+    answer = simulation.answer(context={"kind": "a", "size": 0.3, "age": 5.0}, user="user1")
+    return np.array([answer.chances, answer.values, [answer.estimate(at).low for at in range(SPACE.size)]])
+
+
+def test_a_dump_of_the_release_answers_and_learns_as_the_release_did():
+    """Release 30c32a7 wrote the file: its dump after `varied_runs(300)`, and its `figures` then and later."""
+    with np.load(Path(__file__).with_name("auto_format_1.npz")) as file:
+        released = dict(file)
+    simulation = Simulation("auto", SPACE)
     for run in varied_runs(300):
-        original.report(run)
-        copy.evidence.add(run)
-    state = original.learner.dump()
-    later = list(varied_runs(100, seed=1))
-    for run in later:
-        original.answer(context=run.context, user=run.user)
-        original.report(run)
-    copy.learner.load(
-        {k: v if isinstance(v, np.ndarray) else orjson.loads(orjson.dumps(v)) for k, v in state.items()}
-    )
-    for run in later:
-        copy.report(run)
-    ours, theirs = (each.answer(context=later[0].context, user="user1") for each in (original, copy))
-    assert ours.chances.tolist() == theirs.chances.tolist()
-    assert ours.values.tolist() == theirs.values.tolist()
-
-
-def test_a_state_of_another_format_is_refused():
-    learner = Simulation("auto", SPACE).learner
-    with pytest.raises(ValueError, match="replay the runs"):
-        learner.load(learner.dump() | {"format": 0})
+        simulation.evidence.add(run)
+    simulation.learner.load(released | orjson.loads(released["json"].item()))
+    assert figures(simulation) == pytest.approx(released["loaded"], abs=1e-6)
+    for run in varied_runs(100, seed=1):
+        simulation.report(run)
+    assert figures(simulation) == pytest.approx(released["later"], abs=1e-6)
 
 
 def test_older_counts_teach_about_steps():

@@ -12,8 +12,18 @@ import trodden_learners
 ALLOWED = {
     *("__future__", "abc", "array", "bisect", "collections", "contextlib", "copy", "dataclasses", "enum"),
     *("functools", "hashlib", "heapq", "itertools", "math", "operator", "random", "statistics", "types"),
-    *("typing", "weakref", "zlib"),
-    *("implicit", "numpy", "pydantic", "scipy", "sklearn", "threadpoolctl", "trodden_learners"),
+    *("sys", "typing", "weakref", "zlib"),
+    *(
+        "cachetools",
+        "implicit",
+        "numpy",
+        "pydantic",
+        "rapidfuzz",
+        "scipy",
+        "sklearn",
+        "threadpoolctl",
+        "trodden_learners",
+    ),
 }
 
 PLAY = """

@@ -55,7 +55,7 @@ async def _links_of(service: Service, name: str, exact: bool) -> list[Json]:
         member = member_of(await _member_memory(service, other))
         link: Json = {"task": name, "learns_from": other, "trust": 0.0, "judged_on": 0, "missing": not member}
         if member and memory and (listener := memory.listener):
-            voice = listener.voice(member)
+            voice = listener.source(member)
             for _ in range(MOST_RUNS // CONTEXTS_AT_ONCE if exact else 1):
                 voice.review(listener.sample)
                 await asyncio.sleep(0)

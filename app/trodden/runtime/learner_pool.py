@@ -97,7 +97,7 @@ class LearnerPool:
             if seat.learner.params != settings.params_for(name) or (reweighted and seat.fits):
                 del self.seats[name]
             elif isinstance(seat.learner, Auto) and before.links != settings.links:
-                seat.learner.adviser = None
+                seat.learner.transfer_prior = None
 
     def ready(self, name: str) -> Learner[Any] | None:
         """The learner, if it can answer without waiting."""

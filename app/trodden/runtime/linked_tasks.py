@@ -61,7 +61,7 @@ def hear(shelf: TaskCache, memory: TaskState) -> Hearing:
         return member
 
     sources = sources_of(task, find)
-    auto.adviser = TransferPrior.among(task, sources)
+    auto.transfer_prior = TransferPrior.among(task, sources)
     memory.hears = versions.keys()
     memory.unheard.intersection_update(lacking)
     return Hearing(sources, (*versions.values(), *(source.trust for source in sources)), lacking)
@@ -106,5 +106,5 @@ async def review_trust(service: Service) -> None:
             return
         memory.reviewed_at = now
         if hear(service.shelf, memory).sources and (listener := memory.listener):
-            for voice in listener.voices.values():
+            for voice in listener.sources.values():
                 voice.review(listener.sample)

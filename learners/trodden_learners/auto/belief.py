@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden_learners.core.run import Floats
-from trodden_learners.core.saved import Saved
+from trodden_learners.core.saved import Array, Saved
 
 Ints = NDArray[np.intp]
 
@@ -31,6 +31,17 @@ class Look(NamedTuple):
 class Belief(Saved):
     """Weights that occur together in run after run are known only as a sum. Independent beliefs would
     count such runs many times over, and a full covariance is too dear, so only a core has one."""
+
+    stored = {
+        "mean": Array(float, "weights"),
+        "prior": Array(float, "weights"),
+        "loose": Array(float, "weights"),
+        "exposure": Array(float, "weights"),
+        "core": Array(np.intp, "core weights"),
+        "covariance": Array(float, "core weights", "core weights"),
+        "place": Array(np.int8, "weights"),
+        "core_version": int,
+    }
 
     def __init__(self) -> None:
         self.mean = np.zeros(0)

@@ -12,7 +12,7 @@ from trodden_learners.auto import shrinkage
 from trodden_learners.auto.belief import Ints
 from trodden_learners.auto.slots import Slots, room_for
 from trodden_learners.core.run import Floats, Path
-from trodden_learners.core.saved import Saved
+from trodden_learners.core.saved import Array, Saved
 from trodden_learners.features.encoder import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
 
 MAX_STEPS = 1024
@@ -56,6 +56,15 @@ class Groups(NamedTuple):
 
 
 class Layout(Saved):
+    stored = {
+        "encoder": Encoder,
+        "steps": Slots,
+        "plain": Slots,
+        "is_path": Array(bool, "plain weights"),
+        "size": tuple[int, int, int],
+        "version": int,
+    }
+
     def __init__(self) -> None:
         self.encoder = Encoder()
         self.steps: Slots[str] = Slots(MAX_STEPS, FIRST_STEP)
@@ -64,9 +73,9 @@ class Layout(Saved):
         self.size = (FIRST_STEP, FIRST_FREE, FIRST_PLAIN)
         # Rises whenever a unit or a column takes a new meaning.
         self.version = 0
-        self.clear_caches()
+        self.restore()
 
-    def clear_caches(self) -> None:
+    def restore(self) -> None:
         self._shape = Shape(*self.size)
 
     @property
@@ -79,7 +88,7 @@ class Layout(Saved):
         if self.size[2] > plain:
             self.is_path = np.pad(self.is_path, (0, self.size[2] - plain))
         self.version += 1
-        self.clear_caches()
+        self.restore()
 
     def groups(self) -> Groups:
         encoder, shape = self.encoder, self.shape

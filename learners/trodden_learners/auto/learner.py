@@ -17,11 +17,8 @@ from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Z95, Estimate
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats, Run
-from trodden_learners.core.saved import packed, size_of, unpacked
 from trodden_learners.core.space import Menu
 
-# Raise it with any change to what the model keeps, or to what that means.
-FORMAT = 1
 REMEMBERED_PLANS = 4
 # A path that has never run is hoped to cost this share of what is expected.
 HOPED_COST = 0.5
@@ -36,18 +33,18 @@ class Auto(Learner[Params]):
         "Credits steps, notices clashes, uses context and like users, and follows change, with no settings."
     )
     personal = True
+    stored = {"model": Model}
 
     def __init__(self, evidence: Evidence, params: Params) -> None:
         super().__init__(evidence, params)
         self.model = Model()
         # Set for a task that has links.
-        self.adviser: Adviser | None = None
+        self.transfer_prior: Adviser | None = None
         self._plans: dict[tuple[Menu, int], Plan] = {}
 
     @property
     def nbytes(self) -> int:
-        """About how much memory the learner holds."""
-        return size_of(self.model) + sum(plan.nbytes for plan in self._plans.values())
+        return super().nbytes + sum(plan.nbytes for plan in self._plans.values())
 
     def prime(self, older: Evidence) -> None:
         prime(self.model, older)
@@ -62,12 +59,12 @@ class Auto(Learner[Params]):
             plan = self._plan(menu, done)
         else:
             menu = search(model, self.evidence, question, context)
-            if self.adviser:
-                menu = Menu([*menu.paths, *self.adviser.favourites(self.evidence, question)])
+            if self.transfer_prior:
+                menu = Menu([*menu.paths, *self.transfer_prior.favourites(self.evidence, question)])
             plan = Plan(menu.paths, done)
         forecast, credit = model.forecast(plan, context, user), None
-        if self.adviser:
-            forecast, credit = self.adviser.blend(model, plan, question, context, forecast, True)
+        if self.transfer_prior:
+            forecast, credit = self.transfer_prior.blend(model, plan, question, context, forecast, True)
         values = forecast.mean()
         charged = self.evidence.charges
         hoped_penalties: Floats | None = None
@@ -84,8 +81,8 @@ class Auto(Learner[Params]):
 
         chances = chances_of(forecast, hoped_penalties, model.runs, model.unknowns, record)
         success = model.forecast(plan, context, user, reward=False) if model.graded else forecast
-        if self.adviser and model.graded:
-            success = self.adviser.blend(model, plan, question, context, success, False)[0]
+        if self.transfer_prior and model.graded:
+            success = self.transfer_prior.blend(model, plan, question, context, success, False)[0]
         runs = model.runs
 
         def reason(at: int) -> str:
@@ -97,16 +94,11 @@ class Auto(Learner[Params]):
         def own_reason(at: int, informed: bool) -> str:
             if not informed:
                 return "nothing is known yet, so every path deserves a try"
-            chance = f"about {_estimate(success, at).mean:.0%} likely to work"
             if values[at] < values[values.argmax()] - 0.005:
-                return f"it is {chance}, and may yet prove the best"
-            measure = (
-                "value after cost and latency" if charged else "quality" if success is not forecast else ""
-            )
+                return "it may yet prove the best"
+            measure = "value after cost and latency" if charged else "quality" if model.graded else ""
             where = " in this context" if question.context else "" if user is None else " for this user"
-            if measure:
-                return f"it has the best expected {measure}{where}, and is {chance}"
-            return f"it is the best bet{where}, {chance}"
+            return f"it has the best expected {measure}{where}" if measure else f"it is the best bet{where}"
 
         def estimate(at: int) -> Estimate:
             return Estimate(1.0, 1.0, 1.0) if 0 < done == len(menu.paths[at]) else _estimate(success, at)
@@ -117,16 +109,7 @@ class Auto(Learner[Params]):
         context = self.model.layout.encoder.encode(question.context, question.user)
         return super().insight(question) | learned(self.model, context)
 
-    def dump(self) -> dict[str, Any]:
-        arrays: dict[str, Any] = {}
-        return {"format": FORMAT, "model": packed(self.model, arrays), **arrays}
-
-    def load(self, state: dict[str, Any]) -> None:
-        if state.get("format") != FORMAT:
-            raise ValueError(
-                f"auto's saved state has format {state.get('format')}, not {FORMAT}: replay the runs"
-            )
-        self.model = unpacked(state["model"], state)
+    def restore(self) -> None:
         self._plans = {}
 
     def _plan(self, menu: Menu, done: int) -> Plan:

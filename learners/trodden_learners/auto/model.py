@@ -50,6 +50,21 @@ def logistic(log_odds: Floats) -> Floats:
 
 
 class Model(Saved):
+    stored = {
+        "layout": Layout,
+        "risks": View,
+        "whole": View,
+        "graded": View | None,
+        "crowd": Crowd,
+        "runs": int,
+        "reviewed": int,
+        "named": float,
+        "unnamed": float,
+        "resumed": bool,
+        "streak": int,
+        "rests": str,
+    }
+
     def __init__(self) -> None:
         self.layout = Layout()
         self.risks = View(RISK_OFFSET, self.layout)
@@ -65,6 +80,13 @@ class Model(Saved):
         # Positive while failures name their steps, negative while they do not.
         self.streak = 0
         self.rests = ""
+
+    def restore(self) -> None:
+        shape = self.layout.shape
+        if shape.columns != self.layout.encoder.width or any(
+            len(view.belief.mean) != shape.cells + shape.plain for view in self.views
+        ):
+            raise ValueError("the weights do not fit their layout")
 
     @property
     def views(self) -> list[View]:

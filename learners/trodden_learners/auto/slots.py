@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from trodden_learners.core.run import Path
 from trodden_learners.core.saved import Saved
 
 Key = TypeVar("Key", bound=Hashable)
@@ -10,6 +11,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 class Slots(Saved, Generic[Key]):
     """Numbers keys from `first` up. When full, the key unused for longest gives up its number."""
+
+    # A key is a name, a path or pair, or a path in a tuple of its own.
+    stored = {"limit": int, "first": int, "numbers": dict[str | Path | tuple[Path], int]}
 
     def __init__(self, limit: int, first: int = 0) -> None:
         self.limit, self.first = limit, first

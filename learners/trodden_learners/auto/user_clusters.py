@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden_learners.auto.slots import Slots, room_for
 from trodden_learners.core.run import Floats, Path
-from trodden_learners.core.saved import Saved
+from trodden_learners.core.saved import Array, Saved
 from trodden_learners.features.encoder import GOLDEN
 
 MAX_USERS = 1024
@@ -33,6 +33,18 @@ def _log_gamma(x: Floats) -> Floats:
 
 class Crowd(Saved):
     """A mixture of Beta-Bernoulli kinds. Each run sorts its user afresh, by collapsed Gibbs sampling."""
+
+    stored = {
+        "users": Slots,
+        "paths": Slots,
+        "own": Array(float, "users", "outcomes", "paths"),
+        "pooled": Array(float, "clusters", "outcomes", "paths"),
+        "sizes": Array(float, "clusters"),
+        "kinds": Array(np.intp, "users", "clusterings"),
+        "shares": Array(np.float32, "users", "clusters"),
+        "runs": int,
+        "lead": float,
+    }
 
     def __init__(self) -> None:
         self.users: Slots[str] = Slots(MAX_USERS)

@@ -46,6 +46,17 @@ class Situation(NamedTuple):
 
 
 class View(Saved):
+    stored = {
+        "offset": float,
+        "belief": Belief,
+        "graded": bool,
+        "dispersion": float,
+        "watch": dict[int, tuple[float, float]],
+        "wary": dict[int, float],
+        "key_variances": dict[tuple[str, str], tuple[float, float]],
+        "unknowns": float,
+    }
+
     def __init__(self, offset: float, layout: Layout) -> None:
         # The log-odds before any run.
         self.offset = offset

@@ -12,10 +12,13 @@ from pydantic import BaseModel, ConfigDict
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Context, Floats, Path, Run
+from trodden_learners.core.saved import Saved, dump_fields, load_fields, size_of
 from trodden_learners.core.space import Menu, PathSpace
 
 # Runs on another thread, on its own copy of the data. What it returns puts the result to use.
 Fit = Callable[[], Callable[[], None]]
+
+EMPTY_LEARNER_BYTES = 1000
 
 
 class Params(BaseModel):
@@ -55,12 +58,15 @@ class Answer:
 P = TypeVar("P", bound=Params)
 
 
-class Learner(ABC, Generic[P]):
+class Learner(Saved, ABC, Generic[P]):
     """Turns evidence into a distribution over paths.
 
-    A learner is made when first asked for, and again after a correction: `prime` gets the counts of the
-    older runs, then `observe` gets each recent run. That happens on another thread while the shared
-    evidence moves on, so neither they nor the constructor may read `self.evidence`.
+    What `observe` keeps is declared in `stored`, which gives the learner `dump`, `load` and `nbytes`. That
+    state follows from the sequence of runs alone: not from the shared evidence, nor from when `fit` or
+    `answer` was called. So a learner is rebuilt exactly by loading a dump and observing the later runs.
+
+    Rebuilding happens on another thread while the shared evidence moves on, so the constructor, `load`,
+    `prime` and `observe` must not read `self.evidence`.
     """
 
     name: ClassVar[str]
@@ -68,6 +74,8 @@ class Learner(ABC, Generic[P]):
     params_type: ClassVar[type[Params]] = Params
     # Whether the answer depends on the question's context or user. If not, it is cached.
     personal: ClassVar[bool] = False
+    # Raise it with any change to `stored`, here or in a part, or to what a field means.
+    format: ClassVar[int] = 1
 
     def __init__(self, evidence: Evidence, params: P) -> None:
         self.evidence = evidence
@@ -101,13 +109,28 @@ class Learner(ABC, Generic[P]):
             ]
         }
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the learner holds, apart from the shared evidence. Cheap to ask."""
+        return EMPTY_LEARNER_BYTES + sum(map(size_of, self.stored_values().values()))
+
     def dump(self) -> dict[str, Any] | None:
-        """A copy of the state, as JSON values and NumPy arrays, if it is too dear to rebuild."""
-        return None
+        """A copy of what was observed, as JSON values and NumPy arrays. None if the learner keeps nothing."""
+        arrays: dict[str, Any] = {}
+        return {"format": self.format, **dump_fields(self, arrays), **arrays} if self.stored else None
 
     def load(self, state: dict[str, Any]) -> None:
-        """Take back a `dump` in place of `prime` and `observe`. Raises if it does not fit."""
-        raise ValueError(f"{self.name} keeps no saved state")
+        """Take back a `dump` in place of `prime` and `observe`. Raises ValueError if it does not fit."""
+        if not self.stored:
+            raise ValueError(f"{self.name} keeps no saved state")
+        try:
+            if state.get("format") != self.format:
+                raise ValueError(f"format: {state.get('format')}, not {self.format}")
+            load_fields(self, state, state)
+        except ValueError as error:
+            raise ValueError(
+                f"the saved state of {self.name} does not fit ({error}): replay the runs"
+            ) from None
 
 
 def share_best(scores: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from trodden_learners.auto.belief import Ints
 from trodden_learners.auto.slots import room_for
 from trodden_learners.core.run import Context, Floats
-from trodden_learners.core.saved import Saved
+from trodden_learners.core.saved import Array, Saved
 
 # Every run has two columns: one for lasting effects, and one for passing ones.
 ALWAYS, LATELY, FIRST_FREE = 0, 1, 2
@@ -34,6 +34,24 @@ GOLDEN = 0.6180339887498949
 
 
 class Encoder(Saved):
+    stored = {
+        "columns": dict[Column, int],
+        "sighted": dict[Column, None],
+        "values_held": dict[tuple[str, str], int],
+        "turned_away": dict[tuple[str, str], None],
+        "free": list[int],
+        "runs": int,
+        "keys": float,
+        "width": int,
+        "last_used": Array(float, "columns"),
+        "sightings": Array(float, "columns"),
+        "samples": Array(float, "sampled columns", "values"),
+        "neighbourhoods": Array(np.intp, "neighbourhoods"),
+        "centres": Array(float, "centres", "columns"),
+        "crowding": list[int],
+        "radius": float,
+    }
+
     def __init__(self) -> None:
         self.columns: dict[Column, int] = {}
         # A value gets a column at its second sighting, so that ids and the like never do.

@@ -19,27 +19,27 @@ class Listener:
 
     def __init__(self, sample: Sample | None = None) -> None:
         self.sample = sample or Sample()
-        self.voices: dict[str, Source] = {}
+        self.sources: dict[str, Source] = {}
 
     @property
     def nbytes(self) -> int:
-        return 600 * self.sample.size + sum(voice.nbytes for voice in self.voices.values())
+        return 600 * self.sample.size + sum(source.nbytes for source in self.sources.values())
 
     def correct(self, number: int, run: Run | None) -> None:
         self.sample.replace(number, run)
-        for voice in self.voices.values():
-            voice.forget(number)
+        for source in self.sources.values():
+            source.forget(number)
 
-    def voice(self, other: "Member") -> Source:
-        voice = self.voices.get(other.name)
-        if voice is None or voice.model is not other.model:
-            voice = self.voices[other.name] = Source(other.model, other.habit)
-        if voice.due(self.sample):
-            voice.review(self.sample)
-        return voice
+    def source(self, other: "Member") -> Source:
+        source = self.sources.get(other.name)
+        if source is None or source.model is not other.model:
+            source = self.sources[other.name] = Source(other.model, other.traffic)
+        if source.due(self.sample):
+            source.review(self.sample)
+        return source
 
     def trust(self, other: "Member") -> float:
-        return self.voice(other).trust
+        return self.source(other).trust
 
 
 class Member(NamedTuple):
@@ -47,7 +47,7 @@ class Member(NamedTuple):
 
     name: str
     model: Model
-    habit: TrafficWindow
+    traffic: TrafficWindow
     links: Sequence[str]
     # None if it has no links.
     listener: Listener | None
@@ -84,6 +84,6 @@ def sources_of(task: Member, find: Callable[[str], Member | None]) -> list[Reach
             if name not in reached and (other := members.get(name)):
                 heapq.heappush(routes, (-trust * member.listener.trust(other), (*route, name)))
     del reached[task.name]
-    for name in [name for name in task.listener.voices if members.get(name) is None]:
-        del task.listener.voices[name]
+    for name in [name for name in task.listener.sources if members.get(name) is None]:
+        del task.listener.sources[name]
     return sorted(reached.values(), key=lambda source: -source.trust)

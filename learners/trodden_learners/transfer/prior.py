@@ -38,7 +38,7 @@ LEAST_PASSING = 0.1
 class TransferPrior:
     def __init__(self, task: Member, heard: Sequence[Reached]) -> None:
         assert task.listener is not None
-        self._habit, self._listener = task.habit, task.listener
+        self._habit, self._listener = task.traffic, task.listener
         self.heard = heard
         # Of those whose lasting beliefs are pooled.
         self.weights = weights_of({source.member.name: source.trust for source in heard[:MOST_HEARD]})
@@ -66,11 +66,11 @@ class TransferPrior:
             weight = self.weights.get(member.name)
             if weight is None and passing_effects(member.model).min() > -LEAST_FALL:
                 continue
-            voice = self._listener.voice(member)
-            said = voice.opinion(plan, question.context, question.user, reward)
+            source = self._listener.source(member)
+            said = source.opinion(plan, question.context, question.user, reward)
             if weight is not None:
                 # News is spared this doubt: tasks whose rates differ may still share an outage.
-                apart = KINSHIP + DOUBT * (1 / (trust * voice.likeness) - 1) ** 2
+                apart = KINSHIP + DOUBT * (1 / (trust * source.likeness) - 1) ** 2
                 part = parts[member.name] = weight * said.known / (said.lasting.variance + apart)
                 precision, pull = precision + part, pull + part * said.lasting.centre
             if said.lately is not None:
@@ -86,7 +86,7 @@ class TransferPrior:
     def _news(self, member: Member, plan: Plan, lately: Floats) -> Floats:
         """How far each path has fallen there, less what this task's later runs say against that."""
         news = np.minimum(lately + LEAST_FALL, 0)
-        if not news.any() or not member.habit.times:
+        if not news.any() or not member.traffic.times:
             return np.zeros(len(news))
         fallen, times = _fallen_steps(member.model), self._habit.times
         failed_at: dict[str, float] = {}
@@ -100,7 +100,7 @@ class TransferPrior:
                     failed_at[step] = _last_failure(member, step)
                 news[at] *= REFUTED ** self._listener.sample.successes_since(path, failed_at[step])
         # A neighbour that lies idle will never see the mend, so its news ages with this task's runs.
-        aged: Floats = news * math.exp((bisect_right(times, member.habit.times[-1]) - len(times)) / SPELL)
+        aged: Floats = news * math.exp((bisect_right(times, member.traffic.times[-1]) - len(times)) / SPELL)
         return aged
 
     def _credit(
@@ -135,7 +135,7 @@ def _fallen_steps(model: Model) -> list[str]:
 
 
 def _last_failure(member: Member, step: str) -> float:
-    habit = member.habit
+    habit = member.traffic
     outcomes, at = habit.successes.tobytes(), len(habit.paths)
     while (at := outcomes.rfind(0, max(len(outcomes) - FAILURES_SOUGHT_IN, 0), at)) >= 0:
         if step in habit.paths[at]:
