@@ -121,7 +121,7 @@ def test_a_failure_is_evidence_against():
     assert favourite(simulation, user="ada") != E
     factors = simulation.learner.model
     vector = factors.path_vectors[factors.paths[E]]
-    failed, succeeded = (factors.direction(simulation.evidence, user) @ vector for user in ("ada", "user0"))
+    failed, succeeded = (factors.vector(simulation.evidence, user) @ vector for user in ("ada", "user0"))
     assert failed < 0.1 * succeeded
 
 
@@ -135,6 +135,15 @@ def test_a_users_live_vector_agrees_with_implicit():
     simulation.answer()
     factors = simulation.learner.model
     for user, row in factors.users.items():
-        assert factors.direction(simulation.evidence, user) == pytest.approx(
-            factors.directions[row], abs=1e-5
-        )
+        assert factors.vector(simulation.evidence, user) == pytest.approx(factors.user_vectors[row], abs=1e-5)
+
+
+def test_collaborative_ranks_untried_paths_by_the_product_of_factors():
+    runs = two_crowds() + history({E: 1, F: 0}, 4, user="cy")
+    simulation = taught("collaborative", listed([A, C, E, F]), runs)
+    own, means = simulation.answer(user="cy").values, simulation.answer().values
+    factors = simulation.learner.model
+    vector = factors.user_vectors[factors.users["cy"]] - factors.user_vectors.mean(axis=0)
+    products = factors.path_vectors[[factors.paths[A], factors.paths[C]]] @ vector
+    assert own[0] > own[1]
+    assert own[:2] == pytest.approx((means[:2] + products).clip(0, 1), abs=1e-4)

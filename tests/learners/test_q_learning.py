@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.learners.teaching import A, C, favourite, history, run, shown, taught
+from tests.learners.teaching import A, C, chances, favourite, history, run, shown, taught
 from trodden_learners.core.space import listed
 from trodden_learners.models import q_table
 
@@ -11,7 +11,7 @@ BOTH = pytest.mark.parametrize("name", ["q_learning", "mcts+q_learning"])
 
 def test_the_update_worked_by_hand():
     runs = [run(A, True), run(A, False, failed_at=0), run(A, False, failed_at=1)]
-    rows = shown(taught("q_learning", listed([A]), runs, alpha=0.5, gamma=0.9))["q_values"]
+    rows = shown(taught("q_learning", listed([A]), runs, alpha=0.5, gamma=0.9, step_cost=0.1))["q_values"]
     # 1. stop = 1; parse = −0.1 + 0.9 × 1 = 0.8; fetch = −0.1 + 0.9 × 0.8 = 0.62
     # 2. fetch = 0.62 + 0.5 (−1.1 − 0.62) = −0.24
     # 3. parse = 0.8 + 0.5 (−1.1 − 0.8) = −0.15; fetch = −0.24 + 0.5 (−0.1 + 0.9 × −0.15 + 0.24) = −0.2375
@@ -57,3 +57,11 @@ def test_the_table_levels_off(monkeypatch):
     assert len(states) <= 50
     assert max(len(state.q) for state in states.values()) <= 10
     assert favourite(simulation) == A
+
+
+@BOTH
+@pytest.mark.parametrize("length", [5, 12])
+def test_a_longer_path_that_works_more_often_gets_most_runs(name, length):
+    longer = tuple(f"step{number}" for number in range(length))
+    simulation = taught(name, listed([A, longer]), history({A: 0.8, longer: 0.9}, 300))
+    assert chances(simulation)[longer] > 0.9

@@ -6,7 +6,7 @@ from typing import Any
 from trodden_learners.algorithms.contextual import USER, Contextual, ContextualParams
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Context, Floats
-from trodden_learners.models.factors import FactorParams, Factors, factor_job, shown_factors
+from trodden_learners.models.factors import FactorParams, Factors, factor_job, shown_factors, unit
 from trodden_learners.models.features import OWN
 from trodden_learners.models.linear_model import Example, LinearModel
 
@@ -31,7 +31,7 @@ class FactoredModel(LinearModel):
             row = factors.users.get(user) if isinstance(user, str) else None
             if row is None:
                 return example
-            return example._replace(context=with_factors(example.context, factors.directions[row]))
+            return example._replace(context=with_factors(example.context, unit(factors.user_vectors[row])))
 
         super().__init__([enriched(example) for example in examples], max_features)
         self.factors = factors
@@ -68,7 +68,7 @@ class ContextualCollaborative(Contextual[ContextualCollaborativeParams]):
         user, factors = situation.get(USER), self.factors
         if factors is None or not isinstance(user, str):
             return situation
-        return with_factors(situation, factors.direction(self.evidence, user))
+        return with_factors(situation, unit(factors.vector(self.evidence, user)))
 
     def insight(self, question: Question) -> dict[str, Any]:
         return super().insight(question) | shown_factors(self.factors, self.evidence, question.user)

@@ -1,7 +1,7 @@
 """Users as vectors, by alternating least squares on what worked for them (Hu, Koren and Volinsky, 2008)."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -44,11 +44,12 @@ class Factors:
         self.paths = {path: column for column, (path, _) in enumerate(popular)}
         cells = [cell for cell in cells if cell[1] in self.paths]
         self.users = {user: row for row, user in enumerate(dict.fromkeys(cell[0] for cell in cells))}
-        self.rows = np.array([self.users[cell[0]] for cell in cells])
-        self.columns = np.array([self.paths[cell[1]] for cell in cells])
-        self.runs, self.rewards = np.array([cell[2:] for cell in cells], dtype=np.float64).T
-        self.par = float(np.clip(self.rewards.sum() / self.runs.sum(), 0.2, 0.8))
-        confidences = self.confidences(self.runs, self.rewards).astype(np.float32)
+        rows, columns = zip(
+            *((self.users[user], self.paths[path]) for user, path, _, _ in cells), strict=True
+        )
+        runs, rewards = np.array([cell[2:] for cell in cells], dtype=np.float64).T
+        self.par = float(np.clip(rewards.sum() / runs.sum(), 0.2, 0.8))
+        confidences = self.confidences(runs, rewards).astype(np.float32)
         with _thread_pools().limit(limits=1, user_api="blas"):
             # A model keeps its size for good, so each fit makes a new one.
             als = AlternatingLeastSquares(
@@ -61,12 +62,12 @@ class Factors:
                 num_threads=1,
                 random_state=0,
             )
-            matrix = csr_matrix((confidences, (self.rows, self.columns)))
+            matrix = csr_matrix((confidences, (rows, columns)))
             als.fit(matrix, show_progress=False)
             # A fit ends on the paths' half of a round, which leaves the users' vectors behind.
-            user_vectors = als.recalculate_user(np.arange(len(self.users)), matrix)
+            self.user_vectors: Floats = als.recalculate_user(np.arange(len(self.users)), matrix)
         self.path_vectors: Floats = als.item_factors
-        self.directions = _unit(user_vectors)
+        self.mean_user: Floats = self.user_vectors.mean(axis=0)
 
     def confidences(self, runs: Floats, rewards: Floats) -> Floats:
         """Above 1 for a path that beat par, and below −1 for one that fell short.
@@ -77,18 +78,26 @@ class Factors:
         lead = rewards - self.par * runs
         return np.where(lead > 0, 1, -1) * np.minimum(1 + self.params.confidence * abs(lead), MAX_CONFIDENCE)
 
-    def direction(self, evidence: Evidence, user: str) -> Floats:
-        """The user's vector at unit length, from their runs up to now: half a round of the same ALS."""
+    def vector(self, evidence: Evidence, user: str) -> Floats:
+        """The user's vector, from their runs up to now: half a round of the same ALS."""
         vectors, cells = self.path_vectors, evidence.user_paths
         own = [(column, *cell) for path, column in self.paths.items() if (cell := cells.get((user, path)))]
         columns, runs, rewards = np.array(own, dtype=np.float64).reshape(-1, 3).T
         tried, confidences = vectors[columns.astype(int)], self.confidences(runs, rewards)
         gram = vectors.T @ vectors + (tried.T * (abs(confidences) - 1)) @ tried
         ridge = self.params.regularization * np.eye(len(gram))
-        return _unit(np.linalg.solve(gram + ridge, tried.T @ np.maximum(confidences, 0)))
+        return np.asarray(np.linalg.solve(gram + ridge, tried.T @ np.maximum(confidences, 0)), np.float64)
+
+    def leads(self, evidence: Evidence, user: str, paths: Sequence[Path]) -> Floats:
+        """The user's predicted preference for each path, less the mean user's. 0 where either is unknown."""
+        vector = self.vector(evidence, user)
+        if not vector.any():
+            return np.zeros(len(paths))
+        products = np.append(self.path_vectors @ (vector - self.mean_user), 0.0)
+        return products[[self.paths.get(path, -1) for path in paths]]
 
 
-def _unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats) -> Floats:
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6)
     return scaled
 
@@ -105,7 +114,7 @@ def shown_factors(factors: Factors | None, evidence: Evidence, user: str | None)
     users = dict.fromkeys([*([] if user is None else [user]), *list(factors.users)[:20]])
     return {
         "user_factors": [
-            {"user": name, "factors": factors.direction(evidence, name).tolist()} for name in users
+            {"user": name, "factors": unit(factors.vector(evidence, name)).tolist()} for name in users
         ],
         "path_factors": [
             {"path": list(path), "factors": vector.tolist()}

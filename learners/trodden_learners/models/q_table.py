@@ -26,7 +26,12 @@ class QTableParams(Params):
         0.02, gt=0, le=1, description="The least α. It is 1 ÷ visits, or 1 for a move that has never failed."
     )
     gamma: float = Field(1.0, gt=0, le=1, description="γ: the discount for each step.")
-    step_cost: float = Field(0.1, ge=0, le=1, description="What each step takes from a reward of ±1.")
+    step_cost: float = Field(
+        0.002,
+        ge=0,
+        le=1,
+        description="What each step takes from a reward of ±1. The default only breaks ties.",
+    )
     context_keys: Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=8)] | None = Field(
         None, description="The context keys in a state. By default the first three by name with few values."
     )
