@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden_learners.core.run import Floats
+from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Array, Saved
-
-Ints = NDArray[np.intp]
 
 CORE_SIZE = 80
 # Leaving the core loses covariances, so a newcomer must be this much busier than the weight it ousts.

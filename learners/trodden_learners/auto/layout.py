@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden_learners.auto import shrinkage
-from trodden_learners.auto.belief import Ints
-from trodden_learners.auto.slots import Slots, room_for
-from trodden_learners.core.run import Floats, Path
+from trodden_learners.auto.slots import Slots
+from trodden_learners.core.arrays import room_for
+from trodden_learners.core.run import Floats, Ints, Path
 from trodden_learners.core.saved import Array, Saved
 from trodden_learners.features.encoder import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
 

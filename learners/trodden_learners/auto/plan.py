@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from trodden_learners.auto.belief import Ints
 from trodden_learners.auto.layout import RESUMED, SHARED, UNSEEN_PAIR, UNSEEN_PATH, UNSEEN_STEP, Layout, Plain
 from trodden_learners.auto.view import View
-from trodden_learners.core.run import EDGE, Floats, Path
+from trodden_learners.core.run import EDGE, Floats, Ints, Path
 from trodden_learners.features.encoder import ALWAYS
 
 # A row that is always there, a step, or the key of a plain weight.

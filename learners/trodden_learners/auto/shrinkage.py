@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from trodden_learners.auto.belief import Ints
-from trodden_learners.core.run import Floats
+from trodden_learners.core.run import Floats, Ints
 
 # The variances that one effect may have, in log-odds.
 SCALES = np.array([1e-4, 0.05, 0.25, 1.0, 4.0])

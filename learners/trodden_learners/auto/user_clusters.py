@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from trodden_learners.auto.slots import Slots, room_for
+from trodden_learners.auto.slots import Slots
+from trodden_learners.core.arrays import room_for
 from trodden_learners.core.run import Floats, Path
 from trodden_learners.core.saved import Array, Saved
 from trodden_learners.features.encoder import GOLDEN

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden_learners.auto import shrinkage
-from trodden_learners.auto.belief import Belief, Ints, Look
+from trodden_learners.auto.belief import Belief, Look
 from trodden_learners.auto.layout import (
     FIRST_KEY_GROUP,
     UNSEEN_PAIR,
@@ -19,7 +19,7 @@ from trodden_learners.auto.layout import (
     Layout,
     Shape,
 )
-from trodden_learners.core.run import Floats
+from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Saved
 from trodden_learners.features.encoder import ALWAYS, LATELY, Column
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Path = tuple[str, ...]
 Context = Mapping[str, str | float | bool]
 Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
 # Stands before a path's first step and after its last. No step can have the empty name.
 EDGE = ""

@@ -6,9 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from trodden_learners.auto.belief import Ints
-from trodden_learners.auto.slots import room_for
-from trodden_learners.core.run import Context, Floats
+from trodden_learners.core.arrays import room_for
+from trodden_learners.core.run import Context, Floats, Ints
 from trodden_learners.core.saved import Array, Saved
 
 # Every run has two columns: one for lasting effects, and one for passing ones.
