@@ -45,6 +45,42 @@ def test_finds_a_best_path_whose_first_step_looks_worse(name):
     assert favourite(simulation) == ("hard", "sure")
 
 
+@pytest.mark.parametrize("name", SEARCHERS)
+@pytest.mark.parametrize("more_stages", [0, 12])
+def test_joins_good_steps_that_were_run_only_beside_bad_ones(name, more_stages):
+    """The further stages hold tools that always work, and make the space too large to search whole."""
+    stages = [[f"{tool}{stage}" for tool in "pq"] for stage in range(more_stages)]
+    rng = random.Random(0)
+
+    def runs(start, success, count, **fields):
+        return [run((*start, *map(rng.choice, stages)), success, **fields) for _ in range(count)]
+
+    past = runs("ax", False, 60, failed_at=1) + runs("by", True, 30) + runs("by", False, 30, failed_at=0)
+    space = PathSpace.of_stages([["a", "b"], ["x", "y"], *stages])
+    found = chances(taught(name, space, past))
+    assert sum(chance for path, chance in found.items() if path[:2] == ("a", "y")) == pytest.approx(1)
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from([*"abcd", None]), min_size=1, max_size=3), min_size=1, max_size=3),
+    st.integers(0, 1000),
+)
+def test_a_tree_search_of_a_small_space_is_as_good_as_comparing_every_path(stages, seed):
+    space, rng, sampler = PathSpace.of_stages(stages), random.Random(seed), np.random.default_rng(seed)
+    rates = {step: rng.random() for step in "abcd"}
+    runs = [played(space.automaton.sample(sampler), rates, rng) for _ in range(30)]
+    searched, compared = (taught(name, space, runs, optimism=0).answer() for name in ("mcts", "genetic"))
+    assert len(compared.menu) == space.size
+    assert searched.chances.dot(searched.values) == pytest.approx(compared.values.max())
+
+
+@pytest.mark.parametrize(("tools", "method"), [(48, "comparing every allowed path"), (49, "breeding")])
+def test_genetic_says_whether_it_bred(tools, method):
+    answer = taught("genetic", listed((f"tool{number}",) for number in range(tools)), []).answer()
+    assert answer.reason(int(answer.chances.argmax())).startswith(method)
+
+
 def test_the_best_first_move_is_the_most_visited():
     paths = [(first, second) for first in "abc" for second in "xyz"]
     simulation = taught("mcts", listed(paths), history({path: 0.9 if "b" in path else 0.3 for path in paths}))

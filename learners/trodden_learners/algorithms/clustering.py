@@ -11,13 +11,13 @@ from trodden_learners.core.learner import Answer, Question, share_best
 from trodden_learners.core.run import Floats, Path, Run
 from trodden_learners.core.space import Menu
 from trodden_learners.models.families import FamilyLearner, FamilyParams, Standing, edit_distances
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.shortlist import rationed
 
 # A failing family is tried again once its failures are this many runs old.
 MEMORY = 30
 # A streak counts only if the family's earlier record made it less likely than this.
 SURPRISE = 0.02
-# A sibling must promise within this much of the best family that is left.
+# A sibling's upper bound must be within this much of the best that is left.
 SIBLING_MARGIN = 0.3
 
 
@@ -30,10 +30,14 @@ class Clustering(FamilyLearner[ClusteringParams]):
     name = "clustering"
     summary = "The best path of the best family of like paths; a sibling family when that one keeps failing."
     params_type = ClusteringParams
+    stored = {"latest": deque[tuple[Path, bool]]}
 
     def __init__(self, evidence: Evidence, params: ClusteringParams) -> None:
         super().__init__(evidence, params)
         self.latest: deque[tuple[Path, bool]] = deque(maxlen=MEMORY)
+
+    def restore(self) -> None:
+        self.latest = deque(self.latest, MEMORY)
 
     def observe(self, run: Run) -> None:
         if not run.done:
@@ -51,10 +55,10 @@ class Clustering(FamilyLearner[ClusteringParams]):
                     failures[at] += 1
         return failures
 
-    def promise(self, standing: Standing) -> Floats:
+    def upper_bounds(self, standing: Standing) -> Floats:
         """A family is as good as its best path, with a bonus that its every run wears down."""
-        doubt = np.sqrt(math.log(standing.family_runs.sum() + 2) / (standing.family_runs + 1))
-        scores: Floats = standing.values[standing.leaders] + self.params.c * doubt
+        bonus = np.sqrt(math.log(standing.family_runs.sum() + 2) / (standing.family_runs + 1))
+        scores: Floats = standing.values[standing.leaders] + self.params.c * bonus
         return scores
 
     def sibling(self, menu: Menu, standing: Standing) -> Floats | None:
@@ -65,24 +69,26 @@ class Clustering(FamilyLearner[ClusteringParams]):
             return None
         before = self.standing(menu, 0, excused=failures)
         rates = before.means[before.leaders]
-        benched = (streaks >= self.params.patience) & ((1 - rates) ** streaks < SURPRISE)
+        suppressed = (streaks >= self.params.patience) & ((1 - rates) ** streaks < SURPRISE)
         home = int(before.values[before.leaders].argmax())
-        if not benched[home] or benched.all():
+        if not suppressed[home] or suppressed.all():
             return None
-        promise = np.where(benched, -np.inf, self.promise(standing))
+        bounds = np.where(suppressed, -np.inf, self.upper_bounds(standing))
         distances = edit_distances([menu.paths[before.leaders[home]]], menu.paths)[0]
         nearness = -np.bincount(standing.families, distances) / np.bincount(standing.families)
-        nearest = share_best(np.where(promise >= promise.max() - SIBLING_MARGIN, nearness, -np.inf))
-        return share_best(np.where(nearest > 0, promise, -np.inf))
+        nearest = share_best(np.where(bounds >= bounds.max() - SIBLING_MARGIN, nearness, -np.inf))
+        return share_best(np.where(nearest > 0, bounds, -np.inf))
 
     def answer(self, question: Question) -> Answer:
-        menu = shortlist(self.evidence, question)
+        return rationed(self.evidence, question, self.weigh)
+
+    def weigh(self, menu: Menu, question: Question) -> Answer:
         standing = self.standing(menu, len(question.done))
         families = standing.families
         detour = None if question.done else self.sibling(menu, standing)
-        shares = share_best(self.promise(standing)) if detour is None else detour
-        doubt = np.sqrt(np.log(standing.family_runs[families] + 2) / (standing.runs + 1))
-        scores, chances = standing.values + self.params.c * doubt, np.zeros(len(menu))
+        shares = share_best(self.upper_bounds(standing)) if detour is None else detour
+        bonus = np.sqrt(np.log(standing.family_runs[families] + 2) / (standing.runs + 1))
+        scores, chances = standing.values + self.params.c * bonus, np.zeros(len(menu))
         for family in np.flatnonzero(shares):
             members = families == family
             chances[members] = shares[family] * share_best(scores[members])

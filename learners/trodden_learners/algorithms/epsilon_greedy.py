@@ -45,7 +45,9 @@ class EpsilonGreedy(Learner[EpsilonParams]):
         runs, reward = self.evidence.records(menu.paths, done)
         means = np.where(runs > 0, reward / np.maximum(runs, 1), UNTRIED_REWARD)
         values = means - self.evidence.penalties(menu.paths, done)
-        greedy, epsilon = share_best(values), self.epsilon(question.now)
+        # A large space never runs out of untried paths, so they must not outrank those that have worked.
+        passed_over = (reward == 0) & (question.space.menu is None and reward.any())
+        greedy, epsilon = share_best(np.where(passed_over, -np.inf, values)), self.epsilon(question.now)
 
         def reason(position: int) -> str:
             if greedy[position]:

@@ -30,22 +30,22 @@ class Genetic(Learner[GeneticParams]):
     def founders(self, question: Question, posterior: StepPosterior) -> list[Path]:
         """The best paths run, and as many again at random."""
         space, size = question.space, self.params.population
-        proven = heapq.nlargest(size // 2, known_paths(self.evidence, question), key=posterior.promise)
+        proven = heapq.nlargest(size // 2, known_paths(self.evidence, question), key=posterior.upper_bound)
         if space.menu is not None:
             order = question.rng.permutation(space.size)[:size]
             return proven + [space.menu.paths[position] for position in order]
         return proven + [space.automaton.sample(question.rng) for _ in range(size - len(proven))]
 
-    def evolve(self, question: Question, posterior: StepPosterior) -> list[Path]:
-        """The last generation, fittest first."""
+    def evolve(self, question: Question, posterior: StepPosterior) -> tuple[list[Path], str]:
+        """The last generation, fittest first, and how it was come by."""
         size = self.params.population
 
         def ranked(paths: list[Path]) -> list[Path]:
-            return sorted(dict.fromkeys(paths), key=posterior.promise, reverse=True)
+            return sorted(dict.fromkeys(paths), key=posterior.upper_bound, reverse=True)
 
         population = ranked(self.founders(question, posterior))
         if len(population) == question.space.size:
-            return population
+            return population, "comparing every allowed path, with none left to breed,"
         variation = Variation(question)
         pick, length = variation.random.choice, max(*map(len, population), USUAL_LENGTH)
         for _ in range(max(self.params.generations * USUAL_LENGTH // length, 1)):
@@ -55,16 +55,18 @@ class Genetic(Learner[GeneticParams]):
                 for _ in range(size - len(parents))
             ]
             population = ranked(parents + children)
-        return population
+        return population, "breeding from the best paths"
 
     def answer(self, question: Question) -> Answer:
         posterior = StepPosterior(self.evidence, question, self.params.optimism)
-        population = self.evolve(question, posterior)
-        return posterior.verdict(population, population[0], "breeding from the best paths")
+        population, method = self.evolve(question, posterior)
+        return posterior.answer(
+            {path: posterior.upper_bound(path) for path in population}, population[0], method
+        )
 
     def insight(self, question: Question) -> dict[str, Any]:
         shown = super().insight(question)
         posterior = StepPosterior(self.evidence, question, self.params.optimism)
         for row in shown["paths"]:
-            row["fitness"] = posterior.promise(tuple(row["path"]))
+            row["fitness"] = posterior.upper_bound(tuple(row["path"]))
         return shown

@@ -32,22 +32,20 @@ class Mcts(Learner[P]):
 
     def judges(self, question: Question, posterior: StepPosterior) -> tuple[Callable[[Path], float], Guide]:
         """What a rollout is worth, and advice on which moves to try."""
-        return posterior.promise, lambda _: {}
+        return posterior.upper_bound, lambda _: {}
 
     def search(self, question: Question, posterior: StepPosterior) -> tuple[TreeSearch, Path]:
         value, guide = self.judges(question, posterior)
-        search = TreeSearch(question, value, posterior.appeal, self.params.c, guide)
+        search = TreeSearch(question, value, posterior.move_score, self.params.c, guide)
         openings = heapq.nlargest(OPENINGS, dict.fromkeys(known_paths(self.evidence, question)), key=value)
+        # A good step may so far have been run only before a bad one, where no opening would reveal it.
+        openings.append(question.space.automaton.best(posterior.move_score))
         return search, search.run(self.params.iterations, openings)
 
     def answer(self, question: Question) -> Answer:
         posterior = StepPosterior(self.evidence, question, self.params.optimism)
         search, winner = self.search(question, posterior)
-        answer = posterior.verdict(list(search.found), winner, "a tree search")
-        # Paths that the step model cannot tell apart may still differ to the search's own judge.
-        answer.chances *= [search.found[path] >= search.found[winner] - 1e-9 for path in answer.menu.paths]
-        answer.chances /= answer.chances.sum()
-        return answer
+        return posterior.answer(search.found, winner, "a tree search")
 
     def insight(self, question: Question) -> dict[str, Any]:
         search, _ = self.search(question, StepPosterior(self.evidence, question, self.params.optimism))

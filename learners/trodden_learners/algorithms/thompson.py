@@ -5,7 +5,8 @@ from pydantic import Field
 
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.core.space import Menu
+from trodden_learners.models.shortlist import rationed
 
 MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 2000, 32, 4000
 
@@ -36,7 +37,10 @@ class Thompson(Learner[ThompsonParams]):
         return reward + self.params.prior_successes, runs - reward + self.params.prior_failures
 
     def answer(self, question: Question) -> Answer:
-        menu, done = shortlist(self.evidence, question), len(question.done)
+        return rationed(self.evidence, question, self.weigh)
+
+    def weigh(self, menu: Menu, question: Question) -> Answer:
+        done = len(question.done)
         alpha, beta = self.belief(*self.evidence.records(menu.paths, done))
         penalties = self.evidence.penalties(menu.paths, done)
         chances = chances_of_best(alpha, beta, penalties, question.rng)

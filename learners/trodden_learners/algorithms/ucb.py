@@ -8,7 +8,7 @@ from pydantic import Field
 from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
 from trodden_learners.core.run import Floats
 from trodden_learners.core.space import Menu
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.shortlist import rationed
 
 
 class UcbParams(Params):
@@ -40,7 +40,10 @@ class Ucb(Learner[UcbParams]):
     params_type = UcbParams
 
     def answer(self, question: Question) -> Answer:
-        menu, done = shortlist(self.evidence, question), len(question.done)
+        return rationed(self.evidence, question, self.weigh)
+
+    def weigh(self, menu: Menu, question: Question) -> Answer:
+        done = len(question.done)
         runs, reward = self.evidence.records(menu.paths, done)
         total = runs.sum() if done else self.evidence.total.runs
         return ucb_answer(menu, runs, reward, self.evidence.penalties(menu.paths, done), total, self.params.c)

@@ -1,9 +1,10 @@
 """The paths that a task may take, however they were declared."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from trodden_learners.core.automaton import Automaton, TooIntricate
@@ -51,7 +52,7 @@ class PathSpace:
     def __init__(self, source: Menu | Automaton) -> None:
         self._source = source
         self.size = len(source) if isinstance(source, Menu) else source.size
-        self._narrowings: dict[tuple[Path, frozenset[str], frozenset[Path]], PathSpace] = {}
+        self._narrowings: LRUCache[Hashable, PathSpace] = LRUCache(REMEMBERED_NARROWINGS)
 
     @cached_property
     def menu(self) -> Menu | None:
@@ -79,15 +80,13 @@ class PathSpace:
         if not (done or avoid or banned):
             return self
         key = (done, avoid, banned)
-        narrowed = self._narrowings.pop(key, None)
+        narrowed = self._narrowings.get(key)
         if narrowed is None:
             if isinstance(self._source, Menu):
                 narrowed = listed(p for p in self._source.paths if fits(p, done, avoid) and p not in banned)
             else:
                 narrowed = PathSpace(self._source.restricted(done, avoid, banned))
-            if len(self._narrowings) >= REMEMBERED_NARROWINGS:
-                del self._narrowings[next(iter(self._narrowings))]
-        self._narrowings[key] = narrowed
+            self._narrowings[key] = narrowed
         return narrowed
 
     @classmethod

@@ -4,8 +4,9 @@ import numpy as np
 
 from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Floats
+from trodden_learners.core.space import Menu
 from trodden_learners.models.families import FamilyLearner, FamilyParams
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.shortlist import rationed
 
 MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 32, 2000
 
@@ -16,7 +17,9 @@ class ClusteringThompson(FamilyLearner[FamilyParams]):
     params_type = FamilyParams
 
     def answer(self, question: Question) -> Answer:
-        menu = shortlist(self.evidence, question)
+        return rationed(self.evidence, question, self.weigh)
+
+    def weigh(self, menu: Menu, question: Question) -> Answer:
         standing = self.standing(menu, len(question.done))
         rounds, leaders = min(max(MAX_DRAWS // len(menu), MIN_ROUNDS), MAX_ROUNDS), standing.leaders
 

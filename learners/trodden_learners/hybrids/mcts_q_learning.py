@@ -34,7 +34,7 @@ class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
             by_q, runs = table.worth(starts, path, posterior)
             # A Q from few runs is noise, and one bad run must not bury a path.
             share = self.params.q_weight * runs / (runs + PATH_PRIOR_RUNS)
-            return posterior.promise(path) + share * (by_q - posterior.belief(path)[0])
+            return posterior.upper_bound(path) + share * (by_q - posterior.belief(path)[0])
 
         def guide(prefix: Path) -> dict[str, float]:
             state = table.states.get(table.key(start, prefix[posterior.done :]))

@@ -5,7 +5,7 @@ from pydantic import Field
 from trodden_learners.algorithms.recency import DecayParams, FadingLearner
 from trodden_learners.algorithms.ucb import UcbParams, ucb_answer
 from trodden_learners.core.learner import Answer, Question
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.core.space import Menu
 
 
 class UcbRecencyParams(UcbParams, DecayParams):
@@ -19,8 +19,7 @@ class UcbRecency(FadingLearner[UcbRecencyParams]):
     summary = "UCB on counts that fade, so that it follows change."
     params_type = UcbRecencyParams
 
-    def answer(self, question: Question) -> Answer:
-        menu, done = shortlist(self.evidence, question), len(question.done)
-        weights, rewards = self.counts.records(menu.paths, done, question.now)
-        penalties = self.evidence.penalties(menu.paths, done)
+    def weigh(self, menu: Menu, question: Question) -> Answer:
+        weights, rewards = self.records(menu, question)
+        penalties = self.evidence.penalties(menu.paths, len(question.done))
         return ucb_answer(menu, weights, rewards, penalties, float(weights.sum()), self.params.c)

@@ -8,6 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
 
 from trodden_learners.core.learner import Params, Question
 from trodden_learners.core.run import Floats, Path
@@ -27,28 +29,10 @@ SHOWN = 20
 
 def edit_distances(these: Sequence[Path], those: Sequence[Path]) -> Floats:
     """Levenshtein's distance over the longer length, for every pair at once."""
-    codes: dict[str, int] = {}
-
-    def coded(paths: Sequence[Path]) -> tuple[NDArray[np.int32], NDArray[np.int_]]:
-        cut = [path[:END_STEPS] + path[END_STEPS:][-END_STEPS:] for path in paths]
-        lengths = np.array([len(path) for path in cut], dtype=int)
-        table = np.full((lengths.max(initial=0), len(cut)), -1, dtype=np.int32)
-        for column, path in enumerate(cut):
-            table[: len(path), column] = [codes.setdefault(step, len(codes)) for step in path]
-        return table, lengths
-
-    (left, left_lengths), (right, right_lengths) = coded(these), coded(those)
-    # row[j] is the distance from the left steps so far to the first j right steps.
-    row = np.tile(np.arange(len(right) + 1, dtype=np.int8)[:, None, None], (1, len(these), len(those)))
-    edits = np.tile(right_lengths, (len(these), 1))
-    for length, steps in enumerate(left, 1):
-        row[1:] = np.minimum(row[:-1] + (steps[:, None] != right[:, None, :]), row[1:] + 1)
-        row[0] = length
-        for position in range(len(right)):
-            np.minimum(row[position + 1], row[position] + 1, out=row[position + 1])
-        ending = np.flatnonzero(left_lengths == length)
-        edits[ending] = row[right_lengths, ending[:, None], np.arange(len(those))]
-    distances: Floats = edits / np.maximum(np.maximum.outer(left_lengths, right_lengths), 1)
+    left, right = (
+        [path[:END_STEPS] + path[END_STEPS:][-END_STEPS:] for path in paths] for paths in (these, those)
+    )
+    distances: Floats = cdist(left, right, scorer=Levenshtein.normalized_distance, dtype=np.float64)
     return distances
 
 

@@ -33,14 +33,21 @@ class Node:
     children: dict[str, "Node"] = field(default_factory=dict)
     # Moves not yet expanded, the best-looking last.
     waiting: list[str] | None = None
+    # Whether every path below has been valued.
+    solved: bool = False
 
 
 class TreeSearch:
     def __init__(
-        self, question: Question, value: Callable[[Path], float], appeal: MoveScore, c: float, guide: Guide
+        self,
+        question: Question,
+        value: Callable[[Path], float],
+        move_score: MoveScore,
+        c: float,
+        guide: Guide,
     ) -> None:
         self.automaton, self.random = question.space.automaton, Random(question.seed)
-        self.value, self.appeal, self.c, self.guide = value, appeal, c, guide
+        self.value, self.move_score, self.c, self.guide = value, move_score, c, guide
         self.root = Node(question.done, self.automaton.follow(question.done))
         # Every whole path that was valued.
         self.found: dict[Path, float] = {}
@@ -49,16 +56,17 @@ class TreeSearch:
 
     def run(self, iterations: int, openings: Iterable[Path]) -> Path:
         """The most visited path. The search starts from the openings, so it cannot overlook them."""
-        iterations = min(iterations, ITERATIONS_PER_PATH * self.automaton.size)
         for path in openings:
             trail = [self.root]
             for step in (*path[len(self.root.prefix) :], EDGE):
                 trail.append(trail[-1].children.get(step) or self._expand(trail[-1], step))
             self._back_up(trail, path)
         work = 0
-        for _ in range(iterations):
+        for turn in range(iterations):
+            if self.root.solved and turn >= ITERATIONS_PER_PATH * self.automaton.size:
+                break
             trail = self._select()
-            path = self._roll_out(trail[-1])
+            path = trail[-1].best if trail[-1].solved else self._roll_out(trail[-1])
             self._back_up(trail, path)
             work += len(path) - len(self.root.prefix)
             if work > iterations * USUAL_LENGTH:
@@ -74,16 +82,22 @@ class TreeSearch:
 
     def _select(self) -> list[Node]:
         trail = [node := self.root]
-        while node.state is not None:
+        while node.state is not None and (node.children or not node.solved):
             if node.waiting is None:
                 advice, moves = self._advice(node.state, node.prefix), self._moves(node.state, node.prefix)
                 unseen = (step for step in moves if step not in node.children)
                 node.waiting = sorted(unseen, key=lambda step: moves[step] + advice.get(step, 0.0))
+            # A solved move has nothing more to show, and must not keep the search from the others.
+            children = [child for child in node.children.values() if node.solved or not child.solved]
             # Progressive widening: a node with many moves opens them as its visits grow.
-            if node.waiting and len(node.children) ** 2 <= 2 * node.visits:
+            if (
+                not node.solved
+                and node.waiting
+                and (not children or len(node.children) ** 2 <= 2 * node.visits)
+            ):
                 return [*trail, self._expand(node, node.waiting.pop())]
             reach, top = self.c * math.sqrt(math.log(node.visits)), -math.inf
-            for child in node.children.values():
+            for child in children:
                 bound = child.value + reach / child.visits**0.5 + child.advice / child.visits
                 if bound >= top:
                     top, node = bound, child
@@ -122,22 +136,30 @@ class TreeSearch:
         return path
 
     def _moves(self, state: int, prefix: Path) -> dict[str, float]:
-        """Each move's appeal, best first. Equals come in a random order, not the declared one."""
+        """Each move's score, best first. Equals come in a random order, not the declared one."""
         before = prefix[-1] if prefix else EDGE
         moves = self._ranked.get((state, before))
         if moves is None:
-            scored = [(self.appeal(before, step), step) for step in self.automaton.moves[state]]
+            scored = [(self.move_score(before, step), step) for step in self.automaton.moves[state]]
             if self.automaton.ends[state]:
                 scored.append((0.0, EDGE))
             scored.sort(key=lambda move: (-move[0], self.random.random()))
-            moves = self._ranked[state, before] = {step: appeal for appeal, step in scored}
+            moves = self._ranked[state, before] = {step: score for score, step in scored}
         return moves
 
     def _back_up(self, trail: list[Node], path: Path) -> None:
         if path not in self.found:
             self.found[path] = self.value(path)
         value = self.found[path]
-        for node in trail:
+        solved = True
+        for node in reversed(trail):
+            solved = node.solved = node.solved or (solved and self._is_solved(node))
             node.visits += 1
             if value > node.value:
                 node.value, node.best = value, path
+
+    def _is_solved(self, node: Node) -> bool:
+        if node.state is None or self.automaton.counts[node.state] == 1:
+            return True
+        moves = len(self.automaton.moves[node.state]) + self.automaton.ends[node.state]
+        return len(node.children) == moves and all(child.solved for child in node.children.values())
