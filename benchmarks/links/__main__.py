@@ -1,10 +1,10 @@
-"""python -m benchmarks.links [published | cold-start] prints the tables of docs/links.md."""
+"""python -m benchmarks.links [networks | cold-start] prints the tables of docs/links.md."""
 
 import argparse
 
 import numpy as np
 
-from benchmarks.links import published
+from benchmarks.links import networks
 from benchmarks.links.cold_start import KINDS, WORLDS, cold_start, neighbour
 from trodden_learners.core.run import Floats
 
@@ -18,21 +18,21 @@ def _head(*cells: str) -> None:
     _row(*["---"] * len(cells))
 
 
-def show_published(seeds: range) -> None:
-    _head("experiment", "published", "ours")
-    learned, uniform = np.mean([published.chain(seed) for seed in seeds], 0)
+def show_networks(seeds: range) -> None:
+    _head("experiment", "result")
+    learned, uniform = np.mean([networks.chain(seed) for seed in seeds], 0)
     lower = 1 - learned / uniform
-    _row("chain: mean loss is lower by", "31%", f"{1 - learned.mean() / uniform.mean():.1%}")
-    _row("chain: at the tail, at the head", "35%, 4.5%", f"{lower[-1]:.1%}, {lower[0]:.1%}")
-    rings = np.array([published.ring(seed) for seed in seeds])
+    _row("chain: learned weights lower the mean loss by", f"{1 - learned.mean() / uniform.mean():.1%}")
+    _row("chain: at the tail, at the head", f"{lower[-1]:.1%}, {lower[0]:.1%}")
+    rings = np.array([networks.ring(seed) for seed in seeds])
     first, last, _, error, reversal = rings.mean(0)
-    _row("ring: radius", "0.94 → 0.83", f"{first:.2f} → {last:.2f}, and never over {rings[:, 2].max():.2f}")
-    _row("ring: error at the end", "0.00031", f"{error:.5f} squared")
-    _row("ring: oscillation", "none", f"successive moves correlate by {reversal:.2f}")
+    _row("ring: radius", f"{first:.2f} → {last:.2f}, and never over {rings[:, 2].max():.2f}")
+    _row("ring: error at the end", f"{error:.5f} squared")
+    _row("ring: oscillation", f"successive moves correlate by {reversal:.2f}")
     for head_only, who in ((False, "every task runs on"), (True, "only the head runs on")):
-        head, *others = np.median([published.delay(seed, head_only) for seed in seeds], 0)
+        head, *others = np.median([networks.delay(seed, head_only) for seed in seeds], 0)
         steps = ", ".join(f"{each:.0f}" if np.isfinite(each) else "never" for each in others)
-        _row(f"delay at distances 1 to 4: {who}", "3, 8, 15, 24", f"{steps} (the head itself: {head:.0f})")
+        _row(f"delay at distances 1 to 4: {who}", f"{steps} (the head itself: {head:.0f})")
 
 
 def _ratio(linked: Floats, alone: Floats) -> str:
@@ -58,11 +58,11 @@ def show_cold_start(seeds: range) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.links")
-    parser.add_argument("part", choices=["published", "cold-start"])
+    parser.add_argument("part", choices=["networks", "cold-start"])
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0, help="constants were tuned on seeds from 1000")
     options = parser.parse_args()
-    show = show_published if options.part == "published" else show_cold_start
+    show = show_networks if options.part == "networks" else show_cold_start
     show(range(options.first_seed, options.first_seed + options.seeds))
 
 

@@ -10,8 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trodden_learners.auto import belief, layout
-from trodden_learners.auto import user_clusters as crowd
+from trodden_learners.auto import belief, layout, user_clusters
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
@@ -77,21 +76,11 @@ def test_older_counts_teach_about_steps():
     assert answer.estimate(answer.menu.index["browser", "parse"]).mean > 0.8
 
 
-def test_a_belief_about_a_step_can_be_shifted():
-    simulation = Simulation("auto", listed([("a",), ("b",)]))
-    model = simulation.learner.model
-    row = model.step_row("b")
-    _, variance = model.whole.step_belief(model.layout.shape, row)
-    model.whole.shift_step(model.layout.shape, row, 2.0, variance)
-    assert model.whole.step_belief(model.layout.shape, row) == pytest.approx((1.0, variance / 2))
-    assert np.diff(simulation.answer().values) > 0.05
-
-
 def test_memory_levels_off_and_new_keys_still_count(monkeypatch):
     monkeypatch.setattr(layout, "MAX_STEPS", 20)
     monkeypatch.setattr(layout, "MAX_PLAIN", 50)
     monkeypatch.setattr(context, "MAX_COLUMNS", 30)
-    monkeypatch.setattr(crowd, "MAX_USERS", 20)
+    monkeypatch.setattr(user_clusters, "MAX_USERS", 20)
     simulation, sizes = Simulation("auto", listed([("a",), ("b",)])), []
     for turn in range(1200):
         run = Run.of((f"step{turn}", f"step{turn // 2}"), turn % 3 > 0, failed_at=turn % 2 or None)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
-from benchmarks.links import cold_start, published
+from benchmarks.links import cold_start, networks
 from benchmarks.links.tasks import Task
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
@@ -57,7 +57,7 @@ def test_trust_is_where_the_loss_is_least(rows):
 @pytest.mark.parametrize(
     ("rewards", "likeness"), [([], 1), ([1, 1], 1), ([0], 0.2), ([1, 0, 0], 1.8 * 0.2**2), ([0] * 900, 0)]
 )
-def test_likeness_is_a_likelihood_ratio_that_only_adds_doubt(rewards, likeness):
+def test_likeness_is_a_likelihood_ratio_that_only_adds_variance(rewards, likeness):
     """Alone the chance is 0.5, and at the first trust it is 0.9."""
     gaps = np.full(len(rewards), np.log(9) / trust.FIRST_TRUST)
     found = trust.likeness_of(np.zeros(len(rewards)), gaps, np.array(rewards, float))
@@ -207,8 +207,8 @@ def test_a_like_neighbour_saves_regret_and_an_inverted_one_loses_its_trust(monke
     assert mean("inverted").trust < 0.4 < like.trust
 
 
-def test_the_published_ring_settles(monkeypatch):
-    monkeypatch.setattr(published, "STEPS", 300)
-    _, _, highest_radius, error, _ = published.ring(0)
+def test_a_ring_settles(monkeypatch):
+    monkeypatch.setattr(networks, "STEPS", 300)
+    _, _, highest_radius, error, _ = networks.ring(0)
     assert 0.5 < highest_radius < 1
     assert error < 0.003

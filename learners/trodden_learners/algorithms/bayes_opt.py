@@ -1,4 +1,4 @@
-"""Bayesian optimisation: a Gaussian process over paths, and an acquisition rule (Jones et al., 1998)."""
+"""Bayesian optimisation."""
 
 import heapq
 import math
@@ -46,6 +46,21 @@ def acquire(params: BayesOptParams, values: Floats, deviations: Floats) -> Float
 
 
 class BayesOpt(FittedLearner[BayesOptParams, PathProcess]):
+    """A Gaussian process judges each path by those that share its steps, and an acquisition rule picks the
+    one with most to gain (Jones, Schonlau and Welch, 1998, Efficient Global Optimization of Expensive Black-
+    Box Functions).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("bayes_opt", listed([("fetch", "llm"), ("cache", "ocr")]))
+    >>> for _ in range(20):
+    ...     simulation.report(Run.of(("fetch", "parse"), True))
+    ...     simulation.report(Run.of(("cache", "parse"), False))
+    >>> simulation.choose()
+    ('fetch', 'llm')
+    """
+
     name = "bayes_opt"
     summary = "Tries the path with most to gain, judging unrun paths by those that they resemble."
     params_type = BayesOptParams

@@ -1,4 +1,4 @@
-"""A bandit in two levels: the best family of like paths, then its best path (Pandey et al., 2007)."""
+"""A bandit in two levels."""
 
 import math
 from collections import deque
@@ -23,10 +23,27 @@ SIBLING_MARGIN = 0.3
 
 class ClusteringParams(FamilyParams):
     c: float = Field(0.3, ge=0, le=100, description="The weight of the bonus for the little-tried.")
-    patience: int = Field(3, ge=1, le=MEMORY, description="The fewest failures running that bench a family.")
+    patience: int = Field(
+        3, ge=1, le=MEMORY, description="The fewest failures running that suppress a family."
+    )
 
 
 class Clustering(FamilyLearner[ClusteringParams]):
+    """Groups paths into families by edit distance, and picks the best family and then its best path (Pandey,
+    Chakrabarti and Agarwal, 2007, Multi-armed Bandit Problems with Dependent Arms). After an unlikely streak
+    of failures it turns to the nearest sound family.
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("clustering", listed([("fetch", "llm"), ("cache", "ocr")]))
+    >>> for _ in range(20):
+    ...     simulation.report(Run.of(("fetch", "parse"), True))
+    ...     simulation.report(Run.of(("cache", "regex"), False))
+    >>> simulation.choose()
+    ('fetch', 'llm')
+    """
+
     name = "clustering"
     summary = "The best path of the best family of like paths; a sibling family when that one keeps failing."
     params_type = ClusteringParams

@@ -1,4 +1,4 @@
-"""ε-greedy: the best mean value, or with chance ε any path (Sutton and Barto, section 2.2)."""
+"""ε-greedy."""
 
 from typing import Literal, Self
 
@@ -28,6 +28,19 @@ class EpsilonParams(Params):
 
 
 class EpsilonGreedy(Learner[EpsilonParams]):
+    """The path with the best mean value, or with chance ε any path. ε falls with runs or with age (Sutton and
+    Barto, Reinforcement Learning: An Introduction, chapter 2).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("epsilon_greedy", listed([("ocr",), ("parse",)]))
+    >>> for step, worked in [("ocr", False), ("parse", True)] * 50:
+    ...     simulation.report(Run.of((step,), worked))
+    >>> simulation.answer().chances.round(3).tolist()
+    [0.075, 0.925]
+    """
+
     name = "epsilon_greedy"
     summary = "The best mean value, or with a shrinking chance any path."
     params_type = EpsilonParams

@@ -1,4 +1,4 @@
-"""A genetic algorithm whose genes are steps and whose fitness is the learned step model (Holland, 1975)."""
+"""A genetic algorithm whose genes are steps."""
 
 import heapq
 from typing import Any
@@ -19,10 +19,26 @@ class GeneticParams(Params):
     population: int = Field(48, ge=4, le=128, description="The paths in each generation.")
     generations: int = Field(20, ge=1, le=50, description="The generations bred for each answer.")
     mutation: float = Field(0.05, ge=0, le=1, description="Each step's chance of mutating.")
-    optimism: float = Field(0.7, ge=0, le=100, description="How much doubt adds to a path's fitness.")
+    optimism: float = Field(0.7, ge=0, le=100, description="The weight of the exploration bonus in fitness.")
 
 
 class Genetic(Learner[GeneticParams]):
+    """Keeps the fitter half of a population of paths, and refills it by crossover and mutation. Fitness is
+    the learned step model's upper bound (Holland, 1975, Adaptation in Natural and Artificial Systems). If the
+    first generation holds every allowed path, they are just compared.
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import PathSpace
+    >>> from trodden_learners.simulation import Simulation
+    >>> stages = [[f"{stage}{tool}" for tool in range(8)] for stage in ("fetch", "parse")]
+    >>> simulation = Simulation("genetic", PathSpace.of_stages(stages))
+    >>> for tool in [*range(8)] * 20:
+    ...     simulation.report(Run.of((f"fetch{tool}",), tool == 2))
+    ...     simulation.report(Run.of((f"parse{tool}",), tool == 5))
+    >>> simulation.choose()
+    ('fetch2', 'parse5')
+    """
+
     name = "genetic"
     summary = "Breeds paths from the fittest so far, and so finds ones that were never run."
     params_type = GeneticParams

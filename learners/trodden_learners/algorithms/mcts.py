@@ -1,4 +1,4 @@
-"""Monte Carlo tree search: select by UCB, expand, roll out on the learned step model, back up."""
+"""Monte Carlo tree search."""
 
 import heapq
 from collections.abc import Callable
@@ -19,13 +19,29 @@ SHOWN = 20
 class MctsParams(Params):
     iterations: int = Field(200, ge=1, le=2000, description="The rollouts for each answer.")
     c: float = Field(0.3, ge=0, le=100, description="The weight of UCB's bonus within the tree.")
-    optimism: float = Field(0.7, ge=0, le=100, description="How much doubt adds to a path's value.")
+    optimism: float = Field(
+        0.7, ge=0, le=100, description="The weight of the exploration bonus in a path's value."
+    )
 
 
 P = TypeVar("P", bound=MctsParams)
 
 
 class Mcts(Learner[P]):
+    """Selects by UCB, expands, rolls out on the learned step model, and backs up the best value. So it can
+    join steps that never ran together (Kocsis and Szepesvári, 2006, Bandit Based Monte-Carlo Planning).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import PathSpace
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("mcts", PathSpace.of_stages([["fetch", "cache"], ["ocr", "parse"]]))
+    >>> for _ in range(20):
+    ...     simulation.report(Run.of(("fetch", "ocr"), False, failed_at=1))
+    ...     simulation.report(Run.of(("cache", "parse"), False, failed_at=0))
+    >>> simulation.choose()
+    ('fetch', 'parse')
+    """
+
     name = "mcts"
     summary = "Searches the tree of paths on a model of the steps, and so finds ones that were never run."
     params_type: ClassVar[type[Params]] = MctsParams

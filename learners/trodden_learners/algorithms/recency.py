@@ -1,4 +1,4 @@
-"""Success weighted by λ^age. As a path's evidence fades, hope takes over and it is tried again."""
+"""Counts that fade with age, and the learner that goes by them alone."""
 
 from abc import abstractmethod
 from typing import Literal, TypeVar
@@ -90,6 +90,20 @@ class FadingLearner(Learner[P]):
 
 
 class Recency(FadingLearner[RecencyParams]):
+    """The best reward, weighted by λ^age. One imagined success never fades, so a path whose record has faded
+    is tried again. It is greedy on the recency-weighted average with an optimistic prior (Sutton and Barto,
+    Reinforcement Learning: An Introduction, chapter 2).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("recency", listed([("ocr",), ("parse",)]))
+    >>> for step, worked in [("ocr", True)] * 100 + [("ocr", False), ("parse", True)] * 5:
+    ...     simulation.report(Run.of((step,), worked))
+    >>> simulation.choose()
+    ('parse',)
+    """
+
     name = "recency"
     summary = "The best recent record; stale paths are tried again."
     params_type = RecencyParams

@@ -1,4 +1,4 @@
-"""Thompson sampling: the highest draw from Beta(successes + 1, failures + 1) (Thompson, 1933)."""
+"""Thompson sampling."""
 
 import numpy as np
 from pydantic import Field
@@ -29,6 +29,19 @@ def chances_of_best(alpha: Floats, beta: Floats, penalties: Floats, rng: np.rand
 
 
 class Thompson(Learner[ThompsonParams]):
+    """The highest draw from each path's Beta(successes + 1, failures + 1) (Thompson, 1933, On the Likelihood
+    that One Unknown Probability Exceeds Another in View of the Evidence of Two Samples).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("thompson", listed([("ocr",), ("parse",)]))
+    >>> for step, worked in [("ocr", True), ("parse", True), ("parse", True)]:
+    ...     simulation.report(Run.of((step,), worked))
+    >>> simulation.answer().chances.round(1).tolist()
+    [0.4, 0.6]
+    """
+
     name = "thompson"
     summary = "Each path as often as it is likely to be the best."
     params_type = ThompsonParams

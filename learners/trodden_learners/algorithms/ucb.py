@@ -1,4 +1,4 @@
-"""UCB1: the highest mean + C × √(ln N ÷ n) (Auer, Cesa-Bianchi and Fischer, 2002)."""
+"""UCB1."""
 
 import math
 
@@ -28,15 +28,28 @@ def ucb_answer(menu: Menu, runs: Floats, reward: Floats, penalties: Floats, tota
         if not runs[position]:
             return "untried paths go first"
         if values[position] >= values[runs > 0].max():
-            return "it has the best average, even allowing for the doubt about the others"
+            return "it has the best average, even with a bonus for the less tried"
         return "it has been tried too little to rule out that it is the best"
 
     return Answer(menu, share_best(upper_bounds(values, runs, total, c)), values, reason)
 
 
 class Ucb(Learner[UcbParams]):
+    """The highest mean + c × √(ln N ÷ n), so a little-tried path gets its turn (Auer, Cesa-Bianchi and
+    Fischer, 2002, Finite-time Analysis of the Multiarmed Bandit Problem).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("ucb", listed([("ocr",), ("parse",)]))
+    >>> for step, worked in [("ocr", True), ("ocr", False)] + [("parse", True)] * 200:
+    ...     simulation.report(Run.of((step,), worked))
+    >>> simulation.choose()
+    ('ocr',)
+    """
+
     name = "ucb"
-    summary = "The highest mean value plus a bonus for doubt; untried paths first."
+    summary = "The highest mean value plus an exploration bonus; untried paths first."
     params_type = UcbParams
 
     def answer(self, question: Question) -> Answer:

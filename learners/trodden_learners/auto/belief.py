@@ -64,7 +64,7 @@ class Belief(Saved):
         if len(self.core) < CORE_SIZE:
             outside = weights[(self.place[weights] < 0) & (self.prior[weights] > SLIGHT)]
             if len(outside):
-                self._seat(np.concatenate((self.core, outside))[:CORE_SIZE])
+                self._set_core(np.concatenate((self.core, outside))[:CORE_SIZE])
         # The spare last column takes the weights that are outside the core.
         inside = np.zeros((len(design), len(self.core) + 1))
         inside[:, self.place[weights]] = design
@@ -150,12 +150,12 @@ class Belief(Saved):
         merit[self.core] = merit[self.core] * TENURE + 1e-9
         chosen = np.argpartition(merit, -CORE_SIZE)[-CORE_SIZE:]
         if (self.place[chosen] < 0).any():
-            self._seat(np.sort(chosen))
+            self._set_core(np.sort(chosen))
 
     def reset(self, weights: Ints, prior: Floats | float) -> None:
         """Forget all about the weights."""
         if (self.place[weights] >= 0).any():
-            self._seat(np.setdiff1d(self.core, weights))
+            self._set_core(np.setdiff1d(self.core, weights))
         self.mean[weights] = self.exposure[weights] = 0
         self.prior[weights] = self.loose[weights] = prior
 
@@ -169,7 +169,7 @@ class Belief(Saved):
         self.core = positions[self.core]
         self.core_version += 1
 
-    def _seat(self, core: Ints) -> None:
+    def _set_core(self, core: Ints) -> None:
         places = self.place[core]
         stays = places >= 0
         padded = np.zeros((len(self.core) + 1,) * 2)

@@ -21,7 +21,7 @@ LEAST_SUPPORT = 3.0
 def learned(model: Model, context: Floats) -> dict[str, Any]:
     failures = model.named + model.unnamed
     risks = model.named / failures if model.uses_risks else 0.0
-    crowd = model.crowd.weight
+    like_users = model.user_clusters.weight
     view = model.risks if risks >= 0.5 else model.graded or model.whole
     mean, deviation = view.belief.mean, np.sqrt(view.belief.variances())
     clear = np.where(np.abs(mean) > np.maximum(LEAST_EFFECT, LEAST_DEVIATIONS * deviation), mean, 0)
@@ -29,9 +29,9 @@ def learned(model: Model, context: Floats) -> dict[str, Any]:
     grid = clear[: shape.cells].reshape(shape.rows, -1)
     return {
         "views": {
-            "steps_as_risks": risks * (1 - crowd),
-            "whole_runs": (1 - risks) * (1 - crowd),
-            "like_users": crowd,
+            "steps_as_risks": risks * (1 - like_users),
+            "whole_runs": (1 - risks) * (1 - like_users),
+            "like_users": like_users,
         },
         "risky_steps": _risky_steps(model, view, context),
         "clashes": _clashes(model, clear[shape.cells :]),
@@ -42,7 +42,7 @@ def learned(model: Model, context: Floats) -> dict[str, Any]:
                 for step, row in model.layout.steps.numbers.items()
             ]
         ),
-        "user_kinds": model.crowd.kind_sizes() if crowd > 0.5 else [],
+        "user_kinds": model.user_clusters.kind_sizes() if like_users > 0.5 else [],
     }
 
 

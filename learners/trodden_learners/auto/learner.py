@@ -5,11 +5,12 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
-from trodden_learners.auto.adviser import Adviser
+from trodden_learners.auto.design import MenuDesign
+from trodden_learners.auto.external_prior import ExternalPrior
 from trodden_learners.auto.insight import learned
-from trodden_learners.auto.model import Forecast, Model
-from trodden_learners.auto.plan import Plan
+from trodden_learners.auto.model import LogOdds, Model
 from trodden_learners.auto.policy import chances_of
 from trodden_learners.auto.priming import prime
 from trodden_learners.auto.search import search
@@ -19,14 +20,26 @@ from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import Menu
 
-REMEMBERED_PLANS = 4
-# A path that has never run is hoped to cost this share of what is expected.
-HOPED_COST = 0.5
+REMEMBERED_DESIGNS = 4
+# To encourage a try, a path that has never run is charged this share of its expected cost.
+UNRUN_COST = 0.5
 
 
 class Auto(Learner[Params]):
     """Bayesian logistic models of steps, pairs, paths, context and users, whose priors are learned from the
-    task itself, under a softened upper confidence bound. See docs/auto.md."""
+    task itself. It chooses by a softened upper confidence bound, after MOSS (Audibert and Bubeck, 2009,
+    Minimax Policies for Adversarial and Stochastic Bandits). See docs/auto.md.
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import PathSpace
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("auto", PathSpace.of_stages([["fetch", "cache"], ["ocr", "parse"]]))
+    >>> for _ in range(20):
+    ...     simulation.report(Run.of(("fetch", "ocr"), False, failed_at=1))
+    ...     simulation.report(Run.of(("cache", "parse"), False, failed_at=0))
+    >>> simulation.choose()
+    ('fetch', 'parse')
+    """
 
     name = "auto"
     summary = (
@@ -39,12 +52,12 @@ class Auto(Learner[Params]):
         super().__init__(evidence, params)
         self.model = Model()
         # Set for a task that has links.
-        self.transfer_prior: Adviser | None = None
-        self._plans: dict[tuple[Menu, int], Plan] = {}
+        self.transfer_prior: ExternalPrior | None = None
+        self._designs: LRUCache[tuple[Menu, int], MenuDesign] = LRUCache(REMEMBERED_DESIGNS)
 
     @property
     def nbytes(self) -> int:
-        return super().nbytes + sum(plan.nbytes for plan in self._plans.values())
+        return super().nbytes + sum(design.nbytes for design in self._designs.values())
 
     def prime(self, older: Evidence) -> None:
         prime(self.model, older)
@@ -56,20 +69,20 @@ class Auto(Learner[Params]):
         model, user, done = self.model, question.user, len(question.done)
         context = model.layout.encoder.encode(question.context, user)
         if (menu := question.space.menu) is not None:
-            plan = self._plan(menu, done)
+            design = self._design(menu, done)
         else:
             menu = search(model, self.evidence, question, context)
             if self.transfer_prior:
                 menu = Menu([*menu.paths, *self.transfer_prior.favourites(self.evidence, question)])
-            plan = Plan(menu.paths, done)
-        forecast, credit = model.forecast(plan, context, user), None
+            design = MenuDesign(menu.paths, done)
+        forecast, credit = model.forecast(design, context, user), None
         if self.transfer_prior:
-            forecast, credit = self.transfer_prior.blend(model, plan, question, context, forecast, True)
+            forecast, credit = self.transfer_prior.blend(model, design, question, context, forecast, True)
         values = forecast.mean()
         charged = self.evidence.charges
-        hoped_penalties: Floats | None = None
+        optimistic_penalties: Floats | None = None
         if charged:
-            penalties, hoped_penalties = self._penalties(plan)
+            penalties, optimistic_penalties = self._penalties(design)
             values -= penalties
 
         def record(at: int) -> Hashable | None:
@@ -79,10 +92,10 @@ class Auto(Learner[Params]):
                 return None
             return tally.runs, round(tally.reward, 9), charged and round(float(penalties[at]), 9)
 
-        chances = chances_of(forecast, hoped_penalties, model.runs, model.unknowns, record)
-        success = model.forecast(plan, context, user, reward=False) if model.graded else forecast
+        chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
+        success = model.forecast(design, context, user, reward=False) if model.graded else forecast
         if self.transfer_prior and model.graded:
-            success = self.transfer_prior.blend(model, plan, question, context, success, False)[0]
+            success = self.transfer_prior.blend(model, design, question, context, success, False)[0]
         runs = model.runs
 
         def reason(at: int) -> str:
@@ -110,26 +123,24 @@ class Auto(Learner[Params]):
         return super().insight(question) | learned(self.model, context)
 
     def restore(self) -> None:
-        self._plans = {}
+        self._designs.clear()
 
-    def _plan(self, menu: Menu, done: int) -> Plan:
-        plan = self._plans.pop((menu, done), None) or Plan(menu.paths, done)
-        if len(self._plans) >= REMEMBERED_PLANS:
-            del self._plans[next(iter(self._plans))]
-        self._plans[menu, done] = plan
-        return plan
+    def _design(self, menu: Menu, done: int) -> MenuDesign:
+        if (design := self._designs.get((menu, done))) is None:
+            design = self._designs[menu, done] = MenuDesign(menu.paths, done)
+        return design
 
-    def _penalties(self, plan: Plan) -> tuple[Floats, Floats]:
-        """What each path is expected to be charged, and what it may be hoped to be."""
+    def _penalties(self, design: MenuDesign) -> tuple[Floats, Floats]:
+        """What each path is expected to be charged, and what it is charged when exploring."""
         evidence = self.evidence
-        if plan.charges is None or plan.charges[0] != evidence.version:
-            penalties = evidence.penalties(plan.paths, plan.done)
-            unrun = np.array([path not in evidence.paths for path in plan.paths])
-            plan.charges = (evidence.version, penalties, np.where(unrun, HOPED_COST * penalties, penalties))
-        return plan.charges[1:]
+        if design.charges is None or design.charges[0] != evidence.version:
+            penalties = evidence.penalties(design.paths, design.done)
+            unrun = np.array([path not in evidence.paths for path in design.paths])
+            design.charges = (evidence.version, penalties, np.where(unrun, UNRUN_COST * penalties, penalties))
+        return design.charges[1:]
 
 
-def _estimate(forecast: Forecast, at: int) -> Estimate:
+def _estimate(forecast: LogOdds, at: int) -> Estimate:
     centre, variance = forecast.centre.item(at), forecast.variance.item(at)
     reach = Z95 * math.sqrt(variance)
     mean = 0.5 + 0.5 * math.tanh(0.5 * centre / math.sqrt(1 + math.pi / 8 * variance))

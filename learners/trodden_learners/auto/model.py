@@ -9,24 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trodden_learners.auto.design import MenuDesign, pairs_of, summed, whole_members
 from trodden_learners.auto.layout import RESUMED, SHARED, Layout
-from trodden_learners.auto.plan import Plan, pairs_of, summed, whole_members
-from trodden_learners.auto.user_clusters import Crowd
-from trodden_learners.auto.view import MAX_LOG_ODDS, Situation, View
-from trodden_learners.core.run import EDGE, Context, Floats, Path, Run
+from trodden_learners.auto.user_clusters import UserClusters
+from trodden_learners.auto.view import MAX_LOG_ODDS, SparseContext, View
+from trodden_learners.core.run import Context, Floats, Path, Run
 from trodden_learners.core.saved import Saved
 
 RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.4
-# A view rests, and costs nothing, while the other has had this many failures in a row.
-REST_AFTER = 12
-LINKS_AT_ONCE = 8
+# A view is paused, and costs nothing, while the other has had this many failures in a row.
+PAUSE_AFTER = 12
+TRANSITIONS_AT_ONCE = 8
 REVIEW_EVERY = 32
 # What there is to find out about a path, once users are taken by kind.
 UNKNOWNS_PER_PATH = 8
 LEAST_WEIGHT = 0.05
 
 
-class Forecast(NamedTuple):
+class LogOdds(NamedTuple):
     """For each path, the mean and variance of the log-odds."""
 
     centre: Floats
@@ -37,12 +37,12 @@ class Forecast(NamedTuple):
 
 
 class Units(NamedTuple):
-    """Where a run's effects are kept: the whole run's rows and plain weights, and those of each link."""
+    """Where a run's effects are kept: the rows and plain weights of the whole, and of each transition."""
 
     rows: list[int]
     plain: list[int]
-    links: list[tuple[int, int]]
-    at: Situation
+    transitions: list[tuple[int, int]]
+    at: SparseContext
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -55,7 +55,7 @@ class Model(Saved):
         "risks": View,
         "whole": View,
         "graded": View | None,
-        "crowd": Crowd,
+        "crowd": UserClusters,
         "runs": int,
         "reviewed": int,
         "named": float,
@@ -64,6 +64,7 @@ class Model(Saved):
         "streak": int,
         "rests": str,
     }
+    renamed = {"crowd": "user_clusters", "rests": "paused"}
 
     def __init__(self) -> None:
         self.layout = Layout()
@@ -71,7 +72,7 @@ class Model(Saved):
         self.whole = View(WHOLE_OFFSET, self.layout)
         # As `whole`, for rewards. The two are one until a reward differs from its run's success.
         self.graded: View | None = None
-        self.crowd = Crowd()
+        self.user_clusters = UserClusters()
         self.runs = self.reviewed = 0
         # Fading counts of the failures that named a step and that did not.
         self.named = self.unnamed = 0.0
@@ -79,7 +80,7 @@ class Model(Saved):
         self.resumed = False
         # Positive while failures name their steps, negative while they do not.
         self.streak = 0
-        self.rests = ""
+        self.paused = ""
 
     def restore(self) -> None:
         shape = self.layout.shape
@@ -94,11 +95,11 @@ class Model(Saved):
 
     @property
     def uses_risks(self) -> bool:
-        return self.named > 0 and self.rests != "risks"
+        return self.named > 0 and self.paused != "risks"
 
     @property
     def uses_whole(self) -> bool:
-        return not (self.uses_risks and (self.rests == "whole" or not self.unnamed))
+        return not (self.uses_risks and (self.paused == "whole" or not self.unnamed))
 
     def learn(self, run: Run) -> None:
         if run.done and run.done >= len(run.path):
@@ -108,13 +109,13 @@ class Model(Saved):
             self._count_failure(failed_at is not None)
         if self.graded is None and failed_at is None and run.reward != run.success:
             self.graded = self.whole.for_rewards()
-        with_whole = self.rests != "whole" or self.graded is not None
-        pairs = pairs_of(run.path, run.done) if self.rests != "risks" else []
+        with_whole = self.paused != "whole" or self.graded is not None
+        pairs = pairs_of(run.path, run.done) if self.paused != "risks" else []
         units = self.admit(run.path, run.done, with_whole, pairs, run.context, run.user)
         if run.user is not None and not run.done:
-            self.crowd.learn(run.user, run.path, run.reward, lambda: self._guess(units))
-        rows, plain, links, at = units
-        self._learn_links(links, None if failed_at is None else failed_at - run.done, at)
+            self.user_clusters.learn(run.user, run.path, run.reward, lambda: self._guess(units))
+        rows, plain, transitions, at = units
+        self._learn_transitions(transitions, None if failed_at is None else failed_at - run.done, at)
         if with_whole and failed_at is None:
             self.resumed = self.resumed or run.done > 0
             self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at)
@@ -128,11 +129,11 @@ class Model(Saved):
 
     def _guess(self, units: Units) -> float:
         """The reward expected of a run, roughly."""
-        rows, plain, links, at = units
+        rows, plain, transitions, at = units
         shape, reward = self.layout.shape, 1.0
-        if self.uses_risks and links:
+        if self.uses_risks and transitions:
             steps, pairs = self.risks.guess(
-                shape, [SHARED, *(r for r, _ in links)], [p for _, p in links], at
+                shape, [SHARED, *(r for r, _ in transitions)], [p for _, p in transitions], at
             )
             reward = math.prod(logistic(steps[1:] + pairs + (steps[0] + self.risks.offset)).tolist())
         if judge := self.valuer:
@@ -143,8 +144,8 @@ class Model(Saved):
     def _count_failure(self, named: bool) -> None:
         self.named, self.unnamed = self.named * 0.99 + named, self.unnamed * 0.99 + (not named)
         self.streak = max(self.streak, 0) + 1 if named else min(self.streak, 0) - 1
-        resting, other = ("whole", self.unnamed) if named else ("risks", self.named)
-        self.rests = resting if abs(self.streak) >= REST_AFTER and other < 0.05 else ""
+        idle, other = ("whole", self.unnamed) if named else ("risks", self.named)
+        self.paused = idle if abs(self.streak) >= PAUSE_AFTER and other < 0.05 else ""
 
     def admit(
         self,
@@ -161,7 +162,7 @@ class Model(Saved):
         new_columns: list[int] = []
         new_plain: list[int] = []
         step, unit = layout.steps.use, layout.plain.use
-        links = [(step(pair[1], new_rows), unit(pair, new_plain)) for pair in pairs]
+        transitions = [(step(pair[1], new_rows), unit(pair, new_plain)) for pair in pairs]
         rows, plain = [SHARED, RESUMED] if done else [SHARED], []
         if with_whole:
             steps, keys = whole_members(path)
@@ -178,36 +179,36 @@ class Model(Saved):
             for view in self.views:
                 view.renew(layout, before, new_rows, columns, new_plain)
         present = row.nonzero()[0]
-        return Units(rows, plain, links, Situation(present, row[present]))
+        return Units(rows, plain, transitions, SparseContext(present, row[present]))
 
-    def _learn_links(self, links: list[tuple[int, int]], failed_at: int | None, at: Situation) -> None:
+    def _learn_transitions(
+        self, transitions: list[tuple[int, int]], failed_at: int | None, at: SparseContext
+    ) -> None:
         rows, plain = [SHARED], []
-        last = len(links) - 1 if failed_at is None else failed_at
-        for position, (row, pair) in enumerate(links[: last + 1]):
+        last = len(transitions) - 1 if failed_at is None else failed_at
+        for position, (row, pair) in enumerate(transitions[: last + 1]):
             rows.append(row)
             plain.append(pair)
-            if position == last or len(plain) == LINKS_AT_ONCE or links[position + 1][0] in rows:
+            if position == last or len(plain) == TRANSITIONS_AT_ONCE or transitions[position + 1][0] in rows:
                 outcomes = [1.0] * (len(plain) - 1) + [float(position != failed_at)]
                 self.risks.learn(self.layout.shape, rows, plain, outcomes, at)
                 rows, plain = [SHARED], []
 
     def review(self) -> None:
-        groups, resting = self.layout.groups(), {"risks": self.risks, "whole": self.whole}.get(self.rests)
+        groups, idle = self.layout.groups(), {"risks": self.risks, "whole": self.whole}.get(self.paused)
         for view in self.views:
-            if view is not resting or (view is self.whole and self.graded):
+            if view is not idle or (view is self.whole and self.graded):
                 view.review(self.layout, groups, self.runs - self.reviewed)
         self.reviewed = self.runs
-
-    def step_row(self, step: str) -> int:
-        """The row by which a view's `step_belief` and `shift_step` know a step. It is made if need be."""
-        return self.admit((), 0, False, [(EDGE, step)], {}, None).links[0][0]
 
     @property
     def unknowns(self) -> float:
         unknowns = (self.risks if self.named > self.unnamed else self.graded or self.whole).unknowns
-        if weight := self.crowd.weight:
+        if weight := self.user_clusters.weight:
             # Users of a kind find things out for each other.
-            return float(unknowns ** (1 - weight) * (UNKNOWNS_PER_PATH * self.crowd.paths.end) ** weight)
+            return float(
+                unknowns ** (1 - weight) * (UNKNOWNS_PER_PATH * self.user_clusters.paths.end) ** weight
+            )
         return unknowns
 
     @property
@@ -215,33 +216,33 @@ class Model(Saved):
         """The view that says what a run is worth once it is past its steps, if any does."""
         return self.graded or (self.whole if self.uses_whole else None)
 
-    def forecast(self, plan: Plan, context: Floats, user: str | None, reward: bool = True) -> Forecast:
+    def forecast(self, design: MenuDesign, context: Floats, user: str | None, reward: bool = True) -> LogOdds:
         """The reward of each path, or else its chance of success."""
         judge = self.valuer if reward else self.whole if self.uses_whole else None
-        centre, variance = self._weigh(plan, context, judge)
-        weight = self.crowd.weight
-        if user is not None and weight > LEAST_WEIGHT and not plan.done and (reward or not self.graded):
-            known, mean, spread = self.crowd.weigh(user, plan.paths)
-            doubt = spread / (mean * (1 - mean)) ** 2
-            log_odds = np.log(mean / (1 - mean)) * np.sqrt(1 + np.pi / 8 * doubt)
+        centre, variance = self._weigh(design, context, judge)
+        weight = self.user_clusters.weight
+        if user is not None and weight > LEAST_WEIGHT and not design.done and (reward or not self.graded):
+            known, mean, reward_variance = self.user_clusters.weigh(user, design.paths)
+            spread = reward_variance / (mean * (1 - mean)) ** 2
+            log_odds = np.log(mean / (1 - mean)) * np.sqrt(1 + np.pi / 8 * spread)
             centre[known] += weight * (log_odds - centre[known])
-            variance[known] += weight * (doubt - variance[known])
-        return Forecast(centre, variance)
+            variance[known] += weight * (spread - variance[known])
+        return LogOdds(centre, variance)
 
-    def _weigh(self, plan: Plan, context: Floats, judge: View | None) -> Forecast:
-        resumed = self.resumed and plan.done > 0
+    def _weigh(self, design: MenuDesign, context: Floats, judge: View | None) -> LogOdds:
+        resumed = self.resumed and design.done > 0
         if judge and not self.uses_risks:
-            return Forecast(*plan.wholes(resumed).weigh(judge, self.layout, context))
+            return LogOdds(*design.wholes(resumed).weigh(judge, self.layout, context))
         # Logs of chances add up along a path, and so, to first order, do their variances.
-        sums, owner, link = plan.links
-        logs, doubts = _log_chance(*sums.weigh(self.risks, self.layout, context))
-        log = summed(owner, logs[link], len(plan.paths))
-        doubt = summed(owner, doubts[link], len(plan.paths))
+        sums, owner, transition = design.transitions
+        logs, spreads = _log_chance(*sums.weigh(self.risks, self.layout, context))
+        log = summed(owner, logs[transition], len(design.paths))
+        spread = summed(owner, spreads[transition], len(design.paths))
         if judge:
-            logs, doubts = _log_chance(*plan.wholes(resumed).weigh(judge, self.layout, context))
-            log, doubt = log + logs, doubt + doubts
+            logs, spreads = _log_chance(*design.wholes(resumed).weigh(judge, self.layout, context))
+            log, spread = log + logs, spread + spreads
         miss = np.maximum(-np.expm1(log), math.exp(-MAX_LOG_ODDS))
-        return Forecast(log - np.log(miss), doubt / (miss * miss) + 1e-6)
+        return LogOdds(log - np.log(miss), spread / (miss * miss) + 1e-6)
 
 
 def _log_chance(centre: Floats, variance: Floats) -> tuple[Floats, Floats]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from trodden_learners.auto.model import Forecast
+from trodden_learners.auto.model import LogOdds
 from trodden_learners.core.run import Floats
 
 # A task is expected to go on for as many runs as it has had, and this many more.
 HORIZON = 1500
-HOPE, LEAST_HOPE = 0.8, 0.2
+BONUS, LEAST_BONUS = 0.8, 0.2
 # These three are in standard deviations of the gap to the favourite.
 SOFTNESS, PLAUSIBLE, TIE = 0.05, 2.0, 0.4
 # The share kept for plausible alternatives, so that the log can say what they would have earned.
@@ -17,26 +17,26 @@ SPARE = 0.01
 
 
 def chances_of(
-    forecast: Forecast,
+    forecast: LogOdds,
     penalties: Floats | None,
     runs: int,
     unknowns: float,
     record: Callable[[int], Hashable | None],
 ) -> Floats:
-    """The benefit of the doubt follows MOSS (Audibert and Bubeck, 2009): it grows with the runs to come for
+    """The exploration bonus follows MOSS (Audibert and Bubeck, 2009): it grows with the runs to come for
     each thing unknown, and shrinks with the runs that a path's forecast is worth already."""
     centre, variance = forecast
     # Chances are kept as 2p − 1, the tanh of half the log-odds, which saves a third of the arithmetic.
     half = 0.5 * centre
     likely = np.tanh(half)
     worth_knowing = (HORIZON + runs) / (4 * unknowns) * variance * (1 - likely * likely)
-    half_deviations = np.sqrt(LEAST_HOPE + np.log1p(worth_knowing)) * (HOPE / 2)
-    hoped = np.tanh(half + half_deviations * np.sqrt(variance))
-    double_spread = (hoped - likely) / half_deviations + 4e-6
+    half_deviations = np.sqrt(LEAST_BONUS + np.log1p(worth_knowing)) * (BONUS / 2)
+    upper = np.tanh(half + half_deviations * np.sqrt(variance))
+    double_spread = (upper - likely) / half_deviations + 4e-6
     if penalties is not None:
-        hoped -= 2 * penalties
-    best = hoped.argmax()
-    behind = (hoped[best] - hoped) / np.hypot(double_spread, double_spread[best])
+        upper -= 2 * penalties
+    best = upper.argmax()
+    behind = (upper[best] - upper) / np.hypot(double_spread, double_spread[best])
     behind *= 4 * behind
     _level_ties(behind, record)
     chances: Floats = np.exp(behind * (-0.5 / SOFTNESS**2))

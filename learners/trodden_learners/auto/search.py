@@ -17,7 +17,7 @@ from trodden_learners.core.space import Menu
 LATEST, IMAGINED, VARIANTS, RANDOM = 64, 4, 128, 4
 # Each search visits every move, so an intricate space gets fewer.
 MOVES_IN_ALL = 2000
-HOPE = 1.0
+BONUS_DEVIATIONS = 1.0
 # How the log of a chance moves with its log-odds, for a path that works three times in four.
 WHOLE_SLOPE = 0.25
 
@@ -30,7 +30,7 @@ def search(model: Model, evidence: Evidence, question: Question, context: Floats
     searches = min(IMAGINED, MOVES_IN_ALL // max(sum(map(len, automaton.moves)), 1))
     scorer = _Scorer(model, evidence, question, context)
     best = scorer.best(0.0, by_lot=False)
-    imagined = [scorer.best(HOPE, by_lot=draw > 0) for draw in range(searches)]
+    imagined = [scorer.best(BONUS_DEVIATIONS, by_lot=draw > 0) for draw in range(searches)]
     variants = list(_variants(automaton, best, len(question.done)))
     if len(variants) > VARIANTS:
         variants = [variants[at] for at in rng.choice(len(variants), VARIANTS, replace=False)]

@@ -61,9 +61,9 @@ def shrink(
     fit = SCALES[:, None] * (0.5 * pull * pull) / spread
     fit = np.exp(np.maximum(fit - fit[-1], -200)) / np.sqrt(spread)
     by_pattern = np.log(PATTERNS.dot(fit))
-    odds = np.array([np.bincount(groups, row, len(expected)) for row in by_pattern])
-    odds = odds + np.log(expected.T + 1e-300)
-    chances = np.exp(odds - odds.max(0))
+    logs = np.array([np.bincount(groups, row, len(expected)) for row in by_pattern])
+    logs = logs + np.log(expected.T + 1e-300)
+    chances = np.exp(logs - logs.max(0))
     chances /= chances.sum(0)
     _couple(chances[:, first_twin:], expected[first_twin:, 0])
     shares = PATTERNS.T.dot(chances)

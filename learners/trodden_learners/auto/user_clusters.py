@@ -15,8 +15,8 @@ MAX_USERS = 1024
 MAX_PATHS = 32
 # Several sortings of the users are kept, since any one of them may be unlucky.
 SORTINGS, KINDS = 3, 6
-# A kind takes after the whole crowd, and a user after the kind, on the strength of so many runs.
-CROWD_RUNS, KIND_RUNS = 2.5, 40.0
+# A kind takes after all users, and a user after the kind, on the strength of so many runs.
+POPULATION_RUNS, KIND_RUNS = 2.5, 40.0
 NEW_KIND = 0.2
 # The view's record against the others' fades, and is capped so that it can turn.
 RECORD_FADE, MAX_LEAD = 0.998, 8.0
@@ -32,7 +32,7 @@ def _log_gamma(x: Floats) -> Floats:
     return (x - 0.5) * np.log(x) + 1 / (12 * x + 0.7)
 
 
-class Crowd(Saved):
+class UserClusters(Saved):
     """A mixture of Beta-Bernoulli kinds. Each run sorts its user afresh, by collapsed Gibbs sampling."""
 
     stored = {
@@ -99,7 +99,7 @@ class Crowd(Saved):
         self.lead = min(max(self.lead * RECORD_FADE + gain, -MAX_LEAD), MAX_LEAD)
 
     def weigh(self, user: str, paths: Sequence[Path]) -> tuple[np.ndarray, Floats, Floats]:
-        """The positions of the paths that the crowd knows, with the mean and variance of their rewards."""
+        """The positions of the paths that users have run, with the mean and variance of their rewards."""
         if (number := self.users.numbers.get(user)) is None:
             counts, shares = self._kind_priors(self.pooled), self._usual_shares()
         else:
@@ -122,9 +122,9 @@ class Crowd(Saved):
         """The Beta parameters of a newcomer to each kind."""
         # Each kind has one vote on what a path is usually like, however often it has run it.
         runs = pooled[:, :1] + pooled[:, 1:]
-        votes = (pooled / (runs + CROWD_RUNS)).sum(0)
+        votes = (pooled / (runs + POPULATION_RUNS)).sum(0)
         votes += SORTINGS * 2 * (votes.sum(1, keepdims=True) + 3) / (votes.sum() + 6)
-        counts: Floats = pooled + votes * (CROWD_RUNS / (votes[0] + votes[1]))
+        counts: Floats = pooled + votes * (POPULATION_RUNS / (votes[0] + votes[1]))
         counts *= KIND_RUNS / (KIND_RUNS + runs)
         return counts
 
@@ -140,12 +140,12 @@ class Crowd(Saved):
         counts[:, :, 2] = counts[:, :, 0] + counts[:, :, 1]
         terms = _log_gamma(counts).sum(3).dot((1.0, 1.0, -1.0))
         fit = (terms[1] - terms[0]).reshape(SORTINGS, KINDS)
-        odds = np.exp(fit - fit.max(1, keepdims=True)) * (self.sizes + NEW_KIND).reshape(SORTINGS, KINDS)
-        odds /= odds.sum(1, keepdims=True)
-        self.shares[number] = odds.ravel() / SORTINGS
+        chances = np.exp(fit - fit.max(1, keepdims=True)) * (self.sizes + NEW_KIND).reshape(SORTINGS, KINDS)
+        chances /= chances.sum(1, keepdims=True)
+        self.shares[number] = chances.ravel() / SORTINGS
         # Irrational strides stand in for chance, so that the same runs always give the same state.
         drawn = (self.runs * GOLDEN * _PHASES) % 1
-        self.kinds[number] = _FIRST_KIND + (odds.cumsum(1)[:, :-1] < drawn[:, None]).sum(1)
+        self.kinds[number] = _FIRST_KIND + (chances.cumsum(1)[:, :-1] < drawn[:, None]).sum(1)
 
     def _admit(self, user: str, path: Path) -> tuple[int, int]:
         new_user: list[int] = []

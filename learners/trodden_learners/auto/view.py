@@ -21,7 +21,7 @@ from trodden_learners.auto.layout import (
 )
 from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Saved
-from trodden_learners.features.encoder import ALWAYS, LATELY, Column
+from trodden_learners.features.encoder import LATELY, Column
 
 # Evidence fades by a factor of e over this many runs.
 MEMORY = 10_000
@@ -31,14 +31,14 @@ SPELL = 400
 JUMP = 2.0
 ALARM = 8.5
 ALARM_VARIANCE = 3.0
-# The doubt that an alarm leaves fades over this many runs.
+# The variance that an alarm leaves fades over this many runs.
 WARINESS = 1000
 NEW_KEY_VARIANCE = 0.01
 LEAST_DISPERSION = 0.02
 MAX_LOG_ODDS = 12.0
 
 
-class Situation(NamedTuple):
+class SparseContext(NamedTuple):
     """The columns of the context that are not zero."""
 
     columns: Ints
@@ -73,7 +73,7 @@ class View(Saved):
         self.unknowns = 1.0
         self.review(layout, layout.groups(), 0)
 
-    def look(self, shape: Shape, rows: list[int], plain: list[int], sums: int, at: Situation) -> Look:
+    def look(self, shape: Shape, rows: list[int], plain: list[int], sums: int, at: SparseContext) -> Look:
         """One sum of all the units; or several, each of the first row, a row and a plain weight."""
         cells = (np.array(rows)[:, None] * shape.columns + at.columns).ravel()
         weights = np.concatenate((cells, np.array(plain, np.intp) + shape.cells))
@@ -86,9 +86,9 @@ class View(Saved):
         return self.belief.look(weights, design)
 
     def learn(
-        self, shape: Shape, rows: list[int], plain: list[int], outcomes: Sequence[float], at: Situation
-    ) -> float:
-        """Take in an outcome for each sum, by matching moments. Returns the chance it gave to all working."""
+        self, shape: Shape, rows: list[int], plain: list[int], outcomes: Sequence[float], at: SparseContext
+    ) -> None:
+        """Take in an outcome for each sum, by matching moments."""
         look = self.look(shape, rows, plain, len(outcomes), at)
         surprises, noises, chances = [], [], []
         for mean, variance, outcome in zip(
@@ -109,37 +109,28 @@ class View(Saved):
         else:
             for row, chance, outcome in zip(rows[1:], chances, outcomes, strict=True):
                 self._test(shape, (row,), chance, outcome)
-        return math.prod(chances)
 
     def _disperse(self, found: float) -> float:
         """Rewards that vary less than a coin teach more. One far out of line is trusted as a coin is."""
         self.dispersion += (min(found, 4) - self.dispersion) / 30
         return min(max(self.dispersion, found / 9, LEAST_DISPERSION), 1)
 
-    def guess(self, shape: Shape, rows: list[int], plain: list[int], at: Situation) -> tuple[Floats, Floats]:
-        """The effects of these rows and plain weights, without their doubt."""
+    def guess(
+        self, shape: Shape, rows: list[int], plain: list[int], at: SparseContext
+    ) -> tuple[Floats, Floats]:
+        """The effects of these rows and plain weights, without their variances."""
         mean = self.belief.mean
         grid = mean[: shape.cells].reshape(shape.rows, -1)
         return grid.take(rows, 0).take(at.columns, 1).dot(at.values), mean[shape.cells :].take(plain)
 
     def learn_counts(
-        self, shape: Shape, rows: list[int], plain: list[int], wins: float, runs: float, at: Situation
+        self, shape: Shape, rows: list[int], plain: list[int], wins: float, runs: float, at: SparseContext
     ) -> None:
         """Take in many outcomes of one sum at once."""
         look = self.look(shape, rows, plain, 1, at)
         rate = (wins + 0.5) / (runs + 1)
         surprise = math.log(rate / (1 - rate)) - self.offset - look.means[0]
         self.belief.absorb(look, [surprise], [1 / (runs * rate * (1 - rate))])
-
-    def step_belief(self, shape: Shape, row: int) -> tuple[float, float]:
-        """The mean and variance of a step's lasting effect on the log-odds."""
-        weight = row * shape.columns + ALWAYS
-        return float(self.belief.mean[weight]), float(self.belief.variances()[weight])
-
-    def shift_step(self, shape: Shape, row: int, effect: float, variance: float) -> None:
-        """Take in a measurement of that effect that was made elsewhere."""
-        look = self.belief.look(np.array([row * shape.columns + ALWAYS]), np.ones((1, 1)))
-        self.belief.absorb(look, [effect - look.means[0]], [variance])
 
     def _test(self, shape: Shape, rows: Sequence[int], chance: float, outcome: float) -> None:
         fell = -JUMP * outcome - math.log(1 + chance * (math.exp(-JUMP) - 1))

@@ -1,4 +1,4 @@
-"""Thompson sampling in two levels: a family, then a path in it (Carlsson, Dubhashi and Johansson, 2021)."""
+"""Thompson sampling in two levels."""
 
 import numpy as np
 
@@ -12,6 +12,20 @@ MAX_ROUNDS, MIN_ROUNDS, MAX_DRAWS = 1000, 32, 2000
 
 
 class ClusteringThompson(FamilyLearner[FamilyParams]):
+    """Samples a family of like paths, and then a path in it (Carlsson, Dubhashi and Johansson, 2021, Thompson
+    Sampling for Bandits with Clustered Arms).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("clustering+thompson", listed([("fetch", "llm"), ("cache", "ocr")]))
+    >>> for _ in range(20):
+    ...     simulation.report(Run.of(("fetch", "parse"), True))
+    ...     simulation.report(Run.of(("cache", "regex"), False))
+    >>> simulation.answer().chances.round(1).tolist()
+    [1.0, 0.0]
+    """
+
     name = "clustering+thompson"
     summary = "Samples a family of like paths, and then a path in it."
     params_type = FamilyParams

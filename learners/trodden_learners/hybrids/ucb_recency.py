@@ -1,4 +1,4 @@
-"""Discounted UCB: UCB1 on counts that fade (Garivier and Moulines, 2011)."""
+"""Discounted UCB."""
 
 from pydantic import Field
 
@@ -15,6 +15,19 @@ class UcbRecencyParams(UcbParams, DecayParams):
 
 
 class UcbRecency(FadingLearner[UcbRecencyParams]):
+    """UCB1 on counts that fade, so a path that failed long ago earns its bonus back (Garivier and Moulines,
+    2011, On Upper-Confidence Bound Policies for Switching Bandit Problems).
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("ucb+recency", listed([("ocr",), ("parse",)]))
+    >>> for step, worked in [("ocr", False)] * 20 + [("parse", True)] * 1000:
+    ...     simulation.report(Run.of((step,), worked))
+    >>> simulation.choose()
+    ('ocr',)
+    """
+
     name = "ucb+recency"
     summary = "UCB on counts that fade, so that it follows change."
     params_type = UcbRecencyParams

@@ -1,4 +1,4 @@
-"""Who hears whom. A task hears each task that its links lead to once, by the most trusted route."""
+"""A task's sources: each task that its links lead to counts once, by the most trusted route."""
 
 import heapq
 from collections.abc import Callable, Sequence

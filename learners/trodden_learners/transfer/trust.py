@@ -39,7 +39,7 @@ def likeness_of(alone: Floats, gaps: Floats, rewards: Floats) -> float:
     """The likelihood of the rewards if the neighbour is as like as first thought, over that without it.
 
     Some share of even an unrelated forecast steadies a short record, so trust alone stays too high. This is
-    at most 1, and so only ever adds doubt.
+    at most 1, and so only ever adds variance.
     """
     drawn = FIRST_TRUST * gaps
     gain = rewards.dot(drawn) - (np.logaddexp(0, alone + drawn) - np.logaddexp(0, alone)).sum()

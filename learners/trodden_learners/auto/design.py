@@ -1,4 +1,4 @@
-"""A menu laid out as arrays, so that a view can weigh all its paths at once."""
+"""A menu as a design matrix, so that a view can weigh all its paths at once."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -54,8 +54,8 @@ class Sums:
         if cached is None or cached[0] != view.belief.core_version:
             cached = self._cores[id(view)] = (view.belief.core_version, *self._find_core(view, layout))
         effects, loose = view.effects(layout.shape, context)
-        design = cached[1] * context[cached[2]].astype(np.float32)
-        inside = np.vecdot(design.dot(view.belief.covariance.astype(np.float32)), design)
+        of_core = cached[1] * context[cached[2]].astype(np.float32)
+        inside = np.vecdot(of_core.dot(view.belief.covariance.astype(np.float32)), of_core)
         variances = summed(self.owner, loose[self._units], self.count) + inside
         means = summed(self.owner, effects[self._units], self.count) + view.offset
         return means, np.maximum(variances, 1e-6)
@@ -84,7 +84,7 @@ class Sums:
         return holds.take(place[units], 1), np.where(in_grid, core % shape.columns, ALWAYS)
 
 
-class Plan:
+class MenuDesign:
     def __init__(self, paths: Sequence[Path], done: int) -> None:
         self.paths, self.done = paths, done
         # The evidence's version, and the penalties that were worked out for it.
@@ -93,8 +93,8 @@ class Plan:
 
     @property
     def nbytes(self) -> int:
-        links: int = sum(part.nbytes for part in vars(self).get("links", ()))
-        return links + (self._wholes[1].nbytes if self._wholes else 0)
+        transitions: int = sum(part.nbytes for part in vars(self).get("transitions", ()))
+        return transitions + (self._wholes[1].nbytes if self._wholes else 0)
 
     def wholes(self, resumed: bool) -> Sums:
         if self._wholes is None or self._wholes[0] != resumed:
@@ -104,10 +104,12 @@ class Plan:
         return self._wholes[1]
 
     @cached_property
-    def links(self) -> tuple[Sums, Ints, Ints]:
+    def transitions(self) -> tuple[Sums, Ints, Ints]:
         """A sum for each distinct step-after-step; then for every position, its path and its sum."""
         numbers: dict[tuple[str, str], int] = {}
         pairs = [pairs_of(path, self.done) for path in self.paths]
-        link = np.array([numbers.setdefault(pair, len(numbers)) for each in pairs for pair in each], np.intp)
+        transition = np.array(
+            [numbers.setdefault(pair, len(numbers)) for each in pairs for pair in each], np.intp
+        )
         owner = np.repeat(np.arange(len(pairs)), [len(each) for each in pairs])
-        return Sums([[SHARED, pair[1], pair] for pair in numbers]), owner, link
+        return Sums([[SHARED, pair[1], pair] for pair in numbers]), owner, transition

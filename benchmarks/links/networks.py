@@ -1,4 +1,4 @@
-"""The three published experiments: Bernoulli streams of 1,000 steps, each task with one tool."""
+"""Chains and a ring of linked tasks: Bernoulli streams of 1,000 steps, each task with one tool."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from trodden_learners.transfer.network import Listener, Member
 from trodden_learners.transfer.trust import MOST_WEIGHT, spectral_radius, weights_of
 
 STEPS, RATE, TOOL = 1000, 0.7, ("tool",)
-# The publication gives neither the noise nor the loss. Here each copy flips this share, and loss is log loss.
+# In a chain, each task's stream is the last one's with this share of outcomes flipped.
 FLIPPED = 0.1
 UNIFORM = 0.2
 DROP_AT, DROPPED_RATE = 250, 0.3
@@ -50,7 +50,7 @@ def _copies(rates: Floats, rng: np.random.Generator) -> Floats:
 
 
 def chain(seed: int) -> Floats:
-    """Each task's mean loss, with learned weights and with uniform ones. Each hears those beside it."""
+    """Each task's mean log loss, with learned weights and with uniform ones. Each hears those beside it."""
     streams, losses = _copies(np.full(STEPS, RATE), np.random.default_rng(seed)), []
     for listener in (Listener, Uniform):
         tasks = _tasks([[other for other in (at - 1, at + 1) if 0 <= other < 5] for at in range(5)])

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from trodden_learners.auto.model import Forecast, Model
-from trodden_learners.auto.plan import Plan
+from trodden_learners.auto.design import MenuDesign
+from trodden_learners.auto.model import LogOdds, Model
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Floats, Path
 
 
-class Adviser(Protocol):
+class ExternalPrior(Protocol):
     def favourites(self, evidence: Evidence, question: Question) -> list[Path]:
         """Paths worth weighing, in a space too large to list."""
 
     def blend(
-        self, model: Model, plan: Plan, question: Question, row: Floats, own: Forecast, reward: bool
-    ) -> tuple[Forecast, Callable[[int], str]]:
+        self, model: Model, design: MenuDesign, question: Question, row: Floats, own: LogOdds, reward: bool
+    ) -> tuple[LogOdds, Callable[[int], str]]:
         """The forecast to go by, and for each position any words to add to the reason."""
