@@ -8,7 +8,7 @@ import pytest
 
 from tests.traces.making import TEAM, TEAM_PATHS, outcomes, request, span, tool
 from tests.transfer.reading import check, read
-from trodden.imports import json_stream
+from trodden.imports import json_files as json_stream
 
 RUN = {"task": "t", "path": ["a"], "success": True, "cost": 12.5, "context": {"batches": 'x\\"é', "spans": 3}}
 

@@ -2,29 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
+
+from dateutil.parser import parse, parserinfo
 
 from trodden.imports.options import DateOrder, Options
 from trodden.imports.rows import Unreadable
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_OF = {name[:n]: at for at, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, len(name))}
+# dateutil fills in what is missing, swaps what does not fit, ignores EST and takes GMT+1 for -01:00.
+# So it is given only these shapes, and a date of three numbers is not left to it.
 _CLOCK = re.compile(
-    r"(?:,? at |,? |t|:)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
-    r" ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc| \(.*\))?$"
+    r"(?:,? at |,? |t|:)(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?)"
+    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?(?: utc| \(.*\))?$"
 )
 _DOTTED_CLOCK = re.compile(r"(?<=\d[ T])\d\d?\.\d\d(?:\.\d\d)?(?!\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d])")
-_DAY_MONTH = re.compile(
-    r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<month>[a-z]+)\.?,?[-/ ]?(?P<year>\d{4}|\d\d)"
-)
-_MONTH_DAY = re.compile(r"(?P<month>[a-z]+)\.?[-/ ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[-/ ](?P<year>\d{4}|\d\d)")
+_DAY, _MONTH = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NAMED_MONTH = re.compile(rf"({_DAY}[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}(?!\d)),?[-/ ]?((?:19|20)?\d\d)")
 _NUMBER = re.compile(r"(\d{5}|\d{9,19})(?:[.,](\d+))?")
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)
 _UNREADABLE = "is not a time. Write it like 2026-03-01 12:00:00, with an offset such as +01:00 for a zone"
+
+
+class _Words(parserinfo):
+    MONTHS = [(*names, names[-1][:4]) for names in parserinfo.MONTHS]  # noqa: RUF012
 
 
 class Dates:
@@ -43,7 +47,7 @@ class Dates:
         try:
             moment = _counted(text) if _NUMBER.fullmatch(text) else self._spelt(text)
             return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).isoformat()
-        except (ValueError, KeyError, OverflowError, OSError):
+        except (ValueError, OverflowError, OSError):
             raise ValueError(_UNREADABLE) from None
 
     def _spelt(self, original: str) -> datetime:
@@ -54,31 +58,26 @@ class Dates:
         except ValueError:
             text = _plain(text)
         if not (clock := _CLOCK.search(text)):
-            return datetime(*self._day(text, original))
-        hour, minute, second, fraction, half, utc, sign, hours, minutes = clock.groups("")
-        if half and not 1 <= int(hour) <= 12:
-            raise ValueError
-        offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
-        return datetime(
-            *self._day(text[: clock.start()], original),
-            int(hour) % 12 + 12 * (half == "p") if half else int(hour),
-            int(minute),
-            int(second or 0),
-            int(fraction[:6].ljust(6, "0")),
-            timezone(-offset if sign == "-" else offset) if utc or sign else None,
-        )
+            return self._day(text, original)
+        day, time = self._day(text[: clock.start()], original), clock["time"].replace(",", ".")
+        zone = f"{clock['hours']}:{clock['minutes'] or 0}" if clock["hours"] else "Z" if clock["utc"] else ""
+        # The commonest clock is ISO's, and dateutil would double the time that its row takes.
+        if not zone and time.replace(":", "").isdigit():
+            return datetime.fromisoformat(f"{day.date()} {time if time[2] == ':' else '0' + time}")
+        return parse(f"{time} {zone}", default=day)
 
-    def _day(self, text: str, original: str) -> tuple[int, int, int]:
+    def _day(self, text: str, original: str) -> datetime:
         if found := _YEAR_FIRST.fullmatch(text):
-            return int(found[1]), int(found[2]), int(found[3])
-        if found := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
-            return _year(found["year"]), _MONTH_OF[found["month"]], int(found["day"])
+            return datetime(int(found[1]), int(found[2]), int(found[3]))
+        if found := _NAMED_MONTH.fullmatch(text):
+            return parse(f"{re.sub('[-/.]', ' ', found[1])} {_year(found[2])}", _Words())
         if not (found := _YEAR_LAST.fullmatch(text)):
             raise ValueError
         first, second = int(found[1]), int(found[3])
         if first != second and self._order is None:
             self._order = self._find_order(original, dotted=found[2] == ".")
-        return _year(found[4]), *((second, first) if self._order == "day-first" else (first, second))
+        month, day = (second, first) if self._order == "day-first" else (first, second)
+        return datetime(_year(found[4]), month, day)
 
     def _find_order(self, doubtful: str, dotted: bool) -> DateOrder:
         shown: dict[DateOrder, str] = {}

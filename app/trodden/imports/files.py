@@ -12,8 +12,7 @@ import orjson
 from trodden.imports.columns import Mapping, listed
 from trodden.imports.event_logs import EventLog
 from trodden.imports.grids import DELIMITERS, Grid, grid_of_objects, grid_of_text
-from trodden.imports.json_lines import read_json_lines
-from trodden.imports.json_stream import ENVELOPES, LISTS, read_json
+from trodden.imports.json_files import ENVELOPES, LISTS, read_json, read_json_lines
 from trodden.imports.options import Findings, Format, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
 from trodden.imports.tables import Table, read_runs

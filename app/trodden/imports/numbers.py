@@ -10,6 +10,7 @@ from trodden.imports.rows import Unreadable
 
 _DRESSING = re.compile(r"^(?:us\$|usd|eur|gbp|[$€£¥])|(?:usd|eur|gbp|[$€£¥%])$|(?<=\d)['\u2019](?=\d{3})")
 _SPACES = re.compile(r"(?<!\d) | (?!\d)| (?=\d{3}(?!\d))")
+# Babel's strict parsing does this too, but makes a file of grouped numbers several times slower to read.
 _FORMS: dict[Decimal, re.Pattern[str]] = {
     "point": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"),

@@ -1,4 +1,7 @@
-"""Spans from OTLP's JSON encoding, and from Tempo's older spelling of it."""
+"""Spans from OTLP's JSON encoding, and from Tempo's older spelling of it.
+
+protobuf's `json_format` makes an import three times slower, and refuses a whole batch for one odd value.
+"""
 
 import base64
 import contextlib

@@ -1,9 +1,14 @@
-"""The items of a JSON file of any size, one at a time, each with its line."""
+"""The objects of a JSON or JSON Lines file of any size, one at a time, each with its line.
+
+ijson knows no lines, and gives up at a trailing comma, a NaN or a damaged byte, which spoil a row at most.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
+
+import orjson
 
 from trodden.imports.rows import BadRow, Row
 from trodden.imports.text import CHUNK, Text
@@ -86,6 +91,16 @@ class _Scanner:
         self.take(brackets[1])
 
 
+def read_json_lines(file: Text) -> Iterator[Row | BadRow]:
+    with file.open() as lines:
+        for number, line in enumerate(lines, 1):
+            if text := line.lstrip("\ufeff").strip():
+                try:
+                    yield _row(f"line {number}", orjson.loads(text))
+                except orjson.JSONDecodeError as error:
+                    yield BadRow(f"line {number}", f"not valid JSON: {error.msg}, at column {error.colno}")
+
+
 def read_json(file: Text) -> Iterator[Row | BadRow]:
     """Takes an array, an envelope round one, or any number of those and of objects in turn."""
     with file.open() as source:
@@ -99,9 +114,11 @@ def read_json(file: Text) -> Iterator[Row | BadRow]:
 
 def _array(scanner: _Scanner) -> Iterator[Row | BadRow]:
     for number, _ in enumerate(scanner.members("[]"), 1):
-        place = f"line {scanner.line}, item {number}"
-        item = scanner.value()
-        yield Row(place, item) if isinstance(item, dict) else BadRow(place, "not a JSON object")
+        yield _row(f"line {scanner.line}, item {number}", scanner.value())
+
+
+def _row(place: str, item: Any) -> Row | BadRow:
+    return Row(place, item) if isinstance(item, dict) else BadRow(place, "not a JSON object")
 
 
 def _object(scanner: _Scanner, envelopes: tuple[str, ...]) -> Iterator[Row | BadRow]:
