@@ -5,7 +5,7 @@ from trodden_client._client import Trodden
 from trodden_client._errors import Refused, TroddenError, Unavailable
 from trodden_client._following import Result
 from trodden_client._guide import Guidance, Guide
-from trodden_client._question import Suggestion
+from trodden_client._request import Suggestion
 from trodden_client._run import Run
 
 __all__ = [

@@ -9,7 +9,7 @@ from typing import Self
 from trodden_client import _cleaning as cleaning
 from trodden_client._cleaning import Path
 from trodden_client._errors import describe, is_failure
-from trodden_client._question import Json, Question
+from trodden_client._request import Json, PathRequest
 
 
 @dataclass
@@ -41,8 +41,8 @@ class Step:
 
 
 @dataclass
-class Attempt:
-    question: Question
+class PathAttempt:
+    request: PathRequest
     path: Path
     decision_id: str | None
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -51,7 +51,7 @@ class Attempt:
     @property
     def taken(self) -> Path:
         """The steps carried over, then those begun."""
-        return (*self.question.done, *(step.name for step in self.steps))
+        return (*self.request.done, *(step.name for step in self.steps))
 
     @property
     def upcoming(self) -> str | None:
@@ -71,19 +71,19 @@ class Attempt:
             self._settle_stopped_steps(error)
         last_failed = bool(self.steps) and self.steps[-1].success is False
         success = error is None and (not last_failed if success is None else bool(success))
-        taken, question = self.taken, self.question
+        taken, request = self.taken, self.request
         # A run that ended well before its path did has shown only that the shorter path works.
         as_planned = taken == self.path[: len(taken)] and (cancelled or not success or not self.steps)
         return {
             "id": self.id,
-            "task": question.task,
+            "task": request.task,
             "decision_id": self.decision_id,
             "path": self.path if as_planned else taken,
-            "done": question.done,
-            "context": question.context,
-            "user": question.user,
+            "done": request.done,
+            "context": request.context,
+            "user": request.user,
             # From the path's start, since steps that repeat `done` could otherwise be read as those.
-            "steps": [{"name": name} for name in question.done if self.steps] + self.step_reports(),
+            "steps": [{"name": name} for name in request.done if self.steps] + self.step_reports(),
             "success": None if cancelled else success,
             "cancelled": cancelled,
             "failed_step": len(taken) - 1 if last_failed and not (success or cancelled) else None,

@@ -9,14 +9,14 @@ from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 from trodden_client import _cleaning as cleaning
+from trodden_client._connection import address_of
 from trodden_client._core import EXIT_SECONDS, Core
 from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Costs, Result, Reward, Tools, follow
 from trodden_client._guide import Guide, GuideTerms
-from trodden_client._link import address_of
-from trodden_client._question import Question, Suggestion, Terms
-from trodden_client._routing import ATTEMPTS, Router
+from trodden_client._request import PathOptions, PathRequest, Suggestion
+from trodden_client._routing import ATTEMPTS, PathFinder
 from trodden_client._run import Run
 
 DEFAULT_URL = "http://127.0.0.1:8470"
@@ -51,9 +51,9 @@ class Trodden:
         address = address_of(url or os.environ.get("TRODDEN_URL") or DEFAULT_URL)
         self._core = Core(address, key, timeout, max_pending)
 
-    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Run:
+    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]) -> Run:
         """One attempt, for `with` or `async with`: it takes a path, and reports how the block went."""
-        return Run(self._core, self._question(task, done, terms))
+        return Run(self._core, self._request(task, done, terms))
 
     def follow(
         self,
@@ -65,7 +65,7 @@ class Trodden:
         backtrack: bool = True,
         costs: Costs | None = None,
         reward: Reward | None = None,
-        **terms: Unpack[Terms],
+        **terms: Unpack[PathOptions],
     ) -> Result:
         """Passes `value` through the tools of the suggested path, and goes round a tool that raises.
 
@@ -88,7 +88,7 @@ class Trodden:
         costs: Costs | None = None,
         reward: Reward | None = None,
         step_timeout: float | None = None,
-        **terms: Unpack[Terms],
+        **terms: Unpack[PathOptions],
     ) -> Result:
         """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
         script = self._following(task, tools, value, attempts, backtrack, costs, reward, terms)
@@ -104,12 +104,14 @@ class Trodden:
     async def aguide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
         return await self._core.off_loop(partial(self.guide, task, goal, **terms))
 
-    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Suggestion:
+    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]) -> Suggestion:
         """Only asks. Tell the outcome with `report`."""
-        return self._core.suggest(self._question(task, done, terms))
+        return self._core.suggest(self._request(task, done, terms))
 
-    async def asuggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[Terms]) -> Suggestion:
-        return await self._core.off_loop(partial(self._core.suggest, self._question(task, done, terms)))
+    async def asuggest(
+        self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]
+    ) -> Suggestion:
+        return await self._core.off_loop(partial(self._core.suggest, self._request(task, done, terms)))
 
     def report(
         self,
@@ -171,7 +173,7 @@ class Trodden:
             raise ValueError("a task's name is part of a URL, so it cannot hold '/' or be empty, '.' or '..'")
         stored = True
         try:
-            self._core.link.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body)
+            self._core.connection.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body)
         except Unavailable as error:
             self._core.warnings.warn("The paths of %r were not declared. %s", task, error)
             stored = False
@@ -209,8 +211,8 @@ class Trodden:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def _question(self, task: str, done: Sequence[str], terms: Terms) -> Question:
-        return Question.of(task, done, terms, self._core.warnings)
+    def _request(self, task: str, done: Sequence[str], terms: PathOptions) -> PathRequest:
+        return PathRequest.of(task, done, terms, self._core.warnings)
 
     def _following(
         self,
@@ -221,9 +223,9 @@ class Trodden:
         backtrack: bool,
         costs: Costs | None,
         reward: Reward | None,
-        terms: Terms,
+        terms: PathOptions,
     ) -> Script[Result]:
         named = {cleaning.nfc(name): tool for name, tool in tools.items()}
-        router = Router(self._core, named, attempts, backtrack)
+        finder = PathFinder(self._core, named, attempts, backtrack)
         priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
-        return follow(router, self._question(task, (), terms), named, value, priced, reward)
+        return follow(finder, self._request(task, (), terms), named, value, priced, reward)

@@ -13,10 +13,10 @@ from typing import TypeVar
 import httpx
 
 from trodden_client import _cleaning as cleaning
+from trodden_client._connection import Connection, encode
 from trodden_client._errors import Refused, Unavailable
-from trodden_client._link import Link, encode
 from trodden_client._outbox import Outbox
-from trodden_client._question import Json, Question, Suggestion, suggestion_of
+from trodden_client._request import Json, PathRequest, Suggestion, suggestion_of
 from trodden_client._standby import Standby
 from trodden_client._warnings import Warnings
 
@@ -32,12 +32,12 @@ class Core:
         self.warnings, self.standby = Warnings(), Standby()
         self._renew()
         # Now, and not on a thread that a fork could catch in the middle of an import.
-        self.link.open()
+        self.connection.open()
         _cores.add(self)
 
     def _renew(self) -> None:
-        self.link = Link(*self._settings)
-        self.outbox = Outbox(self.link, self._capacity, self.warnings)
+        self.connection = Connection(*self._settings)
+        self.outbox = Outbox(self.connection, self._capacity, self.warnings)
         # The event loop's own threads may all be busy with the caller's tools.
         self._threads = ThreadPoolExecutor(ASKING_THREADS, "trodden-ask")
         self.dropped_earlier = 0
@@ -49,11 +49,16 @@ class Core:
 
     def close(self, timeout: float) -> None:
         """A run that ends later still reports, through new parts."""
-        link, outbox, threads, dropped = self.link, self.outbox, self._threads, self.dropped_earlier
+        connection, outbox, threads, dropped = (
+            self.connection,
+            self.outbox,
+            self._threads,
+            self.dropped_earlier,
+        )
         self._renew()
         outbox.close(timeout)
         self.dropped_earlier = dropped + outbox.dropped
-        link.close()
+        connection.close()
         threads.shutdown(wait=False)
 
     async def off_loop(self, blocking: Callable[[], Value]) -> Value:
@@ -64,29 +69,29 @@ class Core:
             return blocking()
         return await asyncio.wrap_future(future)
 
-    def suggest(self, question: Question) -> Suggestion:
+    def suggest(self, request: PathRequest) -> Suggestion:
         try:
-            answer = self._ask(question)
+            answer = self._ask(request)
         except Refused as refusal:
             if refusal.status == 409:
-                self.standby.note_refusal(question, refusal)
-            path = question.default
-            if refusal.type != "unknown-task" or path is None or not question.allows(path):
+                self.standby.note_refusal(request, refusal)
+            path = request.default
+            if refusal.type != "unknown-task" or path is None or not request.allows(path):
                 raise
-            return Suggestion(task=question.task, path=path, why="The task is new.", source="default")
+            return Suggestion(task=request.task, path=path, why="The task is new.", source="default")
         except Unavailable as error:
             cause = str(error)
         else:
-            self.standby.note_answer(question, answer)
+            self.standby.note_answer(request, answer)
             return answer
-        chosen = self.standby.choose(question, cause)
+        chosen = self.standby.choose(request, cause)
         if chosen is None:
             raise Unavailable(f"{cause} No known path fits; give `default` or `candidates` for such times.")
         self.warnings.warn("%s Until it answers, known paths are used.", cause)
         return chosen
 
-    def _ask(self, question: Question) -> Suggestion:
-        answer = self.link.ask("POST", "/v1/recommend", question.body())
+    def _ask(self, request: PathRequest) -> Suggestion:
+        answer = self.connection.ask("POST", "/v1/recommend", request.body())
         try:
             return suggestion_of(answer)
         except (KeyError, TypeError):
@@ -100,11 +105,11 @@ class Core:
             "steps": [self._tidy(step) for step in outcome.get("steps", ())],
             "at": (outcome.get("at") or datetime.now(UTC)).astimezone(UTC).isoformat(),
         }
-        _ending.watch()
+        _exit_hook.watch()
         if not self.outbox.put(report := encode(outcome)):
             # Another thread has just closed that outbox, and left a new one.
             self.outbox.put(report)
-        if _ending.begun:
+        if _exit_hook.begun:
             self.close(EXIT_SECONDS)
 
     def _tidy(self, fields: Json) -> Json:
@@ -114,7 +119,7 @@ class Core:
         return {name: value for name, value in tidied.items() if value is not None}
 
 
-class _Ending:
+class _ExitHook:
     """Sends what is left when the process ends."""
 
     def __init__(self) -> None:
@@ -148,6 +153,6 @@ def _after_fork() -> None:
 
 
 _cores: weakref.WeakSet[Core] = weakref.WeakSet()
-_ending = _Ending()
+_exit_hook = _ExitHook()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

@@ -10,17 +10,17 @@ from trodden_client._core import Core
 Value = TypeVar("Value")
 
 
-class Call(NamedTuple):
+class PendingCall(NamedTuple):
     function: Callable[[], Any]
     # It waits for the server. Any other call is the caller's tool.
     asks: bool = False
 
 
-Script = Generator[Call, Any, Value]
+Script = Generator[PendingCall, Any, Value]
 
 
 def drive(script: Script[Value]) -> Value:
-    resume: Callable[[Any], Call] = script.send
+    resume: Callable[[Any], PendingCall] = script.send
     given: Any = None
     while True:
         try:
@@ -42,7 +42,7 @@ def drive(script: Script[Value]) -> Value:
 
 
 async def adrive(script: Script[Value], core: Core, tool_timeout: float | None = None) -> Value:
-    async def make(call: Call) -> Any:
+    async def make(call: PendingCall) -> Any:
         if call.asks:
             return await core.off_loop(call.function)
         async with asyncio.timeout(tool_timeout):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from trodden_client._attempt import Attempt, Step
-from trodden_client._driving import Call, Script
+from trodden_client._attempt import PathAttempt, Step
+from trodden_client._driving import PendingCall, Script
 from trodden_client._errors import TroddenError, describe, is_failure
-from trodden_client._question import Question
-from trodden_client._routing import Router, giving_up
+from trodden_client._request import PathRequest
+from trodden_client._routing import PathFinder, giving_up
 from trodden_client._warnings import Warnings
 
 Tools = Mapping[str, Callable[[Any], Any]]
@@ -30,14 +30,19 @@ class Result:
 
 
 def follow(
-    router: Router, question: Question, tools: Tools, value: Any, costs: Costs | None, reward: Reward | None
+    finder: PathFinder,
+    request: PathRequest,
+    tools: Tools,
+    value: Any,
+    costs: Costs | None,
+    reward: Reward | None,
 ) -> Script[Result]:
-    router.check(question)
+    finder.check(request)
     if unknown := sorted(set(costs or ()).difference(tools)):
         raise ValueError(f"No tool is given for {unknown}, which `costs` names.")
     if not (reward is None or callable(reward)):
         raise TypeError("reward should be a function that takes the result and gives a number from 0 to 1")
-    attempt: Attempt = yield Call(partial(router.start, question), asks=True)
+    attempt: PathAttempt = yield PendingCall(partial(finder.start, request), asks=True)
     # values[n] is what the path's step n takes, kept so that another path can branch off there.
     values = [value]
     ids: list[str] = []
@@ -51,19 +56,19 @@ def follow(
                 price = None if costs is None else costs.get(name, 0.0)
                 with attempt.begin(name) as step:
                     step.cost = None if callable(price) else price
-                    values.append((yield Call(partial(tools[name], values[-1]))))
+                    values.append((yield PendingCall(partial(tools[name], values[-1]))))
                 if callable(price):
-                    _charge(step, price, values[-1], router.core.warnings)
+                    _charge(step, price, values[-1], finder.core.warnings)
         except BaseException as error:
-            router.core.report(attempt.outcome(error))
+            finder.core.report(attempt.outcome(error))
             if not (isinstance(error, Exception) and is_failure(error)):
                 raise
             errors[attempt.taken[-1]] = failure = error
         else:
-            yield from _report_success(router, attempt, reward, values[-1])
+            yield from _report_success(finder, attempt, reward, values[-1])
             return Result(values[-1], attempt.path, tuple(ids), errors)
         try:
-            attempt = yield Call(partial(router.go_round, attempt, len(ids)), asks=True)
+            attempt = yield PendingCall(partial(finder.go_round, attempt, len(ids)), asks=True)
             continue
         except TroddenError as cause:
             failure.add_note(giving_up(attempt, cause))
@@ -77,15 +82,17 @@ def _charge(step: Step, price: Callable[[Any], float | None], result: Any, warni
         warnings.warn("Trodden left out the cost of %r, whose function raised %s", step.name, describe(error))
 
 
-def _report_success(router: Router, attempt: Attempt, reward: Reward | None, result: Any) -> Script[None]:
+def _report_success(
+    finder: PathFinder, attempt: PathAttempt, reward: Reward | None, result: Any
+) -> Script[None]:
     """The path has worked, whatever becomes of judging it."""
     outcome = attempt.outcome()
     try:
         if reward is not None:
-            outcome["reward"] = yield Call(partial(reward, result))
+            outcome["reward"] = yield PendingCall(partial(reward, result))
     except Exception as error:
         if not is_failure(error):
             raise
-        router.core.warnings.warn("Trodden left out a reward, whose function raised %s", describe(error))
+        finder.core.warnings.warn("Trodden left out a reward, whose function raised %s", describe(error))
     finally:
-        router.core.report(outcome)
+        finder.core.report(outcome)

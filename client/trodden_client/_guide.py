@@ -13,7 +13,7 @@ from urllib.parse import quote
 from trodden_client import _cleaning as cleaning
 from trodden_client._core import Core
 from trodden_client._errors import TroddenError, Unavailable, is_failure
-from trodden_client._question import Json
+from trodden_client._request import Json
 
 # Distilling a long output takes longer than choosing a path does.
 CALL_SECONDS = 30.0
@@ -167,10 +167,10 @@ class Guide:
         """Every call is harmless to repeat, so it is tried again through a restart or a failover."""
         for pause in PAUSES:
             try:
-                return self._core.link.send(method, target, content, CALL_SECONDS)
+                return self._core.connection.send(method, target, content, CALL_SECONDS)
             except Unavailable:
                 time.sleep(pause)
-        return self._core.link.send(method, target, content, CALL_SECONDS)
+        return self._core.connection.send(method, target, content, CALL_SECONDS)
 
 
 def _encode(body: Json) -> bytes:

@@ -9,8 +9,8 @@ import weakref
 from collections import deque
 from typing import ClassVar
 
+from trodden_client._connection import FIRST_PAUSE, LONGEST_PAUSE, Connection, encode
 from trodden_client._errors import Refused, Unavailable
-from trodden_client._link import FIRST_PAUSE, LONGEST_PAUSE, Link, encode
 from trodden_client._warnings import Warnings, logger
 
 BATCH, BATCH_BYTES, WAITING_BYTES = 500, 2**20, 32 * 2**20
@@ -26,8 +26,8 @@ _DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user)\b")
 class Outbox:
     living: ClassVar[weakref.WeakSet["Outbox"]] = weakref.WeakSet()
 
-    def __init__(self, link: Link, capacity: int, warnings: Warnings) -> None:
-        self._link, self._capacity, self._warnings = link, capacity, warnings
+    def __init__(self, connection: Connection, capacity: int, warnings: Warnings) -> None:
+        self._connection, self._capacity, self._warnings = connection, capacity, warnings
         self._changed, self._hurry = threading.Condition(), threading.Event()
         # Each report has a number, and they leave in its order.
         self._waiting: deque[tuple[int, bytes]] = deque()
@@ -130,7 +130,7 @@ class Outbox:
         batch, reached = list(self._flying), True
         try:
             body = b"[%b]" % b",".join(report for _, report in batch)
-            receipt = self._link.send("POST", "/v1/outcomes", body, SEND_TIMEOUT)
+            receipt = self._connection.send("POST", "/v1/outcomes", body, SEND_TIMEOUT)
             if not (isinstance(receipt, dict) and "accepted" in receipt):
                 raise Unavailable("The answer to the reports is not Trodden's. Check the url.")
             batch, self._batch = [], min(2 * self._batch, BATCH)

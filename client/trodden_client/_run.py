@@ -5,9 +5,9 @@ from functools import partial
 from types import TracebackType
 from typing import Self
 
-from trodden_client._attempt import Attempt, Step
+from trodden_client._attempt import PathAttempt, Step
 from trodden_client._core import Core
-from trodden_client._question import Question, Suggestion
+from trodden_client._request import PathRequest, Suggestion
 
 
 class Run:
@@ -18,11 +18,11 @@ class Run:
     """
 
     # A misspelt verdict would otherwise be lost in silence.
-    __slots__ = ("_began", "_cancelled", "_core", "_entered", "_question", "cost", "reward", "success")
+    __slots__ = ("_began", "_cancelled", "_core", "_entered", "_request", "cost", "reward", "success")
 
-    def __init__(self, core: Core, question: Question) -> None:
-        self._core, self._question = core, question
-        self._entered: tuple[Suggestion, Attempt] | None = None
+    def __init__(self, core: Core, request: PathRequest) -> None:
+        self._core, self._request = core, request
+        self._entered: tuple[Suggestion, PathAttempt] | None = None
         self._cancelled = False
         self.success: bool | None = None
         self.reward: float | None = None
@@ -35,7 +35,7 @@ class Run:
     @property
     def path(self) -> tuple[str, ...]:
         """The steps to run: the suggested path, without those in `done`."""
-        return self.suggestion.path[len(self._question.done) :]
+        return self.suggestion.path[len(self._request.done) :]
 
     @property
     def id(self) -> str:
@@ -50,7 +50,7 @@ class Run:
         """The caller gives up, so the run counts neither for its path nor against it."""
         self._cancelled = True
 
-    def _inside(self) -> tuple[Suggestion, Attempt]:
+    def _inside(self) -> tuple[Suggestion, PathAttempt]:
         if self._entered is None:
             raise RuntimeError("This run has not begun. Use it as `with trodden.run(task) as run:`.")
         return self._entered
@@ -58,15 +58,15 @@ class Run:
     def _begin(self, suggestion: Suggestion) -> Self:
         if self._entered is not None:
             raise RuntimeError("A run is one attempt. Call `trodden.run` again for another.")
-        self._entered = suggestion, Attempt(self._question, suggestion.path, suggestion.decision_id)
+        self._entered = suggestion, PathAttempt(self._request, suggestion.path, suggestion.decision_id)
         self._began = time.perf_counter()
         return self
 
     def __enter__(self) -> Self:
-        return self._begin(self._core.suggest(self._question))
+        return self._begin(self._core.suggest(self._request))
 
     async def __aenter__(self) -> Self:
-        return self._begin(await self._core.off_loop(partial(self._core.suggest, self._question)))
+        return self._begin(await self._core.off_loop(partial(self._core.suggest, self._request)))
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         outcome = self._inside()[1].outcome(error, self.success, self._cancelled)

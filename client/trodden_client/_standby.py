@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from trodden_client._cleaning import Path
 from trodden_client._errors import Refused
-from trodden_client._question import Question, Suggestion
+from trodden_client._request import PathRequest, Suggestion
 
 TASKS, PER_TASK = 1000, 32
 
@@ -25,12 +25,12 @@ def _keep(recent: dict[Key, Value], key: Key, value: Value, limit: int = PER_TAS
     return value
 
 
-def _bounds(question: Question) -> Hashable:
-    return question.done, frozenset(question.avoid), hash(question.candidates)
+def _bounds(request: PathRequest) -> Hashable:
+    return request.done, frozenset(request.avoid), hash(request.candidates)
 
 
 @dataclass
-class _Known:
+class _TaskMemory:
     offered: dict[Path, None] = field(default_factory=dict)
     declared: list[Path] = field(default_factory=list)
     # Whether a path's last run in this process worked.
@@ -42,31 +42,31 @@ class _Known:
 
 class Standby:
     def __init__(self) -> None:
-        self._tasks: dict[str, _Known] = {}
+        self._tasks: dict[str, _TaskMemory] = {}
         self.renew_lock()
 
     def renew_lock(self) -> None:
         # The collector may end an abandoned run, which reports, while this thread holds the lock.
         self._lock = threading.RLock()
 
-    def _known(self, task: str) -> _Known:
-        return _keep(self._tasks, task, self._tasks.get(task) or _Known(), TASKS)
+    def _known(self, task: str) -> _TaskMemory:
+        return _keep(self._tasks, task, self._tasks.get(task) or _TaskMemory(), TASKS)
 
-    def note_answer(self, question: Question, answer: Suggestion) -> None:
+    def note_answer(self, request: PathRequest, answer: Suggestion) -> None:
         with self._lock:
-            known = self._known(question.task)
-            known.refusals.pop(_bounds(question), None)
+            known = self._known(request.task)
+            known.refusals.pop(_bounds(request), None)
             known.locked_to = [answer.path] if answer.mode == "locked" else None
             if known.locked_to is None:
                 known.refusals = {key: no for key, no in known.refusals.items() if no.type != "locked"}
             for path in (*reversed(answer.fallbacks), answer.path):
                 _keep(known.offered, path, None)
 
-    def note_refusal(self, question: Question, refusal: Refused) -> None:
+    def note_refusal(self, request: PathRequest, refusal: Refused) -> None:
         with self._lock:
-            known = self._known(question.task)
+            known = self._known(request.task)
             # A copy has no traceback to keep the caller's frames alive.
-            _keep(known.refusals, _bounds(question), copy.copy(refusal))
+            _keep(known.refusals, _bounds(request), copy.copy(refusal))
             if refusal.type == "locked":
                 known.locked_to = known.locked_to or []
 
@@ -80,25 +80,25 @@ class Standby:
         with self._lock:
             _keep(self._known(task).worked, path, success)
 
-    def choose(self, question: Question, cause: str) -> Suggestion | None:
+    def choose(self, request: PathRequest, cause: str) -> Suggestion | None:
         """Raises what the server is known to have refused."""
         with self._lock:
-            known = self._known(question.task)
-            if refusal := known.refusals.get(_bounds(question)):
+            known = self._known(request.task)
+            if refusal := known.refusals.get(_bounds(request)):
                 raise copy.copy(refusal)
             paths = known.locked_to
             if paths is None:
-                paths = [*reversed(known.offered), *question.own_paths(), *known.declared]
-            elif not any(map(question.allows, paths)):
-                detail = f"task: {question.task!r} was last known to be locked, so no other path is given."
+                paths = [*reversed(known.offered), *request.own_paths(), *known.declared]
+            elif not any(map(request.allows, paths)):
+                detail = f"task: {request.task!r} was last known to be locked, so no other path is given."
                 raise Refused(f"{detail} {cause}", "locked", 409)
             # The last to work comes first, then the untried, then the one that failed longest ago.
             merit = {path: age if good else -age for age, (path, good) in enumerate(known.worked.items(), 1)}
-            path = max(filter(question.allows, paths), key=lambda path: merit.get(path, 0), default=None)
+            path = max(filter(request.allows, paths), key=lambda path: merit.get(path, 0), default=None)
             if path is None:
                 return None
             return Suggestion(
-                task=question.task,
+                task=request.task,
                 path=path,
                 why=f"Chosen by the client. {cause}",
                 source="remembered" if path in known.offered else "default",

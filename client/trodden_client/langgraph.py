@@ -8,12 +8,12 @@ from itertools import takewhile
 from typing import Any
 
 from trodden_client import _cleaning as cleaning
-from trodden_client._attempt import Attempt, Step
+from trodden_client._attempt import PathAttempt, Step
 from trodden_client._client import Trodden
-from trodden_client._driving import Call, Script, adrive, drive
+from trodden_client._driving import PendingCall, Script, adrive, drive
 from trodden_client._errors import TroddenError, is_failure
-from trodden_client._question import Json, Question, Terms
-from trodden_client._routing import ATTEMPTS, Router, giving_up
+from trodden_client._request import Json, PathOptions, PathRequest
+from trodden_client._routing import ATTEMPTS, PathFinder, giving_up
 
 try:
     from langchain_core.messages import ToolMessage
@@ -73,11 +73,11 @@ def add_route(
             f"The graph's state needs the key {KEY!r}. Derive it from RouteState, or add the field."
         )
     steps = {cleaning.nfc(name): node for name, node in nodes.items()}
-    router = Router(trodden._core, steps, attempts, backtrack)
-    terms = Terms(candidates=candidates, default=default, learner=learner)
-    question = trodden._question(task, (), terms)
-    route = _Route(router, question, context, user, step_timeout, prefix, then, otherwise)
-    router.check(question)
+    finder = PathFinder(trodden._core, steps, attempts, backtrack)
+    terms = PathOptions(candidates=candidates, default=default, learner=learner)
+    request = trodden._request(task, (), terms)
+    route = _Route(finder, request, context, user, step_timeout, prefix, then, otherwise)
+    finder.check(request)
     exits = (*(prefix + name for name in steps), then, *([otherwise] if otherwise else []))
 
     def add(name: str, action: Any) -> None:
@@ -92,8 +92,8 @@ def add_route(
 
 @dataclass(frozen=True)
 class _Route:
-    router: Router
-    question: Question
+    finder: PathFinder
+    request: PathRequest
     context: Callable[[Any], Mapping[str, object]] | None
     user: Callable[[Any], object] | None
     step_timeout: float | None
@@ -103,7 +103,7 @@ class _Route:
 
     def either_way(self, plain: Callable[[Any], Move], awaited: Callable[[Any], Move]) -> Any:
         async def run(state: Any) -> Commands:
-            return await adrive(awaited(state), self.router.core, self.step_timeout)
+            return await adrive(awaited(state), self.finder.core, self.step_timeout)
 
         return RunnableLambda(lambda state: drive(plain(state)), run, name=KEY)
 
@@ -116,21 +116,21 @@ class _Route:
 
         async def awaited(state: Any, **injected: Any) -> Commands:
             move = self.step(partial(node, **injected), state)
-            return await adrive(move, self.router.core, self.step_timeout)
+            return await adrive(move, self.finder.core, self.step_timeout)
 
         is_async = inspect.iscoroutinefunction(node) or inspect.iscoroutinefunction(type(node).__call__)
         # LangGraph reads the signature to know whether to pass `config`, `runtime` and the like.
         return wraps(node, updated=())(awaited if is_async else plain)
 
     def enter(self, state: Any) -> Move:
-        question = replace(
-            self.question,
+        request = replace(
+            self.request,
             context=cleaning.context(
-                self.context(state) if self.context else None, self.router.core.warnings
+                self.context(state) if self.context else None, self.finder.core.warnings
             ),
             user=cleaning.user(self.user(state) if self.user else None),
         )
-        return self._onward((yield Call(partial(self.router.start, question), asks=True)), 1)
+        return self._onward((yield PendingCall(partial(self.finder.start, request), asks=True)), 1)
 
     def step(self, node: Callable[[Any], Any], state: Any) -> Move:
         attempt, made = self._restore(state)
@@ -139,11 +139,11 @@ class _Route:
         failure: Exception | None = None
         try:
             with attempt.begin(attempt.upcoming) as step:
-                returned = _commands_in((yield Call(partial(node, state))))
+                returned = _commands_in((yield PendingCall(partial(node, state))))
                 if (message := _tool_error_in(returned)) is not None:
                     step.fail(message)
         except ParentCommand as leaving:
-            self.router.core.report(attempt.outcome(leaving))
+            self.finder.core.report(attempt.outcome(leaving))
             raise
         except Exception as error:
             # A pause or a cancellation reports nothing, since the graph may resume from its checkpoint.
@@ -151,13 +151,13 @@ class _Route:
                 raise
             failure = error
         if any(command.goto or command.graph for command in returned):
-            self.router.core.report(attempt.outcome(cancelled=bool(step.success and attempt.upcoming)))
+            self.finder.core.report(attempt.outcome(cancelled=bool(step.success and attempt.upcoming)))
             return returned
         if step.success:
             return returned + self._onward(attempt, made)
-        self.router.core.report(attempt.outcome())
+        self.finder.core.report(attempt.outcome())
         try:
-            detour = yield Call(partial(self.router.go_round, attempt, made), asks=True)
+            detour = yield PendingCall(partial(self.finder.go_round, attempt, made), asks=True)
         except TroddenError as cause:
             note = giving_up(attempt, cause)
         else:
@@ -168,30 +168,30 @@ class _Route:
         failure.add_note(note)
         raise failure
 
-    def _onward(self, attempt: Attempt, made: int) -> Commands:
+    def _onward(self, attempt: PathAttempt, made: int) -> Commands:
         if attempt.upcoming is None:
-            self.router.core.report(attempt.outcome())
+            self.finder.core.report(attempt.outcome())
         goto = self.then if attempt.upcoming is None else self.prefix + attempt.upcoming
         return [Command(update=_saved(attempt, made), goto=goto)]
 
-    def _restore(self, state: Any) -> tuple[Attempt, int]:
+    def _restore(self, state: Any) -> tuple[PathAttempt, int]:
         saved = state.get(KEY) if isinstance(state, Mapping) else getattr(state, KEY)
-        if saved and saved["task"] == self.question.task:
+        if saved and saved["task"] == self.request.task:
             asked: Json = {"done": tuple(saved["done"]), "avoid": tuple(saved["avoid"])}
-            question = replace(self.question, context=saved["context"], user=saved["user"], **asked)
+            request = replace(self.request, context=saved["context"], user=saved["user"], **asked)
             steps = [Step(**step) for step in saved["steps"]]
-            attempt = Attempt(question, tuple(saved["path"]), saved["decision_id"], saved["id"], steps)
+            attempt = PathAttempt(request, tuple(saved["path"]), saved["decision_id"], saved["id"], steps)
             if attempt.upcoming is not None:
                 return attempt, saved["attempt"]
         entry = self.prefix + ENTRY
         raise RuntimeError(f"A route's node was reached from outside it. Point the edge at {entry!r}.")
 
 
-def _saved(attempt: Attempt, made: int) -> Json:
+def _saved(attempt: PathAttempt, made: int) -> Json:
     """Plain data, which any checkpointer can store. Paused graphs hold this layout, so only add to it."""
-    question = attempt.question
-    asked = {"task": question.task, "context": question.context, "user": question.user}
-    bounds = {"done": list(question.done), "avoid": list(question.avoid)}
+    request = attempt.request
+    asked = {"task": request.task, "context": request.context, "user": request.user}
+    bounds = {"done": list(request.done), "avoid": list(request.avoid)}
     decided = {"id": attempt.id, "decision_id": attempt.decision_id, "path": list(attempt.path)}
     return {KEY: asked | bounds | decided | {"steps": attempt.step_reports(), "attempt": made}}
 

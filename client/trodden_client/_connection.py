@@ -32,7 +32,7 @@ def encode(body: object) -> bytes:
     return json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
 
 
-class Link:
+class Connection:
     def __init__(self, address: httpx.URL, key: str, timeout: float) -> None:
         self._address, self._key, self._timeout = address, key, timeout
         self._shown = address.copy_with(username=None, password=None)

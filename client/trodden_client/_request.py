@@ -11,7 +11,7 @@ from trodden_client._warnings import Warnings
 Json = dict[str, Any]
 
 
-class Terms(TypedDict, total=False):
+class PathOptions(TypedDict, total=False):
     candidates: Iterable[Sequence[str]] | None
     default: Sequence[str] | None
     context: Mapping[str, object] | None
@@ -21,7 +21,7 @@ class Terms(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Question:
+class PathRequest:
     task: str
     candidates: tuple[Path, ...] | None
     default: Path | None
@@ -32,9 +32,9 @@ class Question:
     avoid: Path
 
     @classmethod
-    def of(cls, task: str, done: Sequence[str], terms: Terms, warnings: Warnings) -> Self:
-        if unknown := sorted(terms.keys() - Terms.__optional_keys__):
-            known = ", ".join(Terms.__annotations__)
+    def of(cls, task: str, done: Sequence[str], terms: PathOptions, warnings: Warnings) -> Self:
+        if unknown := sorted(terms.keys() - PathOptions.__optional_keys__):
+            known = ", ".join(PathOptions.__annotations__)
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}; a path is asked for with {known}")
         candidates, default = terms.get("candidates"), terms.get("default")
         return cls(
