@@ -43,9 +43,7 @@ def analyze(
         else:
             found = _ask(url, "/v1/analyze/compare" if question.compares else "/v1/analyze", request)
     except Problem as problem:
-        failure = Failure(problem.detail)
-        failure.exit_code = BAD_PLAN
-        raise failure from None
+        raise Failure(problem.detail, BAD_PLAN) from None
     print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else report(found))
     if (found["items"][0] if question.compares else found)["within_budget"] is False:
         raise typer.Exit(OVER_BUDGET)
@@ -65,14 +63,10 @@ def _read(name: str) -> dict[str, Any]:
     return as_request(parse(text, source), source)
 
 
-def _ask(url: str, target: str, request: dict[str, Any]) -> dict[str, Any]:
-    from trodden.cli.remote import Refused, Remote
-    from trodden.domain.errors import Problem
+def _ask(url: str, target: str, request: dict[str, Any]) -> Any:
+    from trodden.cli.remote import Remote, ServerRefusal
 
     try:
-        found: dict[str, Any] = Remote(url).call("POST", target, request)
-    except Refused as refusal:
-        if refusal.status in (413, 422):
-            raise Problem(refusal.status, "invalid", str(refusal)) from None
-        raise Failure(str(refusal)) from None
-    return found
+        return Remote(url).call("POST", target, request)
+    except ServerRefusal as refusal:
+        raise Failure(str(refusal), BAD_PLAN if refusal.status in (413, 422) else 1) from None

@@ -20,18 +20,15 @@ def evaluate(
     from rich.console import Console
     from rich.progress import Progress
 
-    from trodden.cli.remote import Refused, Remote, segment
+    from trodden.cli.remote import Remote, task_url
 
     paths = [[step.strip() for step in text.split(">")] if text.strip() else [] for text in path or ()]
     wanted = {"learners": learner or None, "paths": paths or None}
     message: dict[str, Any] = {}
-    try:
-        with Progress(console=Console(stderr=True), transient=True) as progress:
-            bar = progress.add_task("Evaluating", total=1)
-            for message in Remote(url).json_lines(f"/v1/tasks/{segment(task)}/evaluate", wanted):
-                progress.update(bar, completed=message.get("progress", 1))
-    except Refused as refusal:
-        raise Failure(str(refusal)) from None
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task("Evaluating", total=1)
+        for message in Remote(url).json_lines(f"{task_url(task)}/evaluate", wanted):
+            progress.update(bar, completed=message.get("progress", 1))
     if "items" not in message:
         raise Failure(message.get("detail", "the server ended the evaluation early. Run the command again."))
     print(json.dumps(message, ensure_ascii=False, indent=2) if as_json else _described(message))

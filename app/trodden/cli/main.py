@@ -1,12 +1,25 @@
-from typing import Annotated
+import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from trodden.cli import analyze, evaluate, importing, keys, mcp, reading, serving
 from trodden.cli.demo import command as demo
+from trodden.cli.output import Failure
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Failure as failure:
+            print(f"trodden: {failure}", file=sys.stderr)
+            raise typer.Exit(failure.exit_status) from None
+
 
 # A traceback's local variables could hold a key or a password.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,5 @@
 """`trodden mcp`."""
 
-import os
 from importlib.util import find_spec
 
 from trodden.cli.options import DEFAULT_URL, Url
@@ -12,15 +11,8 @@ def mcp(url: Url = DEFAULT_URL) -> None:
     if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
         raise Failure("this needs version 2 of the MCP SDK. In a clone of Trodden: pip install '.[mcp]'")
 
-    from httpx import InvalidURL
-
+    from trodden.cli.remote import address_of, key_header
     from trodden.mcp.api import Api
     from trodden.mcp.server import build_server
 
-    try:
-        api = Api(url, os.environ.get("TRODDEN_KEY", "").strip())
-    except InvalidURL:
-        raise Failure("--url cannot be read. Give http://HOST:PORT.") from None
-    except ValueError as error:
-        raise Failure(str(error)) from None
-    build_server(api).run("stdio")
+    build_server(Api(address_of(url), key_header())).run("stdio")

@@ -1,18 +1,14 @@
 """Talking to the person at the terminal."""
 
-import sys
 from collections.abc import Sequence
 
-import typer
 
+class Failure(Exception):
+    """Ends the command with this status, and says why on standard error."""
 
-class Failure(typer.Exit):
-    """Says why on standard error, and ends the command with status 1."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(1)
-        self.message = message
-        print(f"trodden: {message}", file=sys.stderr)
+    def __init__(self, message: str, exit_status: int = 1) -> None:
+        super().__init__(message)
+        self.exit_status = exit_status
 
 
 def path_text(path: Sequence[str]) -> str:

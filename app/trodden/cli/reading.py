@@ -23,7 +23,7 @@ def recommend(
     """Ask which path to take, and see the evidence."""
     from urllib.parse import urlencode
 
-    from trodden.cli.remote import Refused, Remote
+    from trodden.cli.remote import Remote
 
     query = {"task": task, "learner": learner, "user": user, "done": done, "avoid": avoid}
     for pair in context or ():
@@ -32,10 +32,7 @@ def recommend(
             raise Failure(f"--context takes NAME=VALUE, not {pair!r}.")
         query[f"context.{name}"] = value
     given = {name: value for name, value in query.items() if value is not None}
-    try:
-        answer = Remote(url).call("GET", f"/v1/recommend?{urlencode(given, True, errors='surrogateescape')}")
-    except Refused as refusal:
-        raise Failure(str(refusal)) from None
+    answer = Remote(url).call("GET", f"/v1/recommend?{urlencode(given, True, errors='surrogateescape')}")
     print(json.dumps(answer, ensure_ascii=False, indent=2) if as_json else _described(answer))
 
 
@@ -64,15 +61,12 @@ def export(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Write outcomes, settings, locks and blocks to standard output, in a form that `import` reads."""
-    from trodden.cli.remote import Refused, Remote
+    from trodden.cli.remote import Remote
 
-    try:
-        chunks = Remote(url).stream("/v1/export", {} if task is None else {"task": task})
-        if format == "csv":
-            from trodden.imports.csv_export import records_in, write_csv
+    chunks = Remote(url).stream("/v1/export", {} if task is None else {"task": task})
+    if format == "csv":
+        from trodden.imports.csv_export import records_in, write_csv
 
-            write_csv(records_in(chunks), sys.stdout.buffer)
-        else:
-            sys.stdout.buffer.writelines(chunks)
-    except Refused as refusal:
-        raise Failure(str(refusal)) from None
+        write_csv(records_in(chunks), sys.stdout.buffer)
+    else:
+        sys.stdout.buffer.writelines(chunks)

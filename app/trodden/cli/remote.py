@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +15,7 @@ from trodden.cli.output import Failure
 TRIES_WHEN_BUSY = 10
 
 
-class Refused(Exception):
+class ServerRefusal(Failure):
     """The server answered with a problem."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -37,19 +37,29 @@ def segment(name: str) -> str:
     return quote(name, safe="").replace(".", "%2E")
 
 
+def task_url(task: str) -> str:
+    return f"/v1/tasks/{segment(task)}"
+
+
+def address_of(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        address = httpx.URL(url if "://" in url else f"http://{url}")
+        if address.host and address.scheme in ("http", "https"):
+            return address
+    raise Failure("--url cannot be read. Give http://HOST:PORT.")
+
+
+def key_header() -> dict[str, str]:
+    key = os.environ.get("TRODDEN_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise Failure("TRODDEN_KEY holds characters that no key has. Copy the key again.")
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
 class Remote:
     def __init__(self, url: str) -> None:
-        key = os.environ.get("TRODDEN_KEY", "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise Failure("TRODDEN_KEY holds characters that no key has. Copy the key again.")
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        try:
-            address = httpx.URL(url if "://" in url else f"http://{url}")
-            self._http = httpx.Client(
-                base_url=address, headers=headers, timeout=httpx.Timeout(120, connect=5)
-            )
-        except httpx.InvalidURL:
-            raise Failure("--url cannot be read. Give http://HOST:PORT.") from None
+        address, timeout = address_of(url), httpx.Timeout(120, connect=5)
+        self._http = httpx.Client(base_url=address, headers=key_header(), timeout=timeout)
         self._shown = address.copy_with(username=None, password=None)
 
     def call(self, method: str, target: str, body: Any = None) -> Any:
@@ -66,8 +76,17 @@ class Remote:
         if not response.is_success or (
             response.content and "json" not in response.headers.get("content-type", "")
         ):
-            raise Refused(response)
+            raise ServerRefusal(response)
         return response.json() if response.content else None
+
+    def find(self, target: str) -> Any:
+        """None if it is not there."""
+        try:
+            return self.call("GET", target)
+        except ServerRefusal as refusal:
+            if refusal.status != 404:
+                raise
+            return None
 
     def stream(self, target: str, params: dict[str, str]) -> Iterator[bytes]:
         with self._streaming("GET", target, params=params) as response:
@@ -85,13 +104,13 @@ class Remote:
             with self._http.stream(method, target, **options) as response:
                 if not response.is_success:
                     response.read()
-                    raise Refused(response)
+                    raise ServerRefusal(response)
                 yield response
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
 
     def _unreachable(self, error: httpx.TransportError) -> Failure:
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.UnsupportedProtocol):
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return Failure(
                 f"no server answers at {self._shown}. Start one with `trodden serve`, or give --url."
             )

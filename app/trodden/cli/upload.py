@@ -3,12 +3,16 @@
 import re
 import sys
 import time
-from collections.abc import Callable
+from typing import Self
 
-from trodden.cli.growth import catch_up
-from trodden.cli.remote import Refused, Remote, segment
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from trodden.cli.case_updates import catch_up
+from trodden.cli.output import Failure, counted
+from trodden.cli.remote import Remote, ServerRefusal, segment, task_url
 from trodden.domain.times import seconds_of
-from trodden.imports.options import Source
+from trodden.imports.options import Origin
 from trodden.imports.rows import BadRow
 from trodden.imports.staging import BlockRecord, LockRecord, Staging, TaskRecord
 
@@ -17,26 +21,40 @@ ROWS_AFTER_A_REFUSAL = 40
 _ITEM = re.compile(r"\[\d+\]\.")
 
 
-class Stopped(Exception):
+class RowRefused(Exception):
     """The server refused a row that could not be checked without it."""
 
 
 class Upload:
-    def __init__(self, remote: Remote, staging: Staging, skip_bad: bool, source: Source) -> None:
+    def __init__(self, remote: Remote, staging: Staging, skip_bad: bool, source: Origin) -> None:
         self._remote, self._staging, self._skip_bad, self._source = remote, staging, skip_bad, source
         self.accepted = self.duplicates = self.grown = 0
 
-    def run(self, advance: Callable[[int], None]) -> None:
-        for batch in self._staging.batches():
-            rows = len(batch)
-            self._send(batch)
-            advance(rows)
+    def run(self) -> Self:
+        try:
+            self._send_outcomes()
+            self._send_records()
+        except (ServerRefusal, RowRefused) as error:
+            written = self.accepted + self.grown
+            stored = f"Stored before it: {counted(written, 'outcome')}, which will not be repeated."
+            raise Failure(f"{error} {stored}" if written else str(error)) from None
+        return self
+
+    def _send_outcomes(self) -> None:
+        total, columns = self._staging.outcomes, (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), disable=not total) as progress:
+            bar = progress.add_task("Importing", total=total)
+            for batch in self._staging.batches():
+                self._send(list(batch))
+                progress.advance(bar, len(batch))
+
+    def _send_records(self) -> None:
         # Links come last, when every task that they can name has been made.
         for apply in (self._apply, self._link):
             for place, record in self._staging.records:
                 try:
                     apply(record)
-                except Refused as refusal:
+                except ServerRefusal as refusal:
                     self._refuse(place, refusal)
 
     def _send(self, batch: list[tuple[str, bytes]]) -> None:
@@ -45,7 +63,7 @@ class Upload:
                 receipt = self._remote.call(
                     "POST", "/v1/import", b"[%b]" % b",".join(row for _, row in batch)
                 )
-            except Refused as refusal:
+            except ServerRefusal as refusal:
                 if refusal.index is None:
                     raise
                 self._settle(*batch.pop(refusal.index), refusal)
@@ -58,7 +76,7 @@ class Upload:
                 self.duplicates += receipt["duplicates"]
                 return
 
-    def _settle(self, place: str, row: bytes, refusal: Refused) -> None:
+    def _settle(self, place: str, row: bytes, refusal: ServerRefusal) -> None:
         if refusal.status != 409 or self._source == "runs":
             self._refuse(place, refusal)
             return
@@ -71,10 +89,10 @@ class Upload:
             case "clash":
                 self._refuse(place, refusal)
 
-    def _refuse(self, place: str, refusal: Refused) -> None:
+    def _refuse(self, place: str, refusal: ServerRefusal) -> None:
         row = BadRow(place, _ITEM.sub("", str(refusal), count=1))
         if not self._skip_bad:
-            raise Stopped(f"{row.place}: {row.cause}")
+            raise RowRefused(f"{row.place}: {row.cause}")
         self._staging.refuse(row)
 
     def _apply(self, record: TaskRecord | BlockRecord) -> None:
@@ -83,7 +101,7 @@ class Upload:
                 terms = record.model_dump(include={"reason", "expires_at"})
                 self._remote.call("PUT", f"/v1/blocks/{segment(record.step)}", terms)
             return
-        task = f"/v1/tasks/{segment(record.task)}"
+        task = task_url(record.task)
         self._remote.call("PUT", task, record.settings.model_dump(exclude_unset=True, exclude={"links"}))
         if record.lock is not None and _unexpired(record.lock):
             self._remote.call("PUT", f"{task}/lock", record.lock.model_dump())
@@ -92,22 +110,13 @@ class Upload:
         if isinstance(record, TaskRecord) and "links" in record.settings.model_fields_set:
             # An export keeps a link to a deleted task, and one task's export lacks its neighbours.
             named = record.settings.links or []
-            links = [name for name in named if name != record.task and self._has(name)]
+            links = [name for name in named if name != record.task and self._remote.find(task_url(name))]
             for name in (name for name in named if name not in links):
                 print(
                     f"{record.task!r} was not linked to {name!r}: no other task has that name.",
                     file=sys.stderr,
                 )
-            self._remote.call("PUT", f"/v1/tasks/{segment(record.task)}", {"links": links})
-
-    def _has(self, task: str) -> bool:
-        try:
-            self._remote.call("GET", f"/v1/tasks/{segment(task)}")
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
-            return False
-        return True
+            self._remote.call("PUT", task_url(record.task), {"links": links})
 
 
 def _unexpired(record: LockRecord | BlockRecord) -> bool:

@@ -43,7 +43,7 @@ _ALSO = {
 _CONTEXT_HEADER = re.compile(r"context\s*[.:_ ]\s*(.+)", re.I | re.S)
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     header: Sequence[str]
     # Each field's column.
     fields: dict[str, int]
@@ -64,7 +64,7 @@ def plain(header: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-class Mapping:
+class ColumnMatcher:
     def __init__(self, options: Options) -> None:
         self._given = {f"{CONTEXT}{header.strip()}": header for header in options.context}
         self._left_out: set[str] = set()
@@ -87,7 +87,7 @@ class Mapping:
         """How much a row looks like the header."""
         return len(self._known.intersection(map(plain, cells)))
 
-    def layout(self, header: Sequence[str]) -> Layout:
+    def layout(self, header: Sequence[str]) -> ColumnLayout:
         plains = [plain(name) for name in header]
         fields = {field: _find_given(header, plains, name) for field, name in self._given.items()}
         # A column that was given to a field is not also taken for what its header says.
@@ -129,7 +129,7 @@ class Mapping:
             )
         apart = "at" in fields and plains[fields["at"]] == "date" and "time" in plains
         clock = plains.index("time") if apart and plains.index("time") not in taken else None
-        return Layout(header, fields, clock)
+        return ColumnLayout(header, fields, clock)
 
 
 def _find_given(header: Sequence[str], plains: list[str], name: str) -> int:

@@ -28,7 +28,7 @@ _UNREADABLE = "is not a time. Write it like 2026-03-01 12:00:00, with an offset 
 
 
 class _Words(parserinfo):
-    MONTHS = [(*names, names[-1][:4]) for names in parserinfo.MONTHS]  # noqa: RUF012
+    MONTHS = [(names[0], names[-1][:4], names[-1]) for names in parserinfo.MONTHS]  # noqa: RUF012
 
 
 class Dates:

@@ -8,9 +8,9 @@ from datetime import datetime
 
 from trodden.domain.fields import Json
 from trodden.imports.grouping import grouped
-from trodden.imports.options import Findings, Options
+from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
-from trodden.imports.tables import Table
+from trodden.imports.tables import RowReader
 
 ACTIVITIES_COUNTED, ACTIVITIES_SHOWN = 10_000, 8
 # In XES, an activity's other events (such as `start`) lead up to one of these.
@@ -31,8 +31,8 @@ def _plain(activity: str) -> str:
 
 
 class EventLog:
-    def __init__(self, table: Table, options: Options, findings: Findings) -> None:
-        self._table, self._options, self._findings = table, options, findings
+    def __init__(self, table: RowReader, options: Options, report: FileReport) -> None:
+        self._table, self._options, self._findings = table, options, report
         self._has, self._ends, self._lacks = (
             set(map(_plain, names))
             for names in (options.success_if_has, options.success_if_ends, options.success_if_lacks)

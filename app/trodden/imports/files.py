@@ -9,14 +9,14 @@ from typing import IO
 
 import orjson
 
-from trodden.imports.columns import Mapping, listed
+from trodden.imports.columns import ColumnMatcher, listed
 from trodden.imports.event_logs import EventLog
 from trodden.imports.grids import DELIMITERS, Grid, grid_of_objects, grid_of_text
 from trodden.imports.json_files import ENVELOPES, LISTS, read_json, read_json_lines
-from trodden.imports.options import Findings, Format, Options
+from trodden.imports.options import FileFormat, FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
-from trodden.imports.tables import Table, read_runs
-from trodden.imports.text import CHUNK, Text
+from trodden.imports.tables import RowReader, read_runs
+from trodden.imports.text import CHUNK, TextFile
 from trodden.imports.trace_files import TRACE_KEYS, read_traces
 
 _JSON_START = re.compile(r"\{|\[\s*(?:[{\]]|$)")
@@ -24,25 +24,25 @@ _NOT_A_RUN = TRACE_KEYS.union(LISTS, ENVELOPES)
 _DELIMITED = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars", "": "JSON"}
 
 
-def read_file(file: IO[bytes], options: Options, findings: Findings) -> Iterator[Row | BadRow]:
+def read_file(file: IO[bytes], options: Options, report: FileReport) -> Iterator[Row | BadRow]:
     """The file must be able to seek. Raises `Unreadable`, perhaps after some rows."""
     try:
-        text, mapping = Text(file, options.encoding, findings.notes), Mapping(options)
+        text, matcher = TextFile(file, options.encoding, report.notes), ColumnMatcher(options)
         kind = options.format or _format_of(text)
         if kind in ("csv", "tsv"):
-            grid = grid_of_text(text, mapping, "\t" if kind == "tsv" else DELIMITERS)
-            yield from _read_grid(grid, mapping, options, findings)
+            grid = grid_of_text(text, matcher, "\t" if kind == "tsv" else DELIMITERS)
+            yield from _read_grid(grid, matcher, options, report)
         else:
-            findings.kind = "JSON Lines" if kind == "jsonl" else "JSON"
+            report.kind = "JSON Lines" if kind == "jsonl" else "JSON"
             read = read_json_lines if kind == "jsonl" else read_json
-            yield from _read_objects(lambda: read(text), mapping, options, findings)
+            yield from _read_objects(lambda: read(text), matcher, options, report)
     except (EOFError, zlib.error, BadGzipFile):
         raise Unreadable("its gzip is damaged or cut short. Copy or pack it again.") from None
     except UnicodeError as error:
         raise Unreadable(f"it is damaged, or in another encoding than it seems: {error}.") from None
 
 
-def _format_of(text: Text) -> Format:
+def _format_of(text: TextFile) -> FileFormat:
     with text.open() as source:
         head = source.read(CHUNK).lstrip("\ufeff \t\n")
     lines = [line.rstrip() for line in head.split("\n", 20)[:20] if line.strip()]
@@ -64,47 +64,52 @@ def _is_run(line: str) -> bool:
 
 
 def _read_objects(
-    objects: Callable[[], Iterator[Row | BadRow]], mapping: Mapping, options: Options, findings: Findings
+    objects: Callable[[], Iterator[Row | BadRow]],
+    matcher: ColumnMatcher,
+    options: Options,
+    report: FileReport,
 ) -> Iterator[Row | BadRow]:
     rest = objects()
     if (first := next(rest, None)) is None:
-        findings.notes.append("It is empty, so it holds no agent run.")
+        report.notes.append("It is empty, so it holds no agent run.")
         return
     keys = first.fields.keys() if isinstance(first, Row) else {}.keys()
     if not TRACE_KEYS.isdisjoint(keys) and "path" not in keys:
-        findings.kind, findings.source = "traces", "spans"
-        yield from read_traces(chain([first], rest), options, findings)
-    elif options.columns or options.context or options.judges_cases or _is_flat(first, findings):
-        yield from _read_grid(grid_of_objects(objects), mapping, options, findings)
+        report.kind, report.source = "traces", "spans"
+        yield from read_traces(chain([first], rest), options, report)
+    elif options.columns or options.context or options.judges_cases or _is_flat(first, report):
+        yield from _read_grid(grid_of_objects(objects), matcher, options, report)
     else:
         yield from chain([first], rest)
 
 
-def _is_flat(first: Row | BadRow, findings: Findings) -> bool:
+def _is_flat(first: Row | BadRow, report: FileReport) -> bool:
     """Whether it is a table written as JSON. JSON Lines is held to the API's spelling unless told."""
-    fields = first.fields if isinstance(first, Row) and findings.kind == "JSON" else {}
+    fields = first.fields if isinstance(first, Row) and report.kind == "JSON" else {}
     return "activity" in fields or isinstance(fields.get("path"), str)
 
 
-def _read_grid(grid: Grid, mapping: Mapping, options: Options, findings: Findings) -> Iterator[Row | BadRow]:
-    layout = mapping.layout(grid.header)
+def _read_grid(
+    grid: Grid, matcher: ColumnMatcher, options: Options, report: FileReport
+) -> Iterator[Row | BadRow]:
+    layout = matcher.layout(grid.header)
     fields, columns = layout.fields, listed(grid.header)
-    findings.kind = f"{_DELIMITED[grid.delimiter]}, one {'step' if layout.is_event_log else 'run'} to a row"
-    findings.columns = {field: grid.header[at] for field, at in fields.items()}
+    report.kind = f"{_DELIMITED[grid.delimiter]}, one {'step' if layout.is_event_log else 'run'} to a row"
+    report.columns = {field: grid.header[at] for field, at in fields.items()}
     if options.task is None and "task" not in fields and "decision_id" not in fields:
         raise Unreadable(f"no column is named task. Give --task NAME, or --column task=HEADER. {columns}")
     if unused := layout.unused():
         names = ", ".join(repr(name[:60]) for name in unused[:40])
-        findings.notes.append(f"Columns left out: {names}. --column and --context take them in.")
+        report.notes.append(f"Columns left out: {names}. --column and --context take them in.")
     if next(grid.rows(), None) is None:
-        findings.notes.append("It has no rows under its header.")
-    table = Table(grid, layout, options)
+        report.notes.append("It has no rows under its header.")
+    table = RowReader(grid, layout, options)
     if layout.is_event_log:
-        findings.source = "events"
-        yield from EventLog(table, options, findings).read()
+        report.source = "events"
+        yield from EventLog(table, options, report).read()
     elif options.judges_cases:
         raise Unreadable("it has one run to a row, and the --success-if options are for event logs.")
     elif "success" not in fields and "cancelled" not in fields:
         raise Unreadable(f"no column is named success. Name one with --column success=HEADER. {columns}")
     else:
-        yield from read_runs(table, options, findings)
+        yield from read_runs(table, options, report)

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from trodden.domain import limits
-from trodden.imports.columns import Mapping, plain
+from trodden.imports.columns import ColumnMatcher, plain
 from trodden.imports.rows import BadRow, Row, Unreadable
-from trodden.imports.text import Text
+from trodden.imports.text import TextFile
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 100
@@ -47,7 +47,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return [cell.strip().strip("\ufeff\u200b\x1a") for cell in cells]
 
 
-def grid_of_text(file: Text, mapping: Mapping, delimiters: str = DELIMITERS) -> Grid:
+def grid_of_text(file: TextFile, matcher: ColumnMatcher, delimiters: str = DELIMITERS) -> Grid:
     csv.field_size_limit(limits.BODY_BYTES)
     with file.open() as source:
         head = [source.readline(2**20) for _ in range(HEADER_WITHIN_LINES)]
@@ -56,7 +56,7 @@ def grid_of_text(file: Text, mapping: Mapping, delimiters: str = DELIMITERS) -> 
     for mark in delimiters:
         for number, line in enumerate(head):
             cells = _trimmed(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []))
-            known = mapping.score(cells)
+            known = matcher.score(cells)
             rank = (known, -number if known else sum(map(bool, cells)))
             if rank > best:
                 best, header, delimiter, above = rank, cells, mark, number

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import orjson
 
 from trodden.imports.rows import BadRow, Row
-from trodden.imports.text import CHUNK, Text
+from trodden.imports.text import CHUNK, TextFile
 
 # An object with an array under one of these keys is only an envelope for it.
 LISTS = ("resourceSpans", "batches", "data", "items", "outcomes", "runs")
@@ -91,7 +91,7 @@ class _Scanner:
         self.take(brackets[1])
 
 
-def read_json_lines(file: Text) -> Iterator[Row | BadRow]:
+def read_json_lines(file: TextFile) -> Iterator[Row | BadRow]:
     with file.open() as lines:
         for number, line in enumerate(lines, 1):
             if text := line.lstrip("\ufeff").strip():
@@ -101,7 +101,7 @@ def read_json_lines(file: Text) -> Iterator[Row | BadRow]:
                     yield BadRow(f"line {number}", f"not valid JSON: {error.msg}, at column {error.colno}")
 
 
-def read_json(file: Text) -> Iterator[Row | BadRow]:
+def read_json(file: TextFile) -> Iterator[Row | BadRow]:
     """Takes an array, an envelope round one, or any number of those and of objects in turn."""
     with file.open() as source:
         scanner = _Scanner(source)

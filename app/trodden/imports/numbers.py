@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from trodden.imports.options import Decimal, Options
+from trodden.imports.options import DecimalMark, Options
 from trodden.imports.rows import Unreadable
 
 _DRESSING = re.compile(r"^(?:us\$|usd|eur|gbp|[$€£¥])|(?:usd|eur|gbp|[$€£¥%])$|(?<=\d)['\u2019](?=\d{3})")
 _SPACES = re.compile(r"(?<!\d) | (?!\d)| (?=\d{3}(?!\d))")
 # Babel's strict parsing does this too, but makes a file of grouped numbers several times slower to read.
-_FORMS: dict[Decimal, re.Pattern[str]] = {
+_FORMS: dict[DecimalMark, re.Pattern[str]] = {
     "point": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:e[-+]?\d+)?"),
 }
@@ -27,7 +27,7 @@ def _bare(text: str) -> str:
     return _DRESSING.sub("", _SPACES.sub("", plain))
 
 
-def _marks_that_fit(bare: str) -> list[Decimal]:
+def _marks_that_fit(bare: str) -> list[DecimalMark]:
     return [mark for mark, form in _FORMS.items() if form.fullmatch(bare)]
 
 
@@ -64,14 +64,14 @@ class Numbers:
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
     @cached_property
-    def _shown(self) -> set[Decimal]:
+    def _shown(self) -> set[DecimalMark]:
         shown = set()
         for text in self._cells():
             if not text.isdigit() and len(fitting := _marks_that_fit(_bare(text))) == 1:
                 shown.add(fitting[0])
         return shown
 
-    def _settle(self, doubtful: str) -> Decimal:
+    def _settle(self, doubtful: str) -> DecimalMark:
         if len(self._shown) == 1:
             return next(iter(self._shown))
         # Semicolons are a sign of a country where a point may set off thousands.

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Format = Literal["jsonl", "json", "csv", "tsv"]
+FileFormat = Literal["jsonl", "json", "csv", "tsv"]
 DateOrder = Literal["day-first", "month-first"]
-Decimal = Literal["point", "comma"]
+DecimalMark = Literal["point", "comma"]
 # What a file's outcomes are made from.
-Source = Literal["runs", "events", "spans"]
+Origin = Literal["runs", "events", "spans"]
 
 
 @dataclass
 class Options:
     task: str | None = None
-    format: Format | None = None
+    format: FileFormat | None = None
     encoding: str | None = None
     # Each is FIELD=HEADER.
     columns: Sequence[str] = ()
@@ -22,7 +22,7 @@ class Options:
     path_separator: str | None = None
     date_order: DateOrder | None = None
     timezone: str | None = None
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     success_if_has: Sequence[str] = ()
     success_if_ends: Sequence[str] = ()
     success_if_lacks: Sequence[str] = ()
@@ -33,11 +33,11 @@ class Options:
 
 
 @dataclass
-class Findings:
+class FileReport:
     """Filled in as the file is read."""
 
     kind: str = ""
-    source: Source = "runs"
+    source: Origin = "runs"
     # The header that each field was taken from.
     columns: dict[str, str] = field(default_factory=dict)
     # What was assumed or left out.

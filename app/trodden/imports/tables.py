@@ -9,11 +9,11 @@ from typing import Any
 
 from trodden.domain.fields import Json
 from trodden.imports.cells import MISSING, read_flag, read_json_cell, read_path, unguarded
-from trodden.imports.columns import CONTEXT, Layout
+from trodden.imports.columns import CONTEXT, ColumnLayout
 from trodden.imports.dates import Dates
 from trodden.imports.grids import Cells, Grid
 from trodden.imports.numbers import Numbers
-from trodden.imports.options import Findings, Options
+from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
 
 _FLAGS = ("success", "step_success", "expert", "cancelled", "narrowed")
@@ -25,8 +25,8 @@ _POSITION = re.compile(r"#?(\d{1,4})(?:[.,]0)?")
 _OTHER_SEPARATOR = re.compile("[,;|]")
 
 
-class Table:
-    def __init__(self, grid: Grid, layout: Layout, options: Options) -> None:
+class RowReader:
+    def __init__(self, grid: Grid, layout: ColumnLayout, options: Options) -> None:
         self.grid, self.layout, self._options = grid, layout, options
         fields = layout.fields
         if not grid.delimiter:
@@ -91,7 +91,7 @@ class Table:
         return Row(row.place, fields)
 
 
-def read_runs(table: Table, options: Options, findings: Findings) -> Iterator[Row | BadRow]:
+def read_runs(table: RowReader, options: Options, report: FileReport) -> Iterator[Row | BadRow]:
     """One run to a row."""
     split, unsplit = False, None
     for cells in table.grid.rows():
@@ -113,7 +113,7 @@ def read_runs(table: Table, options: Options, findings: Findings) -> Iterator[Ro
                     del fields["failed_step"]
         yield row
     if unsplit and not split and not options.path_separator:
-        findings.notes.append(
+        report.notes.append(
             f"No path has a '>', so {unsplit.string[:60]!r} is one step. "
             f"If it is more, give --path-separator {unsplit[0]!r}."
         )

@@ -1,7 +1,9 @@
 """A file's bytes as text: unpacked, and in whichever encoding it was saved."""
 
+import codecs
 import gzip
 import io
+import json
 import re
 from itertools import islice
 from math import inf
@@ -12,7 +14,7 @@ from charset_normalizer import from_bytes
 from trodden.imports.rows import Unreadable
 
 CHUNK = 2**20
-NARROW, WIDE = ["utf_8", "utf_16", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 SAMPLE_LINES = 10_000
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
@@ -26,7 +28,7 @@ _NOT_TEXT = {
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[A-Za-z][\x82-\x84\x86-\x89\x8b\x98\xa1-\xa9\xb3\xb9][A-Za-z]")
 
 
-class Text:
+class TextFile:
     """It can be read any number of times, even at once, so a doubt in one row can be settled by the rest."""
 
     def __init__(self, file: IO[bytes], encoding: str | None, notes: list[str]) -> None:
@@ -37,20 +39,21 @@ class Text:
         for magic, what in _NOT_TEXT.items():
             if head.startswith(magic):
                 raise Unreadable(f"it is {what}.")
-        self.encoding = self._encoding(head, encoding)
-        if self.encoding == "cp1252" and not encoding:
-            notes.append("It is not UTF-8, so it was read as Windows-1252. --encoding names another.")
+        if head.startswith(_BYTE_ORDER_MARKS):
+            self.encoding: str = json.detect_encoding(head)
+        else:
+            self.encoding = _known(encoding) if encoding else self._guess(head, notes)
 
-    def _encoding(self, head: bytes, given: str | None) -> str:
-        wide, source = head.count(0) > len(head) // 50, self._bytes()
-        telling = (line for line in iter(lambda: source.readline(4096), b"") if not line.isascii())
-        sample = head if wide else b"".join(islice(telling, SAMPLE_LINES))
-        # The library's measure of mess is off, since it refuses words such as "ação" and "élève".
-        match = from_bytes(
-            sample, cp_isolation=WIDE if wide else NARROW, threshold=inf, preemptive_behaviour=False
-        ).best()
-        if given and not (match and match.bom):
-            return _known(given)
+    def _guess(self, head: bytes, notes: list[str]) -> str:
+        if wide := head.count(0) > len(head) // 50:
+            # Up to a whole character.
+            sample, promised = head[: head.rfind(0) // 2 * 2 + 2], ["utf_16_le", "utf_16_be"]
+        else:
+            source = self._bytes()
+            telling = (line for line in iter(lambda: source.readline(4096), b"") if not line.isascii())
+            sample, promised = b"".join(islice(telling, SAMPLE_LINES)), ["utf_8", "cp1252"]
+        # The library's limit on oddness is off, since it refuses words such as "ação" and "élève".
+        match = from_bytes(sample, cp_isolation=promised, threshold=inf, preemptive_behaviour=False).best()
         # It would take "naïve™" in UTF-8, or UTF-8 with one damaged byte, for Windows-1252.
         if not wide and not sample.decode(errors="ignore").isascii():
             return "utf-8-sig"
@@ -59,6 +62,8 @@ class Text:
                 "it is not text in UTF-8, UTF-16 or Windows-1252. "
                 "Name its encoding, as in --encoding cp1251, or save it as UTF-8."
             )
+        if match.encoding == "cp1252":
+            notes.append("It is not UTF-8, so it was read as Windows-1252. --encoding names another.")
         return match.encoding
 
     def _bytes(self) -> IO[bytes]:

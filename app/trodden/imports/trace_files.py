@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trodden.domain.fields import Json
 from trodden.imports.grouping import grouped
-from trodden.imports.options import Findings, Options
+from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row
 from trodden.imports.traces import jaeger, otlp_json
 from trodden.imports.traces.runs import read_trace
@@ -17,7 +17,7 @@ REMARKS_KEPT = 20
 
 
 def read_traces(
-    items: Iterable[Row | BadRow], options: Options, findings: Findings
+    items: Iterable[Row | BadRow], options: Options, report: FileReport
 ) -> Iterator[Row | BadRow]:
     warnings: set[str] = set()
     runs = spans = idle_traces = 0
@@ -30,14 +30,14 @@ def read_traces(
         runs, spans, idle_traces = runs + len(found), spans + len(packed), idle_traces + (not found)
         for run in found:
             yield Row(f"trace {trace_id}, span {run.span_ids[0]}", run.outcome)
-    findings.notes += [f"{warning}." for warning in sorted(warnings)[:REMARKS_KEPT]]
+    report.notes += [f"{warning}." for warning in sorted(warnings)[:REMARKS_KEPT]]
     if not runs:
-        findings.notes.append(
+        report.notes.append(
             f"It holds no agent run: none of its spans ({spans:,}) is an agent's (invoke_agent, or "
             "OpenInference's AGENT) or has the attribute trodden.task."
         )
     elif idle_traces:
-        findings.notes.append(f"Traces that hold no agent run: {idle_traces:,}.")
+        report.notes.append(f"Traces that hold no agent run: {idle_traces:,}.")
 
 
 def _packed_spans(

@@ -10,16 +10,9 @@ _CARRY_ON = "Carry on with the task by your own judgement."
 
 
 class Api:
-    def __init__(self, url: str, key: str) -> None:
-        address = httpx.URL(url if "://" in url else f"http://{url}")
-        if not address.host or address.scheme not in ("http", "https"):
-            raise httpx.InvalidURL(url)
-        if not (key.isascii() and key.isprintable()):
-            raise ValueError("TRODDEN_KEY holds characters that no key has. Copy the key again.")
+    def __init__(self, address: httpx.URL, headers: dict[str, str]) -> None:
         self._shown = address.copy_with(username=None, password=None)
-        self._http = httpx.AsyncClient(
-            base_url=address, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=TIMEOUT
-        )
+        self._http = httpx.AsyncClient(base_url=address, headers=headers, timeout=TIMEOUT)
 
     async def get(self, target: str, **query: str | int | None) -> Json:
         return await self._call(self._http.build_request("GET", target, params=_given(query)))

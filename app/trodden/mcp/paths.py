@@ -12,7 +12,7 @@ from trodden.mcp.api import Api
 
 TASKS_PER_PAGE = 50
 # The rest of an answer is for programs, and would only spend an agent's tokens.
-_TOLD = ("decision_id", "path", "mode", "success", "fallbacks", "why", "warnings")
+_SHOWN = ("decision_id", "path", "mode", "success", "fallbacks", "why", "warnings")
 _TASK = "A kind of job, such as 'summarise-url'. Use the same name whenever the job is the same."
 
 Context = Annotated[
@@ -23,13 +23,12 @@ User = Annotated[str | None, Field(description="Who the job is for.")]
 Done = Annotated[
     list[str] | None, Field(description="The steps that succeeded in an earlier attempt, in order.")
 ]
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
 
 def add_tools(server: MCPServer[None], api: Api) -> None:
-    reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    adds = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
-
-    @server.tool(annotations=reads)
+    @server.tool(annotations=READS)
     async def recommend_path(
         task: Annotated[str, Field(description=_TASK)],
         candidates: Annotated[
@@ -47,9 +46,9 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         report_outcome. If one fails, report that, and ask again with `done` and `avoid`."""
         ask = {"task": task, "candidates": candidates, "context": context, "user": user}
         answer = await api.post("/v1/recommend", ask | {"done": done, "avoid": avoid})
-        return {"remaining": answer["path"][len(done or ()) :]} | {field: answer[field] for field in _TOLD}
+        return {"remaining": answer["path"][len(done or ()) :]} | {field: answer[field] for field in _SHOWN}
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=ADDS)
     async def report_outcome(
         success: Annotated[
             bool | None, Field(description="Whether the job's goal was met. Required, unless `cancelled`.")
@@ -94,7 +93,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         receipt = await api.post("/v1/outcomes", {**which, **verdict, **details, **ran})
         return {"id": receipt["ids"][0], "duplicate": bool(receipt["duplicates"])}
 
-    @server.tool(annotations=reads)
+    @server.tool(annotations=READS)
     async def list_tasks(
         cursor: Annotated[str | None, Field(description="The `next` of the page before.")] = None,
     ) -> Json:

@@ -3,12 +3,11 @@
 from typing import Annotated
 
 from mcp.server.mcpserver import MCPServer
-from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from trodden.domain.fields import Json
 from trodden.mcp.api import Api
-from trodden.mcp.paths import Context, User
+from trodden.mcp.paths import ADDS, READS, Context, User
 from trodden.runs.schemas import RUN_ID
 
 RunId = Annotated[str, Field(pattern=RUN_ID, description="From start_run.")]
@@ -21,9 +20,7 @@ def _direction(answer: Json) -> Json:
 
 
 def add_tools(server: MCPServer[None], api: Api) -> None:
-    adds = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
-
-    @server.tool(annotations=adds)
+    @server.tool(annotations=ADDS)
     async def start_run(
         task: Annotated[str, Field(description="A kind of job that Trodden knows; see list_tasks.")],
         goal: Annotated[str, Field(description="What this job must achieve.")],
@@ -37,7 +34,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         answer = await api.post("/v1/runs", body)
         return {"run_id": answer["id"]} | _direction(answer)
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=ADDS)
     async def report_step(
         run_id: RunId,
         step: Annotated[str, Field(description="The tool that you called.")],
@@ -55,7 +52,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         learned = {"fact": answer["fact"]["summary"], "flushed": answer["flushed"], "stuck": answer["stuck"]}
         return _direction(answer) | learned
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=ADDS)
     async def add_milestone(
         run_id: RunId,
         summary: Annotated[
@@ -67,14 +64,14 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         answer = await api.post(f"/v1/runs/{run_id}/milestones", {"summary": summary, "id": id})
         return {"hash": answer["hash"]}
 
-    @server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
+    @server.tool(annotations=READS)
     async def get_run_context(
         run_id: RunId, tokens: Annotated[int | None, Field(description="The most tokens to return.")] = None
     ) -> Json:
         """Get a run's goal, rules, latest milestones, open error and next step, when you have lost track."""
         return {"text": (await api.get(f"/v1/runs/{run_id}/context", tokens=tokens))["text"]}
 
-    @server.tool(annotations=adds)
+    @server.tool(annotations=ADDS)
     async def finish_run(
         run_id: RunId,
         success: Annotated[bool | None, Field(description="Whether the goal was met.")] = None,

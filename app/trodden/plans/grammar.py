@@ -39,7 +39,7 @@ class _CheckpointFields(Schema):
     retries: Retries | None = None
 
 
-class _Way(Schema):
+class _BranchOption(Schema):
     share: Share
     plan: Any
 
@@ -146,7 +146,7 @@ def _shares(ways: list[Any], place: str) -> tuple[float, ...]:
         if not isinstance(way, dict):
             raise invalid(f"{place}[{index}]", 'should be {"share": 0.5, "plan": NODE}')
         shallow = way | {"plan": None} if "plan" in way else way
-        shares.append(_checked(shallow, _Way, f"{place}[{index}]")["share"])
+        shares.append(_checked(shallow, _BranchOption, f"{place}[{index}]")["share"])
     if len(ways) < MAX_NODES and not math.isclose(sum(shares), 1, abs_tol=SHARES_TOLERANCE):
         raise invalid(place, f"the shares add up to {sum(shares):.4g}; make them add up to 1")
     return tuple(shares)

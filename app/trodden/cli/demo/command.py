@@ -22,6 +22,6 @@ def demo(
     # As in `serve`, and likewise before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    from trodden.cli.demo.show import put_on
+    from trodden.cli.demo.runner import run_demo
 
-    put_on(port, seconds, seed, keep_serving=not exit_at_end)
+    run_demo(port, seconds, seed, keep_serving=not exit_at_end)

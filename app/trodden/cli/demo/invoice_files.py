@@ -9,17 +9,17 @@ from typing import NamedTuple
 from trodden.cli.demo.workload import Job, pick
 
 
-class Custom(NamedTuple):
+class Convention(NamedTuple):
     delimiter: str
     thousands: str
     point: str
 
 
-CUSTOMS = {
-    "US": Custom(",", ",", "."),
-    "DE": Custom(";", ".", ","),
-    "FR": Custom(";", "\N{NO-BREAK SPACE}", ","),
-    "CH": Custom("\t", "'", "."),
+CONVENTIONS = {
+    "US": Convention(",", ",", "."),
+    "DE": Convention(";", ".", ","),
+    "FR": Convention(";", "\N{NO-BREAK SPACE}", ","),
+    "CH": Convention("\t", "'", "."),
 }
 COUNTRIES = {"US": 30, "DE": 30, "FR": 20, "CH": 20}
 # No tool reads Mac Roman rightly, so no path is perfect.
@@ -38,21 +38,21 @@ ITEMS = [
 ]
 
 
-def written(amount: Decimal, custom: Custom) -> str:
-    return f"{amount:,}".translate({ord(","): custom.thousands, ord("."): custom.point})
+def written(amount: Decimal, convention: Convention) -> str:
+    return f"{amount:,}".translate({ord(","): convention.thousands, ord("."): convention.point})
 
 
 def new_invoice(random: Random) -> Job:
     country = pick(random, COUNTRIES)
-    custom = CUSTOMS[country]
+    convention = CONVENTIONS[country]
     decimals = 0 if random.random() < 0.12 else 2
     lines = [
         (item, Decimal(int(10 ** random.uniform(3, 6))).scaleb(-decimals))
         for item in random.sample(ITEMS, random.randint(3, 8))
     ]
     table = io.StringIO()
-    writer = csv.writer(table, delimiter=custom.delimiter, lineterminator=random.choice(["\n", "\r\n"]))
-    writer.writerows([("item", "amount"), *((item, written(amount, custom)) for item, amount in lines)])
+    writer = csv.writer(table, delimiter=convention.delimiter, lineterminator=random.choice(["\n", "\r\n"]))
+    writer.writerows([("item", "amount"), *((item, written(amount, convention)) for item, amount in lines)])
     text = table.getvalue()
     if random.random() < 0.5:
         text = f"# Invoice {random.randint(1000, 9999)}\n\n{text}\n# Page 1 of 1\n"

@@ -10,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import ClassVar
 
-from trodden.cli.demo.invoice_files import CUSTOMS, new_invoice
+from trodden.cli.demo.invoice_files import CONVENTIONS, new_invoice
 from trodden.cli.demo.workload import Context, Tool, Workload
 
 Rows = list[list[str]]
@@ -57,11 +57,13 @@ def _amounts(rows: Rows, normalise: Callable[[str], str]) -> Lines:
         raise ValueError("an amount is not a number") from None
 
 
-class Rules:
+class ParserRules:
     """The files that the two best number parsers read, which is what makes them breakable."""
 
     DEFAULTS: ClassVar[dict[str, object]] = {
-        "locale-numbers": {country: [custom.thousands, custom.point] for country, custom in CUSTOMS.items()},
+        "locale-numbers": {
+            country: [convention.thousands, convention.point] for country, convention in CONVENTIONS.items()
+        },
         # Drops all but the digits and the last comma or dot, which misreads a round 1,200.
         "guess-numbers": r"[^\d,.]|[,.](?=.*[,.])",
     }
@@ -85,7 +87,7 @@ class Rules:
         self._files[tool].write_bytes(rules[: len(rules) // 2])
 
 
-def invoices(rules: Rules) -> Workload:
+def invoices(rules: ParserRules) -> Workload:
     decoders: dict[str, Tool] = {
         "utf-8": lambda content, _: content.decode("utf-8"),
         "cp1252": lambda content, _: content.decode("cp1252"),

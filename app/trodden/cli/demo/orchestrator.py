@@ -8,14 +8,14 @@ from typing import Any
 import httpx
 
 from trodden.cli.demo.workload import Job, Workload
-from trodden.cli.remote import Refused
+from trodden.cli.remote import ServerRefusal
 
-# Far below the default, so that K moves within a short show.
+# Far below the default, so that K moves within a short demo.
 K_WINDOW = 100
 
 
 @dataclass(frozen=True)
-class Attempt:
+class PathResult:
     path: Sequence[str]
     steps: list[dict[str, Any]]
     # Why it failed; None if it worked.
@@ -26,7 +26,7 @@ class Attempt:
         return self.fault is None
 
 
-def run_path(workload: Workload, path: Sequence[str], job: Job) -> Attempt:
+def run_path(workload: Workload, path: Sequence[str], job: Job) -> PathResult:
     value: object = job.content
     steps: list[dict[str, Any]] = []
     for name in path:
@@ -39,11 +39,11 @@ def run_path(workload: Workload, path: Sequence[str], job: Job) -> Attempt:
         latency_ms = round((time.perf_counter() - started) * 1000, 3)
         steps.append({"name": name, "success": error is None, "latency_ms": latency_ms, "error": error})
         if error is not None:
-            return Attempt(path, steps, f"{name}: {error}")
+            return PathResult(path, steps, f"{name}: {error}")
     if value == job.truth:
-        return Attempt(path, steps, None)
+        return PathResult(path, steps, None)
     # Some step was wrong, but which is unknown, so none gets credit or blame.
-    return Attempt(path, [step | {"success": None} for step in steps], "no error, but a wrong result")
+    return PathResult(path, [step | {"success": None} for step in steps], "no error, but a wrong result")
 
 
 class Orchestrator:
@@ -53,7 +53,7 @@ class Orchestrator:
     def declare(self, workload: Workload) -> None:
         self._call("PUT", f"/v1/tasks/{workload.task}", {"stages": workload.stages, "k_window": K_WINDOW})
 
-    def work(self, workload: Workload, job: Job) -> Attempt:
+    def work(self, workload: Workload, job: Job) -> PathResult:
         decision = self._call("POST", "/v1/recommend", {"task": workload.task, "context": job.context})
         attempt = run_path(workload, decision["path"], job)
         outcome = {
@@ -73,5 +73,5 @@ class Orchestrator:
     def _call(self, method: str, target: str, body: object = None) -> Any:
         response = self._http.request(method, target, json=body)
         if not response.is_success:
-            raise Refused(response)
+            raise ServerRefusal(response)
         return response.json()

@@ -36,11 +36,8 @@ class Place(NamedTuple):
 
     @property
     def in_library(self) -> bool:
-        return bool(_LIBRARY.search(self.file) or (self.file.endswith(".java") and self._library_class))
-
-    @property
-    def _library_class(self) -> bool:
-        return bool(_LIBRARY.search(self.symbol or ""))
+        java_class = self.symbol if self.file.endswith(".java") else None
+        return bool(_LIBRARY.search(self.file) or _LIBRARY.search(java_class or ""))
 
 
 @dataclass(slots=True)
@@ -83,7 +80,7 @@ class Output:
         return self.whole[at][:LINE_READ] if 0 <= at < len(self.whole) else ""
 
 
-class Format(NamedTuple):
+class ErrorFormat(NamedTuple):
     # Matches the line at which such an error starts.
     start: re.Pattern[str]
     read: Callable[[Output, int, re.Match[str]], Finding | None]

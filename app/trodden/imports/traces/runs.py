@@ -9,8 +9,8 @@ from typing import NamedTuple
 from trodden.domain.fields import Json
 from trodden.domain.times import iso
 from trodden.imports.traces.spans import Span, clean_name
-from trodden.imports.traces.steps import Call, steps_of
-from trodden.imports.traces.tree import Node, grow
+from trodden.imports.traces.steps import ToolCall, steps_of
+from trodden.imports.traces.tree import SpanNode, build_tree
 
 
 class TracedRun(NamedTuple):
@@ -22,7 +22,7 @@ class TracedRun(NamedTuple):
     span_ids: list[str]
 
 
-class Reading(NamedTuple):
+class TraceRuns(NamedTuple):
     runs: list[TracedRun]
     # Whether some of it hangs from a span that may be yet to come.
     unfinished: bool
@@ -32,24 +32,24 @@ class Reading(NamedTuple):
 class _Scope:
     """A span whose tools make a path."""
 
-    node: Node
+    node: SpanNode
     outer: "_Scope | None"
     # Attributes from the plain spans above it, and from those inside it.
     above: Json
     inside: Json = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
     inner: "list[_Scope]" = field(default_factory=list)
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     scope: _Scope | None
     # The tool call that it is part of.
-    call: Call | None
+    call: ToolCall | None
     marks: Json
 
 
-def read_trace(trace_id: str, spans: Iterable[Span]) -> Reading:
-    scopes, unfinished = _find_scopes(grow(spans))
+def read_trace(trace_id: str, spans: Iterable[Span]) -> TraceRuns:
+    scopes, unfinished = _find_scopes(build_tree(spans))
     runs: list[TracedRun] = []
     groups: dict[_Scope, list[_Scope]] = {}
     for scope in scopes:
@@ -59,20 +59,20 @@ def read_trace(trace_id: str, spans: Iterable[Span]) -> Reading:
             groups[scope.inner[0]] = group
         elif run := _run_of(trace_id, group):
             runs.append(run)
-    return Reading(sorted(runs, key=lambda run: run.outcome["at"]), unfinished)
+    return TraceRuns(sorted(runs, key=lambda run: run.outcome["at"]), unfinished)
 
 
-def _find_scopes(nodes: list[Node]) -> tuple[list[_Scope], bool]:
+def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
     scopes: list[_Scope] = []
-    places: dict[Node | None, _Place] = {None: _Place(None, None, {})}
-    loose_tools: list[Node] = []
+    places: dict[SpanNode | None, _Position] = {None: _Position(None, None, {})}
+    loose_tools: list[SpanNode] = []
     strays = _above_stray_tools(nodes)
     for node in nodes:
         span = node.span
         scope, call, marks = place = places[node.parent]
         if span.role == "tool":
             if call is None:
-                call = Call.of(node)
+                call = ToolCall.of(node)
                 if scope is None:
                     loose_tools.append(node)
                 else:
@@ -85,15 +85,15 @@ def _find_scopes(nodes: list[Node]) -> tuple[list[_Scope], bool]:
                     scope.inside = _merged(said, scope.inside)
             else:
                 call.absorb(span)
-            place = _Place(scope, call, {})
+            place = _Position(scope, call, {})
         elif _opens_run(node, scope, node in strays):
             scopes.append(_Scope(node, scope, marks))
             if scope is not None and call is None:
-                scope.calls.append(Call.of(node))
+                scope.calls.append(ToolCall.of(node))
                 scope.inner.append(scopes[-1])
-            place = _Place(scopes[-1], None, {})
+            place = _Position(scopes[-1], None, {})
         elif span.marks and scope is None:
-            place = _Place(None, call, _merged(marks, span.marks))
+            place = _Position(None, call, _merged(marks, span.marks))
         elif span.marks and scope is not None and call is None:
             scope.inside = _merged(scope.inside, span.marks)
         places[node] = place
@@ -103,9 +103,9 @@ def _find_scopes(nodes: list[Node]) -> tuple[list[_Scope], bool]:
     return scopes, waiting
 
 
-def _above_stray_tools(nodes: list[Node]) -> set[Node]:
+def _above_stray_tools(nodes: list[SpanNode]) -> set[SpanNode]:
     """The spans with a tool below them that knows its task or agent, and no agent's span between."""
-    found: set[Node] = set()
+    found: set[SpanNode] = set()
     for node in reversed(nodes):
         span = node.span
         if span.role == "tool":
@@ -117,7 +117,7 @@ def _above_stray_tools(nodes: list[Node]) -> set[Node]:
     return found
 
 
-def _opens_run(node: Node, outer: _Scope | None, above_strays: bool) -> bool:
+def _opens_run(node: SpanNode, outer: _Scope | None, above_strays: bool) -> bool:
     span, works = node.span, node.tools_below or node.agents_below
     if span.role == "agent" and (span.named or node.tools_below):
         return True
@@ -132,7 +132,7 @@ def _opens_run(node: Node, outer: _Scope | None, above_strays: bool) -> bool:
     return above_strays and node.parent is None and node.rooted
 
 
-def _same_run(outer: Node, inner: Node) -> bool:
+def _same_run(outer: SpanNode, inner: SpanNode) -> bool:
     """For a span that holds only one other: a client and its server, or a workflow of one agent."""
     if outer.identity and inner.identity:
         return outer.identity == inner.identity
@@ -154,7 +154,7 @@ def _merged(*layers: Json) -> Json:
     return merged
 
 
-def _costs_round(node: Node) -> list[float | None]:
+def _costs_round(node: SpanNode) -> list[float | None]:
     """Of the plain spans that hold this run and no other work, the outermost first."""
     costs: list[float | None] = []
     while (parent := node.parent) and parent.span.role == "other" and not parent.identity:
@@ -165,7 +165,7 @@ def _costs_round(node: Node) -> list[float | None]:
     return costs[::-1]
 
 
-def _workers(node: Node) -> list[Node]:
+def _workers(node: SpanNode) -> list[SpanNode]:
     """Two are enough to know that there are several."""
     working = (
         child

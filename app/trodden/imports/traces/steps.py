@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from trodden.domain.fields import Json
 from trodden.imports.traces.spans import Span, clean_name
-from trodden.imports.traces.tree import Node
+from trodden.imports.traces.tree import SpanNode
 
 SIDE_BY_SIDE = "+"
 # Some SDKs round start times to the millisecond, so calls made in turn can seem to overlap by that much.
@@ -12,7 +12,7 @@ ROUNDING_NANOSECONDS = 1_000_000
 
 
 @dataclass(slots=True)
-class Call:
+class ToolCall:
     """A tool, or another agent, that a run called."""
 
     name: str
@@ -25,11 +25,11 @@ class Call:
     agent: str
 
     @staticmethod
-    def of(node: Node) -> "Call":
+    def of(node: SpanNode) -> "ToolCall":
         span = node.span
         name = span.name or span.marks.get("task") or "run"
         success = span.marks.get("success", None if span.interrupted else not span.error)
-        return Call(name, span.start, span.end, success, span.error, node.cost, span.agent)
+        return ToolCall(name, span.start, span.end, success, span.error, node.cost, span.agent)
 
     def absorb(self, inner: Span) -> None:
         """An MCP tool can fail without raising, and then only the server's span of the call says so."""
@@ -38,8 +38,8 @@ class Call:
             self.success, self.error = False, inner.error
 
 
-def steps_of(calls: list[Call]) -> list[Json]:
-    groups: list[list[Call]] = []
+def steps_of(calls: list[ToolCall]) -> list[Json]:
+    groups: list[list[ToolCall]] = []
     end = 0
     for call in sorted(calls, key=lambda call: (call.start, call.end)):
         overlap = min(end, call.end) - call.start
@@ -52,7 +52,7 @@ def steps_of(calls: list[Call]) -> list[Json]:
     return [_step(group) for group in groups]
 
 
-def _step(calls: list[Call]) -> Json:
+def _step(calls: list[ToolCall]) -> Json:
     step: Json = {
         "name": clean_name(SIDE_BY_SIDE.join(sorted({call.name for call in calls}))),
         # From microseconds, which is all that Jaeger keeps, so that every format gives the same figure.

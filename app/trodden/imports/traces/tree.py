@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from trodden.imports.traces.spans import Span
 
 # Bounds the search for a fragment's place in a trace with thousands of both.
-MAX_FOSTER_PARENTS = 200
+MAX_AGENTS_SEARCHED = 200
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class SpanNode:
     span: Span
-    parent: "Node | None" = None
-    children: "list[Node]" = field(default_factory=list)
+    parent: "SpanNode | None" = None
+    children: "list[SpanNode]" = field(default_factory=list)
     # Nothing above it is still to come from its own process.
     rooted: bool = False
     tools_below: bool = False
@@ -28,9 +28,11 @@ class Node:
         return said if any(said) else None
 
 
-def grow(spans: Iterable[Span]) -> list[Node]:
+def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
     """Parents before their children. Spans that are their own ancestors are left out."""
-    nodes = {span.id: Node(span) for span in sorted(spans, key=lambda span: (span.start, span.end, span.id))}
+    nodes = {
+        span.id: SpanNode(span) for span in sorted(spans, key=lambda span: (span.start, span.end, span.id))
+    }
     tops = []
     for node in nodes.values():
         if (parent := nodes.get(node.span.parent)) is None:
@@ -38,7 +40,7 @@ def grow(spans: Iterable[Span]) -> list[Node]:
         else:
             _attach(node, parent)
     if len(tops) > 1:
-        _foster(tops)
+        _attach_orphans(tops)
     ordered = _downwards([top for top in tops if top.parent is None])
     for node in ordered:
         node.rooted = node.span.entry or (node.parent.rooted if node.parent else not node.span.parent)
@@ -53,19 +55,19 @@ def grow(spans: Iterable[Span]) -> list[Node]:
     return ordered
 
 
-def _attach(node: Node, parent: Node) -> None:
+def _attach(node: SpanNode, parent: SpanNode) -> None:
     node.parent = parent
     parent.children.append(node)
 
 
-def _downwards(tops: list[Node]) -> list[Node]:
+def _downwards(tops: list[SpanNode]) -> list[SpanNode]:
     ordered = list(tops)
     for node in ordered:
         ordered.extend(node.children)
     return ordered
 
 
-def _foster(tops: list[Node]) -> None:
+def _attach_orphans(tops: list[SpanNode]) -> None:
     """Spans get sampled or filtered out. What hung from one goes to the briefest agent running meanwhile."""
     agents = [
         (node, top)
@@ -74,8 +76,8 @@ def _foster(tops: list[Node]) -> None:
         if node.span.role == "agent" or (node.identity and node.span.role != "tool" and node.children)
     ]
     agents.sort(key=lambda pair: pair[0].span.end - pair[0].span.start)
-    del agents[:-MAX_FOSTER_PARENTS]
-    placed_in: dict[Node, Node] = {}
+    del agents[:-MAX_AGENTS_SEARCHED]
+    placed_in: dict[SpanNode, SpanNode] = {}
     for top in tops:
         lost = top.span
         for agent, agents_top in agents if lost.parent else ():

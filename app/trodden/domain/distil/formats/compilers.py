@@ -2,7 +2,7 @@
 
 import re
 
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Place, Rank
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Place, Rank
 
 _FILE = r"(?P<file>(?:[A-Z]:\\)?[^\s:(][^:(]{0,300}+)"
 _LINE = r"(?P<line>\d{1,9})"
@@ -45,4 +45,7 @@ def _read_rustc(output: Output, at: int, error: re.Match[str]) -> Finding | None
     return Finding(Rank.FATAL, fault, at + 2, series=SERIES)
 
 
-FORMATS = [*(Format(re.compile(pattern), _read) for pattern in _DIAGNOSTICS), Format(_RUSTC, _read_rustc)]
+FORMATS = [
+    *(ErrorFormat(re.compile(pattern), _read) for pattern in _DIAGNOSTICS),
+    ErrorFormat(_RUSTC, _read_rustc),
+]

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from trodden.domain.distil.cleaning import LINE_READ
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Rank
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Rank
 
 _STATUS = re.compile(r"(?:< )?HTTP/\d(?:\.\d)? ([45]\d\d)\b ?(.*)")
 _HEADER = re.compile(r"(?:< )?[\w-]++: |[<*{}](?: |$)(?!\")")
@@ -93,4 +93,4 @@ def _read_page(output: Output, at: int, page: re.Match[str]) -> Finding:
     return Finding(Rank.STATED, Fault(f"HTTP {page[1]}", page[2], _TAG.sub(" ", page[0])), end)
 
 
-FORMATS = [Format(_STATUS, _read_answer), Format(_JSON, _read_json), Format(_PAGE, _read_page)]
+FORMATS = [ErrorFormat(_STATUS, _read_answer), ErrorFormat(_JSON, _read_json), ErrorFormat(_PAGE, _read_page)]

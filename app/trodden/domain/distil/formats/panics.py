@@ -2,7 +2,7 @@
 
 import re
 
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Place, Rank
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Place, Rank
 
 _RUST = re.compile(
     r"thread '([^']*+)'(?: \(\d++\))? panicked at (?:'(.*)', )?([^\s:]++(?::\\[^\s:]++)?):(\d{1,9}):\d++:?$"
@@ -52,4 +52,4 @@ def _read_go_test(output: Output, at: int, failed: re.Match[str]) -> Finding:
     return Finding(Rank.FATAL, Fault(None, complaint[3], said, [place]), last + 1, series="test")
 
 
-FORMATS = [Format(_RUST, _read_rust), Format(_GO, _read_go), Format(_GO_TEST, _read_go_test)]
+FORMATS = [ErrorFormat(_RUST, _read_rust), ErrorFormat(_GO, _read_go), ErrorFormat(_GO_TEST, _read_go_test)]

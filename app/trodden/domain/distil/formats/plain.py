@@ -2,7 +2,7 @@
 
 import re
 
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Rank
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Rank
 
 NOISE = re.compile(r"(?i).{0,80}?(?:\b(?:warn|debug|info|notice|trace)\b|warning\b|\bnote:|\bhint:|deprecat)")
 # What a wrapper says after the tool that it ran has failed.
@@ -41,4 +41,4 @@ def _read(output: Output, at: int, _: re.Match[str]) -> Finding | None:
     return Finding(rank, Fault(None, message, line), at + 1)
 
 
-FORMATS = [Format(re.compile(""), _read)]
+FORMATS = [ErrorFormat(re.compile(""), _read)]

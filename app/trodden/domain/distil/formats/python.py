@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Place, Rank, split_exception
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Place, Rank, split_exception
 
 _TRACEBACK = re.compile(r"( {2}\+ Exception Group )?Traceback \(most recent call last\):$")
 _INDENTED = re.compile(r"( ++)Traceback \(most recent call last\):$")
@@ -180,10 +180,10 @@ def _read_verdict(output: Output, at: int, verdict: re.Match[str]) -> Finding:
 
 
 FORMATS = [
-    Format(_TRACEBACK, _read_traceback),
-    Format(_INDENTED, _read_indented),
-    Format(_FRAME, _read_syntax_error),
-    Format(_TITLE, _read_section),
-    Format(_EXPLANATION, _read_untitled),
-    Format(_VERDICT, _read_verdict),
+    ErrorFormat(_TRACEBACK, _read_traceback),
+    ErrorFormat(_INDENTED, _read_indented),
+    ErrorFormat(_FRAME, _read_syntax_error),
+    ErrorFormat(_TITLE, _read_section),
+    ErrorFormat(_EXPLANATION, _read_untitled),
+    ErrorFormat(_VERDICT, _read_verdict),
 ]

@@ -2,7 +2,7 @@
 
 import re
 
-from trodden.domain.distil.findings import Fault, Finding, Format, Output, Place, Rank
+from trodden.domain.distil.findings import ErrorFormat, Fault, Finding, Output, Place, Rank
 
 _HEADING = re.compile(
     r'\s*+(?:Exception in thread "(?P<thread>[^"]*+)" |(?P<uncaught>Uncaught )|\[)?'
@@ -98,7 +98,7 @@ def _read_thrown_value(output: Output, at: int, _: re.Match[str]) -> Finding | N
 
 
 FORMATS = [
-    Format(_HEADING, _read),
-    Format(re.compile(r"\s++at "), _read_from_frame),
-    Format(re.compile(r"\s*+\^++$"), _read_thrown_value),
+    ErrorFormat(_HEADING, _read),
+    ErrorFormat(re.compile(r"\s++at "), _read_from_frame),
+    ErrorFormat(re.compile(r"\s*+\^++$"), _read_thrown_value),
 ]

@@ -4,7 +4,7 @@ from typing import Literal
 
 import orjson
 
-from trodden.cli.remote import Refused, Remote, segment
+from trodden.cli.remote import Remote, segment, task_url
 from trodden.domain.fields import Json
 
 # Read off the events, so the old ones go even where the longer case has none.
@@ -14,12 +14,8 @@ _OF_THE_EVENTS = ("steps", "success", "failed_step", "cancelled")
 def catch_up(remote: Remote, row: bytes) -> Literal["grown", "stored", "clash"]:
     """Corrects the stored outcome if the row is the same case with more events."""
     case = orjson.loads(row)
-    target = f"/v1/tasks/{segment(case.pop('task'))}/outcomes/{segment(case.pop('id'))}"
-    try:
-        stored = remote.call("GET", target)
-    except Refused as refusal:
-        if refusal.status != 404:
-            raise
+    target = f"{task_url(case.pop('task'))}/outcomes/{segment(case.pop('id'))}"
+    if (stored := remote.find(target)) is None:
         # It was retracted, and stays so.
         return "stored"
     if not case.get("context"):

@@ -1,4 +1,4 @@
-"""The show's plot: learn, break the favourite number parser halfway, recover."""
+"""What the demo does: learn, break the favourite number parser halfway, recover."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,33 +9,33 @@ from typing import Any
 
 from trodden.cli.demo.attachments import ATTACHMENTS
 from trodden.cli.demo.due_dates import DUE_DATES
-from trodden.cli.demo.invoice_tools import Rules, invoices
-from trodden.cli.demo.orchestrator import Attempt, Orchestrator
+from trodden.cli.demo.invoice_tools import ParserRules, invoices
+from trodden.cli.demo.orchestrator import Orchestrator, PathResult
 
 RUNS = 480
 BREAK_AT = RUNS // 2
-RUNS_PER_SCENE = 4
+RUNS_PER_FRAME = 4
 # The success rate shown is over this many of the latest runs.
 RECENT = 20
 SIDE_TASKS = (DUE_DATES, ATTACHMENTS)
 
 
-def success_rate(attempts: Sequence[Attempt]) -> float:
+def success_rate(attempts: Sequence[PathResult]) -> float:
     return sum(attempt.success for attempt in attempts) / len(attempts) if attempts else 0.0
 
 
 @dataclass
-class Progress:
+class DemoState:
     """All that the screen shows."""
 
     task: str
     path_count: int
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[PathResult] = field(default_factory=list)
     paths: list[dict[str, Any]] = field(default_factory=list)
-    # One of each for every scene.
+    # One of each for every frame.
     rates: list[float] = field(default_factory=list)
     ks: list[float] = field(default_factory=list)
-    side_attempts: dict[str, list[Attempt]] = field(default_factory=dict)
+    side_attempts: dict[str, list[PathResult]] = field(default_factory=dict)
     # The tool that was broken, once it is.
     broken: str | None = None
 
@@ -59,22 +59,22 @@ class Progress:
         ]
 
 
-def scenes(orchestrator: Orchestrator, folder: Path, random: Random) -> Iterator[Progress]:
+def run_scenario(orchestrator: Orchestrator, folder: Path, random: Random) -> Iterator[DemoState]:
     """Does the work, and pauses after every few runs."""
-    rules = Rules(folder)
+    rules = ParserRules(folder)
     main = invoices(rules)
     for workload in (main, *SIDE_TASKS):
         orchestrator.declare(workload)
-    progress = Progress(main.task, prod(map(len, main.stages)))
+    state = DemoState(main.task, prod(map(len, main.stages)))
     for run in range(RUNS):
         if run == BREAK_AT:
-            progress.broken = max(Rules.DEFAULTS, key=progress.recent_uses)
-            rules.truncate(progress.broken)
-        progress.attempts.append(orchestrator.work(main, main.new_job(random)))
+            state.broken = max(ParserRules.DEFAULTS, key=state.recent_uses)
+            rules.truncate(state.broken)
+        state.attempts.append(orchestrator.work(main, main.new_job(random)))
         side = SIDE_TASKS[run % len(SIDE_TASKS)]
-        progress.side_attempts.setdefault(side.task, []).append(orchestrator.work(side, side.new_job(random)))
-        if (run + 1) % RUNS_PER_SCENE == 0:
-            progress.paths = orchestrator.paths(main)
-            progress.rates.append(success_rate(progress.attempts[-RECENT:]))
-            progress.ks.append(progress.paths[0]["k"])
-            yield progress
+        state.side_attempts.setdefault(side.task, []).append(orchestrator.work(side, side.new_job(random)))
+        if (run + 1) % RUNS_PER_FRAME == 0:
+            state.paths = orchestrator.paths(main)
+            state.rates.append(success_rate(state.attempts[-RECENT:]))
+            state.ks.append(state.paths[0]["k"])
+            yield state

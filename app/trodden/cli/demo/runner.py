@@ -1,4 +1,4 @@
-"""Puts the show on, and clears up after it."""
+"""Runs the demo, and clears up after it."""
 
 import random
 import signal
@@ -11,32 +11,30 @@ import httpx
 from rich.console import Console
 
 from trodden.cli.demo.orchestrator import Orchestrator
+from trodden.cli.demo.scenario import RUNS, run_scenario
 from trodden.cli.demo.scratch import listen, serving
 from trodden.cli.demo.screen import screen
-from trodden.cli.demo.story import RUNS, scenes
-from trodden.cli.output import Failure
-from trodden.cli.remote import Refused
 
 
-class Curtain:
+class StopSignal:
     """Signals only raise a flag, so that not even a second Ctrl-C can cut the clearing up short."""
 
     def __init__(self) -> None:
-        self.fallen = False
+        self.received = False
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, name):
-                signal.signal(getattr(signal, name), self._fall)
+                signal.signal(getattr(signal, name), self._receive)
 
-    def _fall(self, *_: object) -> None:
-        self.fallen = True
+    def _receive(self, *_: object) -> None:
+        self.received = True
 
     def wait_until(self, moment: float) -> None:
-        while not self.fallen and (left := moment - time.monotonic()) > 0:
+        while not self.received and (left := moment - time.monotonic()) > 0:
             time.sleep(min(left, 0.1))
 
 
-def put_on(port: int, seconds: float, seed: int | None, keep_serving: bool) -> None:
-    console, curtain = Console(highlight=False), Curtain()
+def run_demo(port: int, seconds: float, seed: int | None, keep_serving: bool) -> None:
+    console, stop = Console(highlight=False), StopSignal()
     with (
         listen(port) as listener,
         tempfile.TemporaryDirectory(prefix="trodden-demo-") as folder,
@@ -48,17 +46,14 @@ def put_on(port: int, seconds: float, seed: int | None, keep_serving: bool) -> N
         random.seed(seed)
         started = time.monotonic()
         with screen(console) as draw:
-            try:
-                for progress in scenes(Orchestrator(http), Path(folder), random.Random(seed)):
-                    draw(progress)
-                    curtain.wait_until(started + seconds * len(progress.attempts) / RUNS)
-                    if curtain.fallen:
-                        return
-            except Refused as refusal:
-                raise Failure(f"the show cannot go on, since the server refused it: {refusal}") from None
-        console.out("", *progress.summary(), sep="\n")
+            for state in run_scenario(Orchestrator(http), Path(folder), random.Random(seed)):
+                draw(state)
+                stop.wait_until(started + seconds * len(state.attempts) / RUNS)
+                if stop.received:
+                    return
+        console.out("", *state.summary(), sep="\n")
         if keep_serving:
             console.out(f"Dashboard: {url}/")
-            console.out(f"Ask it:    curl '{url}/v1/recommend?task={progress.task}'")
+            console.out(f"Ask it:    curl '{url}/v1/recommend?task={state.task}'")
             console.out("Still serving. Ctrl-C stops, and removes the scratch database.")
-            curtain.wait_until(inf)
+            stop.wait_until(inf)
