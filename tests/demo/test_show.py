@@ -12,9 +12,9 @@ import pytest
 from rich.console import Console
 
 from tests.support.servers import TRODDEN, clean_environment, trodden, wait_for
-from trodden.cli.demo.orchestrator import Attempt
+from trodden.cli.demo.orchestrator import PathResult
+from trodden.cli.demo.scenario import BREAK_AT, RUNS, RUNS_PER_FRAME, DemoState
 from trodden.cli.demo.screen import screen
-from trodden.cli.demo.story import BREAK_AT, RUNS, RUNS_PER_SCENE, Progress
 
 
 @contextmanager
@@ -98,14 +98,14 @@ def test_a_busy_port_is_named_with_the_mend():
 
 def test_the_live_screen_fits_a_small_terminal():
     path = ["detect-encoding", "strip-banner", "semicolon-csv", "locale-numbers"]
-    scenes = RUNS // RUNS_PER_SCENE
-    progress = Progress(
+    frames = RUNS // RUNS_PER_FRAME
+    progress = DemoState(
         "read-invoices",
         96,
-        attempts=[Attempt(path, [], "[long] " * 30)] * RUNS,
+        attempts=[PathResult(path, [], "[long] " * 30)] * RUNS,
         paths=[{"path": path, "k": 0.25, "band": "exploring", "runs": 480, "successes": 470}] * 10,
-        rates=[1.0] * scenes,
-        ks=[1 / 3] * scenes,
+        rates=[1.0] * frames,
+        ks=[1 / 3] * frames,
     )
     output = io.StringIO()
     console = Console(file=output, width=80, height=100, force_interactive=True, force_terminal=False)

@@ -8,7 +8,7 @@ import pytest
 
 from trodden.cli.demo.attachments import ATTACHMENTS
 from trodden.cli.demo.due_dates import DUE_DATES
-from trodden.cli.demo.invoice_tools import Rules, invoices
+from trodden.cli.demo.invoice_tools import ParserRules, invoices
 from trodden.cli.demo.orchestrator import run_path
 from trodden.cli.demo.workload import Job
 
@@ -23,7 +23,7 @@ GERMAN = Job(
 
 @pytest.fixture
 def breakable(tmp_path):
-    return Rules(tmp_path)
+    return ParserRules(tmp_path)
 
 
 @pytest.fixture

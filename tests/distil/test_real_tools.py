@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from trodden.domain.distil.facts import distil, signature
+from tests.distil.serving import distil
+from trodden.domain.distil.facts import signature
 
 
 @pytest.fixture
@@ -34,7 +35,10 @@ def fail(tmp_path):
         fact = distil(out, err, done.returncode)
         assert 1 <= len(fact.lines) <= 5
         assert "\x1b" not in repr(fact).encode().decode("unicode_escape")
-        assert fact.signature == signature(f"{out}\n{err}") == signature(fact.headline)
+        errors = [each for each in (fact, fact.cause) if each]
+        words = [": ".join(filter(None, (each.exception, each.message))) for each in errors]
+        # Called directly, since a whole output is longer than an outcome's error may be.
+        assert fact.signature == signature(f"{out}\n{err}") == signature(", caused by ".join(words))
         return fact
 
     return run

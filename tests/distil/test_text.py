@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.distil.serving import as_goal, as_output, distil, signature
 from tests.runs.leading import TRACEBACK
-from trodden.domain.distil.facts import distil, signature
-from trodden.domain.distil.masking import mask, mask_credentials
+from trodden.domain.distil import facts
 
 NOISE = "".join(f"WARNING retry {n}: ValueError in old_api is ignored\n" for n in range(2000))
 HANDLED = TRACEBACK.replace("KeyError", "DecoyError")
@@ -144,16 +144,16 @@ SECRET = "Zq8xW3vN7pL2"
 )
 def test_secrets_are_masked(template):
     text = template % SECRET
-    for shown in (distil(text), distil(text, success=True), signature(text), mask_credentials(text)):
+    for shown in (distil(text), distil(text, success=True), signature(text), as_goal(text)):
         assert SECRET[:4] not in str(shown)
 
 
 def test_a_key_of_letters_alone_is_masked():
-    assert mask_credentials(f"sk-{'a' * 24} as Bearer {'b' * 20}") == "[masked] as Bearer [masked]"
+    assert as_goal(f"sk-{'a' * 24} as Bearer {'b' * 20}") == "[masked] as Bearer [masked]"
 
 
 def test_a_basic_login_is_masked_without_its_header():
-    assert mask_credentials("sent Basic YW5uOmh1bnRlcjI= twice") == "sent Basic [masked] twice"
+    assert as_goal("sent Basic YW5uOmh1bnRlcjI= twice") == "sent Basic [masked] twice"
 
 
 def test_a_message_of_several_lines_keeps_its_next_two():
@@ -164,7 +164,7 @@ def test_a_message_of_several_lines_keeps_its_next_two():
 
 def test_random_strings_are_masked_in_output_and_kept_in_prose():
     text = f"saw {SECRET}/k9Rt4Ym1Bc6Hs0 at {'3f2a9c41' * 5}"
-    assert (mask(text), mask_credentials(text)) == ("saw [masked] at [masked]", text)
+    assert (as_output(text), as_goal(text)) == ("saw [masked] at [masked]", text)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_random_strings_are_masked_in_output_and_kept_in_prose():
     ],
 )
 def test_what_is_no_secret_stays(text):
-    assert mask(text) == text
+    assert as_output(text) == text
 
 
 @pytest.mark.parametrize(
@@ -243,10 +243,11 @@ PIECES = [
     st.lists(st.sampled_from(PIECES) | st.text(st.characters()), max_size=12).map("\n".join), st.booleans()
 )
 def test_any_output_gives_a_small_storable_fact(output, success):
-    fact = distil(output, output[::-1], 1, success)
+    """Called directly, since JSON cannot carry every string."""
+    fact = facts.distil(output, output[::-1], 1, success)
     assert len(fact.lines) <= 5
     assert 0 < len(fact.summary) < 1600
-    for text in (fact.summary, *fact.lines, signature(output)):
+    for text in (fact.summary, *fact.lines, facts.signature(output)):
         assert "\0" not in text.encode().decode()
         assert len(text.splitlines()) <= 1
     assert all(len(line) <= 200 for line in fact.lines)

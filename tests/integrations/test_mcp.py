@@ -12,8 +12,6 @@ from mcp import Client, StdioServerParameters
 from tests.support.api import A, B
 from tests.support.client_rig import Relay, shared_server
 from tests.support.servers import TRODDEN, clean_environment, trodden
-from trodden.mcp.api import Api
-from trodden.mcp.server import build_server
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
 
@@ -105,7 +103,9 @@ def test_an_orchestrators_key_is_enough(serve, sqlite_url):
     key = server.http.post("/v1/keys", json={"role": "orchestrator"}).json()["key"]
 
     async def listed(key):
-        async with Client(build_server(Api(server.url, key))) as client:
+        variables = {"TRODDEN_URL": server.url, "TRODDEN_KEY": key}
+        command = StdioServerParameters(command=TRODDEN[0], args=[*TRODDEN[1:], "mcp"], env=variables)
+        async with Client(command) as client:
             return await client.call_tool("list_tasks", {})
 
     assert asyncio.run(listed(key)).structured_content == {"tasks": [], "next": None}

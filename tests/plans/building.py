@@ -1,12 +1,13 @@
 """Short ways to write plans, and to analyse them without a server."""
 
+import json
 from itertools import count
 from pathlib import Path
 
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
-from trodden.plans.analysis import Knowledge, answer
-from trodden.plans.question import read_question
+from trodden.cli.main import app
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "plans"
 
@@ -34,8 +35,14 @@ def nested(levels, wrap=lambda plan: {"sequence": [plan]}):
     return plan
 
 
+def answer(request):
+    result = CliRunner().invoke(app, ["analyze", "-", "--json"], json.dumps(request), catch_exceptions=False)
+    assert result.stdout, result.stderr
+    return json.loads(result.stdout)
+
+
 def analyse(plan, **fields):
-    return answer(read_question({"plan": plan, **fields}, compares=False), Knowledge())
+    return answer({"plan": plan, **fields})
 
 
 @st.composite

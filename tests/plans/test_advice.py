@@ -2,15 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.plans.building import analyse, chain, nested, plans, step, steps
-from trodden.plans.analysis import Knowledge, answer
-from trodden.plans.question import read_question
+from tests.plans.building import analyse, answer, chain, nested, plans, step, steps
 
 FIGURES = ("success", "within_budget", "calls", "cost", "latency_ms")
 
 
 def figures_of(plan, budget=None):
-    [item] = answer(read_question({"plans": {"only": plan}, "budget": budget}, True), Knowledge())["items"]
+    [item] = answer({"plans": {"only": plan}, "budget": budget})["items"]
     return item
 
 

@@ -1,8 +1,13 @@
 import pytest
 
 from tests.support.api import ok, problem
-from trodden.plans.delegation import delegation
-from trodden.plans.requests import DelegationRequest
+from tests.support.client_rig import shared_server
+
+FIELDS = ("human_weight", "efficiency", "drift", "generations", "chokepoint")
+
+
+def delegation(**fields):
+    return ok(shared_server().http.post("/v1/analyze/delegation", json=fields))
 
 
 @pytest.mark.parametrize(
@@ -17,7 +22,7 @@ from trodden.plans.requests import DelegationRequest
     ],
 )
 def test_worked_values(inputs, retention, divergence, hori):
-    found = delegation(DelegationRequest(**dict(zip(DelegationRequest.model_fields, inputs, strict=True))))
+    found = delegation(**dict(zip(FIELDS, inputs, strict=True)))
     assert (found["retention"], found["divergence"], found["hori"]) == (retention, divergence, hori)
 
 
@@ -25,7 +30,7 @@ def test_worked_values(inputs, retention, divergence, hori):
     ("generations", "chokepoint", "size"), [(5, True, 20), (5, False, 18), (1, True, 5), (0, True, 1)]
 )
 def test_everyone_in_the_network_gets_work_from_someone(generations, chokepoint, size):
-    network = delegation(DelegationRequest(generations=generations, chokepoint=chokepoint))["network"]
+    network = delegation(generations=generations, chokepoint=chokepoint)["network"]
     assert len(network["nodes"]) == size
     assert {taker for _, taker in network["edges"]} == {node["id"] for node in network["nodes"][1:]}
 

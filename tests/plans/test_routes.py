@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+import yaml
 
 from tests.plans.building import EXAMPLES, branch, chain, nested, step
 from tests.production.fleet import ADMIN_KEY, bearer
@@ -8,7 +9,6 @@ from tests.support.api import A, B, ok, problem, running, runs
 from trodden.api import plans as routes
 from trodden.plans import serving
 from trodden.plans.answers import PlanAnalysis, PlanComparison
-from trodden.plans.documents import from_json_or_yaml
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def post(api, plan, **fields):
     ("file", "route", "model"), [("invoices", "", PlanAnalysis), ("compare", "/compare", PlanComparison)]
 )
 def test_answers_are_as_described(shared, file, route, model):
-    request = from_json_or_yaml((EXAMPLES / f"{file}.yaml").read_text(), file)
+    request = yaml.safe_load((EXAMPLES / f"{file}.yaml").read_text())
     found = ok(shared.http.post(f"/v1/analyze{route}", json=request))
     assert model.model_validate(found).model_dump() == found
     assert f"/v1/analyze{route}" in shared.get("/openapi.json")["paths"]

@@ -85,7 +85,7 @@ def test_an_output_too_large_to_send_keeps_its_ends(client, task):
 
 def test_an_agent_is_led_through_mcp(task):
     async def lead():
-        async with Client(build_server(Api(task.server.url, ""))) as agent:
+        async with Client(build_server(Api(task.http.base_url, {}))) as agent:
 
             async def call(tool, **arguments):
                 result = await agent.call_tool(tool, arguments)

@@ -1,8 +1,8 @@
 """Spans in OTLP's JSON, written briefly. Ids are small numbers, and times are seconds."""
 
-from trodden.imports.traces import otlp_json
-from trodden.imports.traces.runs import read_trace
-from trodden.imports.traces.spans import read_span
+import json
+
+from tests.imports.reading import read
 
 EPOCH = 1_750_000_000
 _KINDS = {str: "stringValue", bool: "boolValue", int: "intValue", float: "doubleValue"}
@@ -50,13 +50,9 @@ def request(spans, resource=()):
     return {"resourceSpans": [batch]}
 
 
-def reading(spans, resource=()):
-    raws = otlp_json.spans_of_request(request(spans, resource))
-    return read_trace("t", [read_span(raw, set()) for raw in raws])
-
-
 def outcomes(spans, resource=()):
-    return [run.outcome for run in reading(spans, resource).runs]
+    """As `trodden import` finds them."""
+    return read(json.dumps(request(spans, resource)))
 
 
 def paths(spans, resource=()):

@@ -3,18 +3,23 @@
 import gzip
 import json
 import random
-import time
 
 import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
-from sqlalchemy import func, select, update
 
-from tests.support.api import A, ok
-from tests.traces.clock import WAIT, count
-from tests.traces.making import TEAM, TEAM_PATHS, agent, request, span, tool
-from trodden.imports.traces import counting, store
-from trodden.storage.tables import spans as span_table
+from tests.support.api import A, ok, running
+from tests.traces.clock import (
+    LEASE,
+    WAIT,
+    backlog,
+    count,
+    damage_spans,
+    dying_before_release,
+    forget,
+    watching,
+)
+from tests.traces.making import TEAM, TEAM_PATHS, agent, inferred, outcomes, request, span, tool
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
 JSON = {"content-type": "application/json; charset=utf-8"}
@@ -28,11 +33,6 @@ def _no_counting_meanwhile(_isolated, monkeypatch):
 
 def send(api, *spans):
     return ok(api.http.post("/v1/traces", json=request(spans)))
-
-
-def forget(api, later):
-    api.http.portal.call(counting.forget_due, api.service, time.time() + later)
-    return api.service.database.read_now(lambda db: db.scalar(select(func.count()).select_from(span_table)))
 
 
 def listed(api, task="t"):
@@ -104,39 +104,53 @@ def test_spans_are_dropped_in_time_and_a_replay_then_changes_nothing(stored):
     assert everything(stored) == [("t", A)]
 
 
-def test_when_space_runs_out_finished_traces_go_first(api):
-    api.service.config.trace_max_spans = 2
-    send(api, FETCH)
-    send(api, agent("b", 1, 0, 0, 9, trace=2), tool("x", 2, 1, 1, 2, trace=2))
+def test_the_parts_of_a_graph_are_kept_for_the_span_round_them(api):
+    send(api, inferred("AGENT", "agent", 2, 1, 1, 2), inferred("TOOL", "x", 3, 1, 3, 4))
     count(api)
-    assert forget(api, later=0) == 1
-    send(api, ROOT)
+    assert (everything(api), forget(api, later=7200)) == ([], 2)
+
+
+def test_the_receiver_stores_what_an_import_of_the_same_spans_finds(api):
+    send(api, *TEAM)
     count(api)
-    assert listed(api)[0]["path"] == ["fetch"]
+    for found in outcomes(TEAM):
+        [run] = listed(api, found.pop("task"))
+        steps = [{key: value for key, value in step.items() if value is not None} for step in run["steps"]]
+        assert {key: run[key] for key in found} | {"steps": steps} == found
+
+
+def test_when_space_runs_out_finished_traces_go_first(sqlite_url):
+    with running(sqlite_url, trace_max_spans=2) as api:
+        send(api, FETCH)
+        send(api, agent("b", 1, 0, 0, 9, trace=2), tool("x", 2, 1, 1, 2, trace=2))
+        count(api)
+        assert forget(api, later=0) == 1
+        send(api, ROOT)
+        count(api)
+        assert listed(api)[0]["path"] == ["fetch"]
 
 
 def test_a_huge_trace_loses_plain_spans_and_keeps_its_run(api):
-    plain = [span(number, 1, 0, 1) for number in range(10, store.PLAIN_SPANS_IN_TRACE + 15)]
+    plain = [span(number, 1, 0, 1) for number in range(10, 10_015)]
     assert send(api, *plain, FETCH, ROOT)["partialSuccess"]["rejectedSpans"] == "5"
     count(api)
     assert everything(api) == [("t", ["fetch"])]
 
 
-def test_a_trace_whose_worker_died_after_reporting_is_taken_up_again(stored, monkeypatch):
+def test_a_trace_whose_worker_died_after_reporting_is_taken_up_again(stored):
     send(stored, ROOT, FETCH)
-    with monkeypatch.context() as dying:
-        dying.setattr(store, "release", lambda *_: None)
+    with dying_before_release():
         count(stored)
     send(stored, PARSE)
     count(stored, later=WAIT - 60)
     assert everything(stored) == [("t", ["fetch"])]
-    count(stored, later=WAIT + store.LEASE_SECONDS)
+    count(stored, later=WAIT + LEASE)
     assert everything(stored) == [("t", A)]
 
 
 def test_a_damaged_trace_holds_up_no_other(api):
     send(api, agent("damaged", 1, 0, 0, 9, trace=2))
-    api.service.database.write_now(lambda db: db.execute(update(span_table).values(body="{")))
+    damage_spans(api)
     send(api, ROOT)
     count(api)
     assert everything(api) == [("t", [])]
@@ -236,7 +250,7 @@ def test_a_refusal_is_a_status_message_and_stores_nothing(api, body, headers, st
     assert forget(api, later=0) == 0
 
 
-def test_no_value_in_any_field_breaks_the_receiver(api):
+def test_no_value_in_any_field_breaks_the_receiver(api, sqlite_url):
     def spoilt(value, odd):
         yield odd
         if isinstance(value, dict):
@@ -255,13 +269,14 @@ def test_no_value_in_any_field_breaks_the_receiver(api):
     }
     assert statuses == {200, 400}
     count(api)
-    assert api.service.database.read_now(store.next_due) is None
+    with watching(sqlite_url) as all_counted:
+        assert all_counted()
 
 
-def test_a_backlog_asks_exporters_to_wait(api, monkeypatch):
+def test_a_backlog_asks_exporters_to_wait(api):
     send(api, ROOT)
-    monkeypatch.setattr(store, "MAX_BACKLOG_SECONDS", -2 * WAIT)
-    response = api.http.post("/v1/traces", json=request([FETCH]))
+    with backlog():
+        response = api.http.post("/v1/traces", json=request([FETCH]))
     assert (response.status_code, response.headers["retry-after"], response.json()["code"]) == (503, "1", 14)
 
 

@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.traces.making import TEAM, TEAM_PATHS, agent, inferred, outcomes, paths, reading, span, tool
-from trodden.domain.outcome import Outcome
-from trodden.domain.report import resolve
+from tests.traces.making import TEAM, TEAM_PATHS, agent, inferred, outcomes, paths, span, tool
 
 MCP = {"mcp.method.name": "tools/call"}
 
@@ -20,7 +18,7 @@ def test_a_failed_run_names_the_step_that_ended_it():
     assert outcomes(spans) == [
         {
             "task": "a",
-            "id": "otel-t-0000000000000001",
+            "id": f"otel-{1:032x}-{1:016x}",
             "at": "2025-06-15T15:06:40Z",
             "path": ["fetch", "parse"],
             "steps": [
@@ -71,7 +69,7 @@ def test_a_graph_in_openinference_is_one_run_and_its_inner_parts_none():
         inferred("RETRIEVER", "docs", 5, 4, 3, 4),
         inferred("TOOL", "run", 6, 4, 4, 5, {"tool.name": "calc", "trodden.cost": 0.5}),
     ]
-    assert reading(inside) == ([], True)
+    assert outcomes(inside) == []
     [run] = outcomes([inferred("CHAIN", "support", 1, 0, 0, 9), *inside])
     assert (run["task"], run["path"], run["cost"]) == ("support", ["docs", "calc"], 0.75)
 
@@ -145,7 +143,7 @@ def tangles(draw):
 def test_any_spans_give_valid_outcomes_whatever_their_order(spans, random):
     found = outcomes(spans)
     assert outcomes(random.sample(spans, len(spans))) == found
-    ids = [resolve(Outcome.model_validate(outcome), None, 2e9).outcome["id"] for outcome in found]
+    ids = [outcome["id"] for outcome in found]
     assert len(set(ids)) == len(ids)
 
 

@@ -9,15 +9,11 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from sqlalchemy import select
 
 from tests.support.api import A, Api, running
 from tests.support.servers import wait_for
-from tests.traces.clock import WAIT, count
+from tests.traces.clock import WAIT, all_tables_as_text, count, watching
 from tests.traces.making import agent, request
-from trodden.imports.traces.store import next_due
-from trodden.storage.database import Database
-from trodden.storage.tables import metadata
 
 SECRET = "the-quarterly-figures"
 CONTENT = ("gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result", "input.value")
@@ -45,10 +41,6 @@ def exporter(server):
     return OTLPSpanExporter(f"{server.url}/v1/traces", compression=Compression.Gzip)
 
 
-def dump(connection):
-    return repr([list(map(tuple, connection.execute(select(table)))) for table in metadata.tables.values()])
-
-
 def test_acknowledged_spans_survive_a_kill_and_no_content_is_stored(serve, database_url):
     server = serve(database_url, TRODDEN_TRACE_WAIT_SECONDS=str(WAIT))
     run_agent(BatchSpanProcessor(exporter(server), max_export_batch_size=7), 10)
@@ -57,7 +49,7 @@ def test_acknowledged_spans_survive_a_kill_and_no_content_is_stored(serve, datab
         assert api.items("/v1/tasks") == []
         count(api)
         assert (api.path(A)["runs"], api.path(A)["successes"], api.steps()["parse"]["failures"]) == (10, 5, 5)
-        held = api.service.database.read_now(dump)
+        held = all_tables_as_text(api)
     assert held.count('"role":"tool"') == 20
     assert "ValueError" in held
     assert SECRET not in held + server.log
@@ -78,8 +70,8 @@ def test_two_replicas_that_share_every_run_count_it_once(serve, postgres_url):
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(send, (0, 1))) == [{SpanExportResult.SUCCESS}] * 2
-    with contextlib.closing(Database(postgres_url)) as database:
-        wait_for(lambda: database.read_now(next_due) is None, "the traces to be counted")
+    with watching(postgres_url) as all_counted:
+        wait_for(all_counted, "the traces to be counted")
     for replica in replicas:
         runs = Api(replica.http).items("/v1/tasks/t/outcomes")
         told = sorted((run["context"]["n"], run["path"], run["success"]) for run in runs)

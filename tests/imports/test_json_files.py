@@ -6,17 +6,17 @@ import json
 
 import pytest
 
+from tests.imports.reading import check, read
 from tests.traces.making import TEAM, TEAM_PATHS, outcomes, request, span, tool
-from tests.transfer.reading import check, read
-from trodden.imports import json_files as json_stream
 
 RUN = {"task": "t", "path": ["a"], "success": True, "cost": 12.5, "context": {"batches": 'x\\"é', "spans": 3}}
 
 
-@pytest.mark.parametrize("chunk", [1, 7, 64])
-def test_items_and_their_lines_are_the_same_wherever_chunks_end(monkeypatch, chunk):
-    monkeypatch.setattr(json_stream, "CHUNK", chunk)
-    found, bad, _ = check(f"[\n{json.dumps(RUN)},\n\n12345.5e3,\n{json.dumps(RUN)},\n{{oops}}, {{}}]")
+@pytest.mark.parametrize("cut", [1, 7, 49, 56, 64, 80, 111, 115, 117, 120])
+def test_items_and_their_lines_are_the_same_wherever_chunks_end(cut):
+    """The file is read a mebibyte at a time, so the spaces put the first piece's end `cut` into the items."""
+    items = f"{json.dumps(RUN)},\n\n12345.5e3,\n{json.dumps(RUN)},\n{{oops}}, {{}}]"
+    found, bad, _ = check("[\n".ljust(2**20 - cut) + items)
     assert [run["context"] for run in found] == [RUN["context"]] * 2
     assert bad[0] == "line 4, item 2: not a JSON object"
     assert bad[1].startswith("line 6: not valid JSON")
@@ -75,10 +75,10 @@ TRACE_FILES = {
 
 
 @pytest.mark.parametrize("name", TRACE_FILES)
-def test_every_trace_format_gives_what_the_receiver_would(name):
+def test_every_trace_format_gives_the_same(name):
     found = read(TRACE_FILES[name])
     assert [(run["task"], run["path"]) for run in found] == TEAM_PATHS
-    assert found == [run | {"id": run["id"].replace("-t-", f"-{1:032x}-")} for run in outcomes(TEAM)]
+    assert found == outcomes(TEAM)
 
 
 def test_a_bad_span_is_named_and_tools_alone_need_a_task():

@@ -9,10 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.transfer.reading import check, read
-from trodden.domain.outcome import OutcomeRecord
-from trodden.imports.csv_export import records_in, write_csv
-from trodden.imports.rows import Unreadable
+from tests.imports.reading import Unreadable, check, exported_as_csv, read
 
 RUNS = [
     {"task": "café", "path": ["fetch", "parse"], "success": True, "cost": 0.25, "at": "2026-03-14T09:30:00Z",
@@ -80,6 +77,8 @@ def column(field, *cells, delimiter=",", **options):
         "March 14th, 2025 at 3:30 p.m.",
         "Fri, 14 Mar 2025 10:30:00 -0500",
         "14/Mar/2025:15:30:00 +0000",
+        "Fri Mar 14 2025 16:30:00 GMT+0100 (Central European Standard Time)",
+        "14 Mar 2025 21:00 +530",
         "20250314153000",
         "1741966200",
         "1741966200000",
@@ -137,16 +136,16 @@ def test_context_cells_keep_codes_as_text():
 )
 def test_columns_are_mapped_and_those_left_out_are_named(content):
     mapping = ["path=flow", "success=went ok", "latency_s=took"]
-    [run], bad, notes = check(content, task="t", columns=mapping, path_separator="|")
+    [run], bad, notes = check(content, task="t", column=mapping, path_separator="|")
     assert (run["path"], run["success"], run["latency_ms"], bad) == (["a", "b"], True, 1500, [])
     assert "left out: 'note'" in notes
-    assert "--path-separator '|'" in check(content, task="t", columns=mapping).notes
+    assert "--path-separator '|'" in check(content, task="t", column=mapping).notes
 
 
 def test_a_column_that_only_looks_like_a_field_can_be_left_out():
     table = "task,path,success,mode,time,context.a\nt,a,1,fast,1.5,x"
     assert "time: '1.5' is not a time" in check(table).bad[0]
-    [run] = read(table, columns=["mode=", "time=", "context.a="])
+    [run] = read(table, column=["mode=", "time=", "context.a="])
     assert sorted(run) == ["id", "path", "success", "task"]
 
 
@@ -165,8 +164,8 @@ def test_bad_rows_are_named_by_line_and_cause():
         ("path,success\na,1", {}, "--task NAME"),
         ("task,path\nt,a", {}, "--column success=HEADER"),
         ("task,path,success,Success\nt,a,1,0", {}, "two columns"),
-        (CLEAN, {"columns": ["cost=price"]}, "no column is named 'price'"),
-        (CLEAN, {"columns": ["price=cost"]}, "FIELD=HEADER"),
+        (CLEAN, {"column": ["cost=price"]}, "no column is named 'price'"),
+        (CLEAN, {"column": ["price=cost"]}, "FIELD=HEADER"),
         (CLEAN, {"timezone": "Mars/Olympus"}, "--timezone"),
         (CLEAN, {"encoding": "zip"}, "--encoding"),
         (CLEAN, {"success_if_has": ["ocr"]}, "for event logs"),
@@ -188,9 +187,35 @@ def test_a_named_encoding_is_used_and_a_damaged_row_spoils_only_itself():
     assert (len(outcomes), bad[:12]) == (1, "line 3: path")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["naïve™", "ação", "élève âgé", "ÄÖÜ", "£5"])
+def test_a_few_accents_far_down_a_file_are_read_rightly(name, encoding):
+    table = "task,path,success\n" + "# nothing yet\n" * 500 + f"{name},a,1\n"
+    assert read(table.encode(encoding))[0]["task"] == name
+
+
+def test_a_byte_order_mark_outranks_the_option():
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert read(CLEAN.encode(encoding), encoding="cp1251")[0]["task"] == "café"
+
+
+@pytest.mark.parametrize(
+    "spelt", ["March 2025", "14 2025", "45-Mar-25", "2025/13/02", "14 Mar 2025 9:30 EST"]
+)
+def test_no_part_of_a_time_is_made_up_swapped_or_ignored(spelt):
+    assert "is not a time" in check(f"task,path,success,at\nt,a,1,{spelt}").bad[0]
+
+
+def test_the_ids_of_rows_are_those_that_are_already_stored():
+    assert [run["id"] for run in read(CLEAN)] == [
+        "row-4fe42075b221cee7fd8c17a7-0",
+        "row-409dd6140d0a64d6b124a13f-0",
+    ]
+
+
 def test_logged_decisions_come_through_with_their_probabilities(shared_data):
     content = (shared_data / "runs" / "obd_men.csv.gz").read_bytes()
-    runs = read(content, columns=["task=policy", "path=item_id", "success=click"])
+    runs = read(content, column=["task=policy", "path=item_id", "success=click"])
     logged = [run for run in runs if run["task"] == "bts"]
     uniform = sum(run["success"] / 34 / run["probability"] for run in logged) / len(logged)
     assert (len(runs), round(uniform, 6)) == (20_000, 0.003009)
@@ -219,12 +244,11 @@ def test_csv_export_holds_no_formula_and_reads_back(name, path, context, by_posi
     if path:
         run["failed_step"] = 0 if by_position or path.count(path[0]) > 1 else path[0]
         run["steps"] = [{"name": path[0], "error": f"\t{name}\r\n"}]
-    lines = f'{json.dumps(run)}\n{{"type": "task"}}\n'.encode()
-    write_csv(records_in([lines[:9], lines[9:]]), out := io.BytesIO())
+    out = exported_as_csv([run, {"type": "task"}])
     for delimiter in ",;":
-        for row in csv.reader(io.StringIO(out.getvalue().decode("utf-8-sig")), delimiter=delimiter):
+        for row in csv.reader(io.StringIO(out.decode("utf-8-sig")), delimiter=delimiter):
             assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
-    assert read(out.getvalue()) == [OutcomeRecord(**run).model_dump(exclude_none=True)]
+    assert read(out) == [run]
 
 
 @pytest.mark.parametrize("cell", ["['a' 'b c']", "('a', 'b c')", "['a', 'b c']", "a —> b c", "a ⟶ b c"])
@@ -242,3 +266,8 @@ def test_a_header_in_other_letters_and_a_comment_with_a_comma_are_no_runs():
 )
 def test_a_clock_with_dots_or_no_marks_keeps_its_minutes(at):
     assert read(f"task,path,success,at\nt,a,1,{at}")[0]["at"] == "2025-03-14T09:30:00Z"
+
+
+def test_an_export_that_arrives_in_many_pieces_loses_no_row():
+    runs = [{"task": "t", "id": f"run-{number}", "path": ["é"], "success": True} for number in range(3000)]
+    assert read(exported_as_csv(runs)) == runs

@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.transfer.reading import check, read
-from trodden.imports.rows import Unreadable
+from tests.imports.reading import Unreadable, check, read
 
 LOG = """Case ID,Activity,Timestamp,lifecycle,cost,channel
 c1,ship,2025-03-14 11:00+01:00,complete,2,post
@@ -55,7 +54,7 @@ def test_a_success_column_is_the_cases_unless_said_to_be_the_steps():
     [run], [bad], _ = check(log, task="t")
     assert (run["id"], run["success"]) == ("2", True)
     assert "--column step_success=HEADER" in bad
-    failed, _ = read(log, task="t", columns=["step_success=success"])
+    failed, _ = read(log, task="t", column=["step_success=success"])
     assert (failed["success"], failed["failed_step"]) == (False, 1)
 
 
