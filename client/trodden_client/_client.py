@@ -15,7 +15,7 @@ from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Costs, Result, Reward, Tools, follow
 from trodden_client._guide import Guide, GuideTerms
-from trodden_client._request import PathOptions, PathRequest, Suggestion
+from trodden_client._request import AskTerms, PathRequest, Suggestion
 from trodden_client._routing import ATTEMPTS, PathFinder
 from trodden_client._run import Run
 
@@ -51,7 +51,7 @@ class Trodden:
         address = address_of(url or os.environ.get("TRODDEN_URL") or DEFAULT_URL)
         self._core = Core(address, key, timeout, max_pending)
 
-    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]) -> Run:
+    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Run:
         """One attempt, for `with` or `async with`: it takes a path, and reports how the block went."""
         return Run(self._core, self._request(task, done, terms))
 
@@ -65,7 +65,7 @@ class Trodden:
         backtrack: bool = True,
         costs: Costs | None = None,
         reward: Reward | None = None,
-        **terms: Unpack[PathOptions],
+        **terms: Unpack[AskTerms],
     ) -> Result:
         """Passes `value` through the tools of the suggested path, and goes round a tool that raises.
 
@@ -88,7 +88,7 @@ class Trodden:
         costs: Costs | None = None,
         reward: Reward | None = None,
         step_timeout: float | None = None,
-        **terms: Unpack[PathOptions],
+        **terms: Unpack[AskTerms],
     ) -> Result:
         """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
         script = self._following(task, tools, value, attempts, backtrack, costs, reward, terms)
@@ -104,13 +104,11 @@ class Trodden:
     async def aguide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
         return await self._core.off_loop(partial(self.guide, task, goal, **terms))
 
-    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]) -> Suggestion:
+    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Suggestion:
         """Only asks. Tell the outcome with `report`."""
         return self._core.suggest(self._request(task, done, terms))
 
-    async def asuggest(
-        self, task: str, *, done: Sequence[str] = (), **terms: Unpack[PathOptions]
-    ) -> Suggestion:
+    async def asuggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Suggestion:
         return await self._core.off_loop(partial(self._core.suggest, self._request(task, done, terms)))
 
     def report(
@@ -211,7 +209,7 @@ class Trodden:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def _request(self, task: str, done: Sequence[str], terms: PathOptions) -> PathRequest:
+    def _request(self, task: str, done: Sequence[str], terms: AskTerms) -> PathRequest:
         return PathRequest.of(task, done, terms, self._core.warnings)
 
     def _following(
@@ -223,7 +221,7 @@ class Trodden:
         backtrack: bool,
         costs: Costs | None,
         reward: Reward | None,
-        terms: PathOptions,
+        terms: AskTerms,
     ) -> Script[Result]:
         named = {cleaning.nfc(name): tool for name, tool in tools.items()}
         finder = PathFinder(self._core, named, attempts, backtrack)

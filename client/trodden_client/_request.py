@@ -11,7 +11,7 @@ from trodden_client._warnings import Warnings
 Json = dict[str, Any]
 
 
-class PathOptions(TypedDict, total=False):
+class AskTerms(TypedDict, total=False):
     candidates: Iterable[Sequence[str]] | None
     default: Sequence[str] | None
     context: Mapping[str, object] | None
@@ -32,9 +32,9 @@ class PathRequest:
     avoid: Path
 
     @classmethod
-    def of(cls, task: str, done: Sequence[str], terms: PathOptions, warnings: Warnings) -> Self:
-        if unknown := sorted(terms.keys() - PathOptions.__optional_keys__):
-            known = ", ".join(PathOptions.__annotations__)
+    def of(cls, task: str, done: Sequence[str], terms: AskTerms, warnings: Warnings) -> Self:
+        if unknown := sorted(terms.keys() - AskTerms.__optional_keys__):
+            known = ", ".join(AskTerms.__annotations__)
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}; a path is asked for with {known}")
         candidates, default = terms.get("candidates"), terms.get("default")
         return cls(

@@ -12,7 +12,7 @@ from trodden_client._attempt import PathAttempt, Step
 from trodden_client._client import Trodden
 from trodden_client._driving import PendingCall, Script, adrive, drive
 from trodden_client._errors import TroddenError, is_failure
-from trodden_client._request import Json, PathOptions, PathRequest
+from trodden_client._request import AskTerms, Json, PathRequest
 from trodden_client._routing import ATTEMPTS, PathFinder, giving_up
 
 try:
@@ -74,7 +74,7 @@ def add_route(
         )
     steps = {cleaning.nfc(name): node for name, node in nodes.items()}
     finder = PathFinder(trodden._core, steps, attempts, backtrack)
-    terms = PathOptions(candidates=candidates, default=default, learner=learner)
+    terms = AskTerms(candidates=candidates, default=default, learner=learner)
     request = trodden._request(task, (), terms)
     route = _Route(finder, request, context, user, step_timeout, prefix, then, otherwise)
     finder.check(request)

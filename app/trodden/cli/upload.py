@@ -21,10 +21,6 @@ ROWS_AFTER_A_REFUSAL = 40
 _ITEM = re.compile(r"\[\d+\]\.")
 
 
-class RowRefused(Exception):
-    """The server refused a row that could not be checked without it."""
-
-
 class Upload:
     def __init__(self, remote: Remote, staging: Staging, skip_bad: bool, source: Origin) -> None:
         self._remote, self._staging, self._skip_bad, self._source = remote, staging, skip_bad, source
@@ -34,7 +30,7 @@ class Upload:
         try:
             self._send_outcomes()
             self._send_records()
-        except (ServerRefusal, RowRefused) as error:
+        except Failure as error:
             written = self.accepted + self.grown
             stored = f"Stored before it: {counted(written, 'outcome')}, which will not be repeated."
             raise Failure(f"{error} {stored}" if written else str(error)) from None
@@ -92,7 +88,7 @@ class Upload:
     def _refuse(self, place: str, refusal: ServerRefusal) -> None:
         row = BadRow(place, _ITEM.sub("", str(refusal), count=1))
         if not self._skip_bad:
-            raise RowRefused(f"{row.place}: {row.cause}")
+            raise Failure(f"{row.place}: {row.cause}")
         self._staging.refuse(row)
 
     def _apply(self, record: TaskRecord | BlockRecord) -> None:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from dateutil.parser import parse, parserinfo
+from dateutil.parser import parse, parser, parserinfo
 
 from trodden.imports.options import DateOrder, Options
 from trodden.imports.rows import Unreadable
@@ -29,6 +30,9 @@ _UNREADABLE = "is not a time. Write it like 2026-03-01 12:00:00, with an offset 
 
 class _Words(parserinfo):
     MONTHS = [(names[0], names[-1][:4], names[-1]) for names in parserinfo.MONTHS]  # noqa: RUF012
+
+
+_parse_day = lru_cache(4096)(parser(_Words()).parse)
 
 
 class Dates:
@@ -70,7 +74,7 @@ class Dates:
         if found := _YEAR_FIRST.fullmatch(text):
             return datetime(int(found[1]), int(found[2]), int(found[3]))
         if found := _NAMED_MONTH.fullmatch(text):
-            return parse(f"{re.sub('[-/.]', ' ', found[1])} {_year(found[2])}", _Words())
+            return _parse_day(f"{re.sub('[-/.]', ' ', found[1])} {_year(found[2])}")
         if not (found := _YEAR_LAST.fullmatch(text)):
             raise ValueError
         first, second = int(found[1]), int(found[3])

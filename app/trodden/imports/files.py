@@ -27,15 +27,15 @@ _DELIMITED = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV wit
 def read_file(file: IO[bytes], options: Options, report: FileReport) -> Iterator[Row | BadRow]:
     """The file must be able to seek. Raises `Unreadable`, perhaps after some rows."""
     try:
-        text, matcher = TextFile(file, options.encoding, report.notes), ColumnMatcher(options)
+        text = TextFile(file, options.encoding, report.notes)
         kind = options.format or _format_of(text)
         if kind in ("csv", "tsv"):
-            grid = grid_of_text(text, matcher, "\t" if kind == "tsv" else DELIMITERS)
-            yield from _read_grid(grid, matcher, options, report)
+            grid = grid_of_text(text, ColumnMatcher(options), "\t" if kind == "tsv" else DELIMITERS)
+            yield from _read_grid(grid, options, report)
         else:
             report.kind = "JSON Lines" if kind == "jsonl" else "JSON"
             read = read_json_lines if kind == "jsonl" else read_json
-            yield from _read_objects(lambda: read(text), matcher, options, report)
+            yield from _read_objects(lambda: read(text), options, report)
     except (EOFError, zlib.error, BadGzipFile):
         raise Unreadable("its gzip is damaged or cut short. Copy or pack it again.") from None
     except UnicodeError as error:
@@ -64,10 +64,7 @@ def _is_run(line: str) -> bool:
 
 
 def _read_objects(
-    objects: Callable[[], Iterator[Row | BadRow]],
-    matcher: ColumnMatcher,
-    options: Options,
-    report: FileReport,
+    objects: Callable[[], Iterator[Row | BadRow]], options: Options, report: FileReport
 ) -> Iterator[Row | BadRow]:
     rest = objects()
     if (first := next(rest, None)) is None:
@@ -78,7 +75,7 @@ def _read_objects(
         report.kind, report.source = "traces", "spans"
         yield from read_traces(chain([first], rest), options, report)
     elif options.columns or options.context or options.judges_cases or _is_flat(first, report):
-        yield from _read_grid(grid_of_objects(objects), matcher, options, report)
+        yield from _read_grid(grid_of_objects(objects), options, report)
     else:
         yield from chain([first], rest)
 
@@ -89,10 +86,8 @@ def _is_flat(first: Row | BadRow, report: FileReport) -> bool:
     return "activity" in fields or isinstance(fields.get("path"), str)
 
 
-def _read_grid(
-    grid: Grid, matcher: ColumnMatcher, options: Options, report: FileReport
-) -> Iterator[Row | BadRow]:
-    layout = matcher.layout(grid.header)
+def _read_grid(grid: Grid, options: Options, report: FileReport) -> Iterator[Row | BadRow]:
+    layout = ColumnMatcher(options).layout(grid.header)
     fields, columns = layout.fields, listed(grid.header)
     report.kind = f"{_DELIMITED[grid.delimiter]}, one {'step' if layout.is_event_log else 'run'} to a row"
     report.columns = {field: grid.header[at] for field, at in fields.items()}

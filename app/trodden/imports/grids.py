@@ -31,16 +31,11 @@ class Grid(NamedTuple):
     rows: Callable[[], Iterator[Cells]]
 
 
-class _Lines:
-    """Remembers the line that a row began on, which the csv module does not give with its errors."""
-
-    def __init__(self, source: Iterator[str]) -> None:
-        self._source, self.begun = source, ""
-
-    def __iter__(self) -> Iterator[str]:
-        for line in self._source:
-            self.begun = self.begun or line
-            yield line
+def _noting(lines: Iterator[str], noted: list[str]) -> Iterator[str]:
+    """The csv module does not give a row's text with its errors."""
+    for line in lines:
+        noted.append(line)
+        yield line
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -66,11 +61,12 @@ def grid_of_text(file: TextFile, matcher: ColumnMatcher, delimiters: str = DELIM
 
     def rows() -> Iterator[Cells]:
         with file.open() as source:
-            lines = _Lines(islice(source, above + 1, None))
+            row_lines: list[str] = []
+            lines = _noting(islice(source, above + 1, None), row_lines)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
             while True:
                 place = f"line {above + reader.line_num + 2}"
-                lines.begun = ""
+                row_lines.clear()
                 try:
                     cells = _trimmed(next(reader))
                 except StopIteration:
@@ -78,7 +74,8 @@ def grid_of_text(file: TextFile, matcher: ColumnMatcher, delimiters: str = DELIM
                 except csv.Error:
                     last = above + reader.line_num + 1
                     fault = f"a quote is not closed where its cell ends (read to line {last})"
-                    yield _fitted(place, _trimmed(lines.begun.split(delimiter)), header)._replace(fault=fault)
+                    guessed = _trimmed(row_lines[0].split(delimiter))
+                    yield _fitted(place, guessed, header)._replace(fault=fault)
                     continue
                 if any(cells) and not _is_header(cells, plains) and not _is_comment(cells, header):
                     yield _fitted(place, cells, header)
