@@ -94,9 +94,14 @@ def compare(
             results[name][player] = best_setting(
                 folder / player, worlds[name], settings, plays, player in stale
             )
-    for kind in (False, True):
-        if part := {name: row for name, row in results.items() if (name in real) == kind}:
-            publish(regret_table(part), "tables" if kind else "worlds", page)
+    # Only `irl` reads demonstrations as such, so their world stays out of the others' mean.
+    parts: dict[str, Results] = {}
+    for name, row in results.items():
+        parts.setdefault("tables" if name in real else name if name == "experts" else "worlds", {})[name] = (
+            row
+        )
+    for mark, part in parts.items():
+        publish(regret_table(part), mark, page)
     for peer in filter(PEERS.__contains__, players):
         print(f"{peer}: " + "; ".join(f"{name} {row[peer].setting}" for name, row in results.items()))
     seconds = sum(result.seconds for row in results.values() for result in row.values())

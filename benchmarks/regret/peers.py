@@ -62,7 +62,7 @@ class VowpalWabbit:
 
     def learn(self, job: Job, choice: int, run: Run) -> None:
         lines = [self.contexts[job.turn], *self.actions]
-        lines[choice + 1] = f"0:{-run.reward}:{self.chance} {lines[choice + 1]}"
+        lines[choice + 1] = f"0:{-run.reward}:{1.0 if run.expert else self.chance} {lines[choice + 1]}"
         self.workspace.learn(lines)
 
 

@@ -35,10 +35,12 @@ class Ours:
 
 
 def play(world: World, player: Player) -> Iterator[tuple[Run, float]]:
-    """Each run, and its regret."""
+    """Each run, and its regret. An expert's run is not the player's choice, and so has none."""
     for job in world.jobs:
-        choice = player.choose(job)
+        shown = world.expert_choice(job)
+        choice = player.choose(job) if shown is None else shown
         run, regret = world.play(job, choice)
         run.context, run.user, run.at = job.context, job.user, float(job.turn)
+        run.expert = shown is not None
         player.learn(job, choice, run)
-        yield run, regret
+        yield run, 0.0 if run.expert else regret

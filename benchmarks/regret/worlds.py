@@ -33,6 +33,10 @@ class World(ABC):
     def job(self, turn: int) -> Job:
         return Job(turn)
 
+    def expert_choice(self, job: Job) -> int | None:
+        """The path that an expert takes, if the job is theirs. Every player learns from that run."""
+        return None
+
     @abstractmethod
     def play(self, job: Job, choice: int) -> tuple[Run, float]:
         """The run, and the chance of success that the choice gave up."""
@@ -164,6 +168,33 @@ class Releases(Simulated):
         return self.eras[job.turn // 300]
 
 
+class Experts(Simulated):
+    """Three stages of four tools, whose success turns on the kind of document. No failure names a step.
+
+    An expert does every twentieth job, and takes the best path four times in five, or else a close one.
+    """
+
+    def build(self) -> None:
+        stages = [[f"{stage}{tool}" for tool in range(4)] for stage in ("fetch", "extract", "write")]
+        self.paths = list(itertools.product(*stages))
+        self.by_kind = {
+            kind: np.prod(list(itertools.product(*self.rng.uniform(0.6, 0.99, (3, 4)))), axis=1)
+            for kind in Documents.KINDS
+        }
+
+    def job(self, turn: int) -> Job:
+        return Job(turn, {"kind": str(self.rng.choice(Documents.KINDS)), "bytes": self.rng.lognormal(11, 2)})
+
+    def rates(self, job: Job) -> Floats:
+        return self.by_kind[str(job.context["kind"])]
+
+    def expert_choice(self, job: Job) -> int | None:
+        if job.turn % 20:
+            return None
+        return int(self.rng.choice(np.argsort(-self.rates(job))[:5], p=[0.8, 0.05, 0.05, 0.05, 0.05]))
+
+
 WORLDS = {
-    world.__name__.lower(): world for world in (Vendors, Pipeline, Reviewers, Documents, Teams, Releases)
+    world.__name__.lower(): world
+    for world in (Vendors, Pipeline, Reviewers, Documents, Teams, Releases, Experts)
 }

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -105,3 +106,18 @@ def test_a_bad_table_is_named(table):
     result = CliRunner().invoke(app, ["--tables", str(table.parent)], env={"COLUMNS": "500"})
     assert result.exit_code == 2
     assert "needs a 0 or a 1 for each path" in result.output
+
+
+def test_irl_loses_far_less_when_it_is_told_which_runs_were_the_experts():
+    class Untold(Ours):
+        def learn(self, job, choice, run):
+            super().learn(job, choice, replace(run, expert=False))
+
+    def lost(kind):
+        world = WORLDS["experts"](0)
+        del world.jobs[300:]
+        played = list(play(world, kind("irl", world, 0)))
+        assert [regret for run, regret in played if run.expert] == [0] * 15
+        return sum(regret for _, regret in played)
+
+    assert lost(Ours) < 0.7 * lost(Untold)
