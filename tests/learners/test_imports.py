@@ -11,7 +11,18 @@ import trodden_learners
 # Listing what is allowed keeps out every web, SQL, Redis and clock module, known or not.
 ALLOWED = {
     *("__future__", "abc", "array", "bisect", "collections", "contextlib", "copy", "dataclasses", "enum"),
-    *("functools", "hashlib", "heapq", "itertools", "math", "operator", "random", "statistics", "types"),
+    *(
+        "functools",
+        "hashlib",
+        "heapq",
+        "itertools",
+        "json",
+        "math",
+        "operator",
+        "random",
+        "statistics",
+        "types",
+    ),
     *("sys", "typing", "weakref", "zlib"),
     *(
         "cachetools",

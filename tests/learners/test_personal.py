@@ -7,7 +7,8 @@ import pytest
 
 from tests.learners.teaching import A, B, C, chances, favourite, history, run, shown, taught
 from trodden_learners.core.space import Menu, listed
-from trodden_learners.models.features import columns
+from trodden_learners.features.window import Feature
+from trodden_learners.models import linear_model
 from trodden_learners.models.linear_model import Example, LinearModel
 from trodden_learners.simulation import Simulation
 
@@ -70,29 +71,33 @@ def test_contextual_uses_the_past_success_of_a_user_it_has_never_fitted():
     assert favourite(simulation, user="lost") == C
 
 
-def test_a_feature_reads_one_context_as_it_read_them_all():
-    contexts = [{"size": 1e308, "on": True}, {"size": -3.0, "on": 1.0}, {"size": "big"}, {}, {"size": 0.0}]
-    found = list(columns(contexts))
-    assert {feature.label for feature, _ in found} == {
-        "size is high",
-        "size is extreme",
-        "size = big",
-        "on = True",
-    }
-    for feature, column in found:
-        assert [feature.of(context) for context in contexts] == pytest.approx(column)
+@pytest.mark.parametrize("max_weights", [384, 7])
+@pytest.mark.parametrize("fitted", [20, 40])
+def test_the_hybrid_model_equals_one_ridge_regression_over_all_weights(monkeypatch, max_weights, fitted):
+    monkeypatch.setattr(linear_model, "MAX_SHARED_WEIGHTS", max_weights)
+    rng, steps, column = np.random.default_rng(0), "abxy", ("rank", "size", "")
+    menu = Menu([("a", "x"), ("a", "y"), ("b", "x"), ("b", "y"), ("a", "b"), ("x", "y")])
+    paths = [menu.paths[turn % (4 if turn < 20 else 5)] for turn in range(40)]
+    sizes, rewards = rng.uniform(-1, 1, 40), rng.random(40)
+    examples = [Example(*pair) for pair in zip(paths, rewards, strict=True)]
+    model = LinearModel(examples[:fitted], [Feature(column, np.arange(fitted), sizes[:fitted])], 8)
+    inputs = np.array([model.inputs({column: size}) for size in sizes])
+    for part in (slice(fitted, fitted + 1), slice(fitted + 1, 40)) if fitted < 40 else ():
+        model.update(paths[part], inputs[part], rewards[part])
+    per_step = 2 if max_weights > 7 else 1
 
+    def row(path, given):
+        by_step = np.kron([step in path for step in steps], given[:per_step])
+        return np.concatenate([given, by_step, np.kron([path == each for each in menu.paths], given)])
 
-def test_one_run_at_a_time_equals_ridge_regression():
-    model = LinearModel([Example(A, {"size": float(size)}, size % 2) for size in range(10)], 8)
-    later = [Example(C, {"size": float(size)}, float(size > 4)) for size in range(10)]
-    before = model.coefficients(Menu([C]))[0]
-    for example in later:
-        model.update(example)
-    inputs = np.array([model.inputs(example.context) for example in later])
-    left = np.array([example.reward for example in later]) - 0.5 - inputs @ before
-    exact = np.linalg.solve(inputs.T @ inputs + 3 * np.eye(len(before)), inputs.T @ left)
-    assert model.coefficients(Menu([C]))[0] - before == pytest.approx(exact)
+    design = np.array([row(*pair) for pair in zip(paths, inputs, strict=True)])
+    covariance = np.linalg.inv(design.T @ design + np.diag([4] * 2 + [12] * 4 * per_step + [3] * 12))
+    question = model.inputs({column: 0.4})
+    asked = np.array([row(path, question) for path in menu.paths])
+    means, deviations = model.predict(menu, question)
+    assert means == pytest.approx(0.5 + asked @ covariance @ design.T @ (rewards - 0.5))
+    assert deviations**2 == pytest.approx(0.2 * np.diag(asked @ covariance @ asked.T))
+    assert [0.5 + model.coefficients(path) @ question for path in menu.paths] == pytest.approx(means)
 
 
 E, F = ("e",), ("f",)
@@ -147,3 +152,12 @@ def test_collaborative_ranks_untried_paths_by_the_product_of_factors():
     products = factors.path_vectors[[factors.paths[A], factors.paths[C]]] @ vector
     assert own[0] > own[1]
     assert own[:2] == pytest.approx((means[:2] + products).clip(0, 1), abs=1e-4)
+
+
+def test_contextual_is_surer_of_an_untried_path_whose_steps_it_knows_better():
+    known, barely_known = ("a", "x"), ("b", "y")
+    runs = history({("a", "p"): 0.5, ("a", "q"): 0.5, ("p", "x"): 0.5, ("q", "x"): 0.5}, 100)
+    runs += history({("b", "r"): 0.5, ("b", "s"): 0.5, ("r", "y"): 0.5, ("s", "y"): 0.5}, 2)
+    answer = taught("contextual", listed([known, barely_known]), runs).answer()
+    assert answer.values == pytest.approx([0.5, 0.5], abs=0.01)
+    assert answer.chances.tolist() == [0, 1]

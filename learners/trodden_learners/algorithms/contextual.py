@@ -1,10 +1,9 @@
-"""LinUCB with shared parts: each path's reward is linear in the context (Li et al., 2010)."""
+"""Hybrid LinUCB: each path's reward is linear in the context."""
 
 import heapq
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
-from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,10 +12,11 @@ from pydantic import Field
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate, from_moments
 from trodden_learners.core.learner import Answer, Params, Question, share_best
-from trodden_learners.core.run import Context, Path, Run
-from trodden_learners.core.space import MAX_MENU, Menu
+from trodden_learners.core.run import Context, Floats, Path, Run
+from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import make_room
-from trodden_learners.models.features import OWN
+from trodden_learners.features.encoder import OWN, Column, label
+from trodden_learners.features.window import Feature, KeptRun, Window
 from trodden_learners.models.fitted import FittedLearner, path_records
 from trodden_learners.models.linear_model import Example, LinearModel
 from trodden_learners.models.shortlist import shortlist
@@ -25,46 +25,66 @@ from trodden_learners.models.step_posterior import StepPosterior
 WINDOW, MAX_USERS = 5000, 20_000
 # Older runs have lost their contexts, so a path's all together weigh no more than this many.
 OLDER_WEIGHT = 20
-# Runs since a fit began are added to the model one by one, up to this many; the rest await the next fit.
+# Runs since a fit began are added to the model, up to this many; the rest await the next fit.
 MAX_CATCH_UP = 200
 SHOWN_EFFECTS = 5
-USER = OWN + "user"
 
 
 class ContextualParams(Params):
-    optimism: float = Field(0.5, ge=0, le=100, description="The weight of the bonus for doubt.")
+    optimism: float = Field(0.5, ge=0, le=100, description="The weight of the exploration bonus.")
     features: int = Field(32, ge=1, le=64, description="The most context features that the model keeps.")
 
 
 P = TypeVar("P", bound=ContextualParams)
+ModelBuilder = Callable[[list[Example], list[KeptRun], list[Feature]], LinearModel]
 
 
-def with_older(examples: list[Example], records: list[tuple[Path, int, float]]) -> list[Example]:
-    """Adds one example for each path's runs from before the window."""
+def with_older(kept: list[KeptRun], records: list[tuple[Path, int, float]]) -> list[Example]:
+    """The kept runs, and then one example for each path's runs from before the window."""
     runs: Counter[Path] = Counter()
     rewards: dict[Path, float] = {}
-    for path, _, reward, _ in examples:
+    for path, _, reward, _ in kept:
         runs[path] += 1
         rewards[path] = rewards.get(path, 0.0) + reward
     older = [
-        Example(path, {}, min(max((reward - rewards.get(path, 0.0)) / left, 0), 1), min(left, OLDER_WEIGHT))
+        Example(path, min(max((reward - rewards.get(path, 0.0)) / left, 0), 1), min(left, OLDER_WEIGHT))
         for path, total, reward in records
         if (left := total - runs[path]) > 0
     ]
-    return heapq.nlargest(MAX_MENU, older, key=lambda example: example.weight) + examples
+    heaviest = heapq.nlargest(MAX_MENU, older, key=lambda example: example.weight)
+    return [Example(run.path, run.reward) for run in kept] + heaviest
 
 
 class Contextual(FittedLearner[P, LinearModel]):
+    """Ridge regression of reward on the context, with weights that paths share and weights of each path's
+    own. It takes the highest upper bound, whose width counts the uncertainty of both.
+
+    Li, Chu, Langford and Schapire (2010), "A Contextual-Bandit Approach to Personalized News Article
+    Recommendation".
+
+    >>> from dataclasses import replace
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("contextual", listed([("ocr",), ("parse",)]))
+    >>> for kind, suits in [("scan", "ocr"), ("html", "parse")] * 10:
+    ...     for step in ("ocr", "parse"):
+    ...         simulation.report(replace(Run.of((step,), step == suits), context={"kind": kind}))
+    >>> simulation.choose(context={"kind": "scan"}), simulation.choose(context={"kind": "html"})
+    (('ocr',), ('parse',))
+    """
+
     name = "contextual"
     summary = "Learns which path suits which context and user."
     params_type: ClassVar[type[Params]] = ContextualParams
     personal = True
+    stored = {"window": Window, "users": dict[str, tuple[float, float]]}
 
     def __init__(self, evidence: Evidence, params: P) -> None:
         super().__init__(evidence, params)
-        self.examples: deque[Example] = deque(maxlen=WINDOW)
-        # user → [runs, reward]
-        self.users: dict[str, list[float]] = {}
+        self.window = Window(WINDOW)
+        # user → (runs, reward)
+        self.users: dict[str, tuple[float, float]] = {}
         self._since_job = 0
 
     def prime(self, older: Evidence) -> None:
@@ -74,49 +94,62 @@ class Contextual(FittedLearner[P, LinearModel]):
     def _count(self, user: str, runs: float, reward: float) -> None:
         if user not in self.users:
             make_room(self.users, MAX_USERS, lambda record: record[0])
-        record = self.users.setdefault(user, [0.0, 0.0])
-        record[:] = record[0] + runs, record[1] + reward
+        before = self.users.get(user, (0.0, 0.0))
+        self.users[user] = before[0] + runs, before[1] + reward
 
-    def situation(self, context: Context, user: str | None) -> Context:
-        """The context, with who the user is and how their runs have gone so far."""
-        if user is None:
+    def _with_success_rate(self, context: Context, user: str | None) -> Context:
+        if user is None or user not in self.users:
             return context
-        runs, reward = self.users.get(user, (0, 0))
-        past = {OWN + "user's success rate": (reward + 1) / (runs + 2)} if runs else {}
-        return {**context, USER: user, **past}
+        runs, reward = self.users[user]
+        return {**context, OWN + "user's success rate": (reward + 1) / (runs + 2)}
 
-    def enriched(self, situation: Context) -> Context:
-        """With whatever else the fitted model expects."""
-        return situation
+    def user_features(self, user: str | None) -> dict[Column, float]:
+        """Whatever the fitted model expects beyond the encoder's columns."""
+        return {}
+
+    def _inputs(self, model: LinearModel, context: Context, user: str | None) -> Floats:
+        values = self.window.encoder.named(self._with_success_rate(context, user), user)
+        return model.inputs(values | self.user_features(user))
 
     def observe(self, run: Run) -> None:
         if run.done:
             return
-        example = Example(run.path, self.situation(run.context, run.user), run.reward)
-        self.examples.append(example)
+        self.window.add(run, self._with_success_rate(run.context, run.user), run.user)
         self._since_job += 1
-        if self._since_job <= MAX_CATCH_UP:
-            self._update(example)
+        if self.model is not None and self._since_job <= MAX_CATCH_UP:
+            inputs = self._inputs(self.model, run.context, run.user)
+            self.model.update([run.path], inputs[None], np.array([run.reward]))
         if run.user is not None:
             self._count(run.user, 1, run.reward)
 
-    def _update(self, example: Example) -> None:
-        if self.model is not None:
-            self.model.update(example._replace(context=self.enriched(example.context)))
-
-    def gather(self) -> Callable[[], list[Example]]:
-        examples, records = list(self.examples), path_records(self.evidence)
-        self._since_job = 0
-        return lambda: with_older(examples, records)
-
     def job(self) -> Callable[[], LinearModel | None]:
-        gathered, limit = self.gather(), self.params.features
-        return lambda: LinearModel(examples, limit) if (examples := gathered()) else None
+        read, records, build = self.window.reader(), path_records(self.evidence), self.model_builder()
+        self._since_job = 0
+
+        def work() -> LinearModel | None:
+            kept, features = read()
+            examples = with_older(kept, records)
+            return build(examples, kept, features) if examples else None
+
+        return work
+
+    def model_builder(self) -> ModelBuilder:
+        """Copies what it needs now. What it returns runs on another thread."""
+        return lambda examples, _, features: LinearModel(examples, features, self.params.features)
 
     def install(self, model: LinearModel | None) -> None:
         self.model = model
-        for example in islice(reversed(self.examples), min(self._since_job, MAX_CATCH_UP)):
-            self._update(example)
+        if model is None or not self._since_job:
+            return
+        kept, features = self.window.reader(min(self._since_job, MAX_CATCH_UP))()
+        columns = {each.column: each.dense(len(kept)) for each in features if each.column in model.features}
+        inputs = [
+            model.inputs(
+                {name: values[at] for name, values in columns.items()} | self.user_features(run.user)
+            )
+            for at, run in enumerate(kept)
+        ]
+        model.update([run.path for run in kept], np.array(inputs), np.array([run.reward for run in kept]))
 
     def answer(self, question: Question) -> Answer:
         menu, model, total = shortlist(self.evidence, question), self.model, self.evidence.total
@@ -124,18 +157,18 @@ class Contextual(FittedLearner[P, LinearModel]):
         if model is None or question.done:
             values, deviations = StepPosterior(self.evidence, question).beliefs(menu.paths)
         if model is not None:
-            inputs = model.inputs(self.enriched(self.situation(question.context, question.user)))
-            rewards, doubts = model.predict(menu, inputs)
+            inputs = self._inputs(model, question.context, question.user)
+            rewards, errors = model.predict(menu, inputs)
             if question.done:
                 # The model knows whole runs; here it only says how this context differs from the usual.
                 values = values + rewards - model.predict(menu, model.usual)[0]
             else:
-                values, deviations = rewards - self.evidence.penalties(menu.paths), doubts
+                values, deviations = rewards - self.evidence.penalties(menu.paths), errors
                 # A graded reward is no chance of success.
                 if math.isclose(total.reward, total.successes, abs_tol=1e-6) and inputs[1:].any():
 
                     def estimate(at: int) -> Estimate:
-                        return from_moments(min(max(float(rewards[at]), 0.01), 0.99), float(doubts[at]) ** 2)
+                        return from_moments(min(max(float(rewards[at]), 0.01), 0.99), float(errors[at]) ** 2)
 
         bonus = self.params.optimism * math.sqrt(math.log(total.runs + 3)) * deviations
 
@@ -149,12 +182,10 @@ class Contextual(FittedLearner[P, LinearModel]):
     def insight(self, question: Question) -> dict[str, Any]:
         shown = super().insight(question)
         if (model := self.model) is not None:
-            menu = Menu(tuple(row["path"]) for row in shown["paths"])
-            for row, effects in zip(
-                shown["paths"], model.coefficients(menu)[:, 1:] * model.scales, strict=True
-            ):
+            for row in shown["paths"]:
+                effects = model.coefficients(tuple(row["path"]))[1:] * model.scales
                 row["effects"] = [
-                    {"feature": model.features[at].label, "effect": float(effects[at])}
+                    {"feature": label(model.features[at])[:200], "effect": float(effects[at])}
                     for at in np.argsort(-abs(effects))[:SHOWN_EFFECTS]
                 ]
         return shown

@@ -1,7 +1,6 @@
-"""Maximum-entropy inverse reinforcement learning: do as the experts would (Ziebart et al., 2008)."""
+"""Maximum-entropy inverse reinforcement learning: do as the experts would."""
 
 import heapq
-from collections import deque
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,8 +10,9 @@ from pydantic import Field
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer, Params, Question
-from trodden_learners.core.run import EDGE, Path, Run
+from trodden_learners.core.run import EDGE, Context, Floats, Path, Run
 from trodden_learners.core.space import Menu
+from trodden_learners.features.window import Window
 from trodden_learners.models.fitted import FittedLearner
 from trodden_learners.models.maxent import OTHER, Demonstration, TransitionRewards
 from trodden_learners.models.shortlist import shortlist
@@ -40,6 +40,8 @@ class IrlParams(Params):
 class Imitation(NamedTuple):
     rewards: TransitionRewards
     of_experts: bool
+    # The latest paths of experts, which a search of a large space must not miss.
+    latest: list[Path]
 
 
 def with_older(recent: list[Demonstration], totals: dict[Path, float]) -> list[Demonstration]:
@@ -51,69 +53,93 @@ def with_older(recent: list[Demonstration], totals: dict[Path, float]) -> list[D
         path for path in heapq.nlargest(OLDER_PATHS, totals, key=totals.__getitem__) if totals[path] > 1e-6
     ]
     share = min((len(recent) or WINDOW) / sum(totals[path] for path in older), 1.0) if older else 0.0
-    return recent + [Demonstration(path, 0, {}, share * totals[path]) for path in older]
+    return recent + [Demonstration(path, 0, share * totals[path]) for path in older]
 
 
 class Irl(FittedLearner[IrlParams, Imitation]):
+    """Finds rewards on transitions, by context, under which the experts' runs are likeliest. A path's chance
+    rises with its summed reward, and with its own measured value.
+
+    Ziebart, Maas, Bagnell and Dey (2008), "Maximum Entropy Inverse Reinforcement Learning".
+
+    >>> from dataclasses import replace
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> quick, careful = ("draft", "send"), ("draft", "review", "send")
+    >>> simulation = Simulation("irl", listed([quick, careful]))
+    >>> for path, to in [(quick, "team"), (careful, "client")] * 10:
+    ...     simulation.report(replace(Run.of(path, True), context={"to": to}, expert=True))
+    >>> simulation.choose(context={"to": "client"})
+    ('draft', 'review', 'send')
+    """
+
     name = "irl"
     summary = "Infers what experts are after from their runs, and does likewise."
     params_type = IrlParams
     personal = True
+    stored = {"experts": Window, "successes": Window}
 
     def __init__(self, evidence: Evidence, params: IrlParams) -> None:
         super().__init__(evidence, params)
-        self.experts: deque[Demonstration] = deque(maxlen=WINDOW)
-        self.successes: deque[Demonstration] = deque(maxlen=WINDOW)
+        self.experts, self.successes = Window(WINDOW), Window(WINDOW)
 
     def observe(self, run: Run) -> None:
         if run.expert:
-            self.experts.append(Demonstration(run.path, run.done, run.context, 1.0))
+            self.experts.add(run, run.context, None, rare=True)
         elif run.success and run.reward > 0:
-            self.successes.append(Demonstration(run.path, run.done, run.context, run.reward))
+            self.successes.add(run, run.context, None)
 
     @property
     def has_experts(self) -> bool:
-        return bool(self.experts) or self.evidence.total.experts > 0
+        return self.experts.runs > 0 or self.evidence.total.experts > 0
 
     def job(self) -> Callable[[], Imitation | None]:
         of_experts, ridge = self.has_experts, self.params.regularization
-        recent = list(self.experts if of_experts else self.successes)
+        read = (self.experts if of_experts else self.successes).reader()
         totals = {
             path: float(tally.experts) if of_experts else min(tally.reward, tally.successes)
             for path, tally in self.evidence.paths.items()
         }
 
         def work() -> Imitation | None:
+            kept, features = read()
+            recent = [Demonstration(run.path, run.done, 1.0 if of_experts else run.reward) for run in kept]
             shown = with_older(recent, totals)
             if not shown:
                 return None
             share = 1.0 if of_experts else min(STAND_IN_WEIGHT / sum(each.weight for each in shown), 1.0)
             weighted = [each._replace(weight=each.weight * share) for each in shown]
-            return Imitation(TransitionRewards(weighted, ridge), of_experts)
+            latest = [run.path for run in kept[-SHOWN:] if of_experts]
+            return Imitation(TransitionRewards(weighted, features, ridge), of_experts, latest)
 
         return work
 
+    def _rewards(self, model: Imitation, context: Context) -> Floats:
+        window = self.experts if model.of_experts else self.successes
+        return model.rewards.table(window.encoder.named(context, None))
+
     def answer(self, question: Question) -> Answer:
         menu, done, model = shortlist(self.evidence, question), len(question.done), self.model
-        liking = np.zeros(len(menu))
+        imitation = np.zeros(len(menu))
         if model is not None:
-            table, states = model.rewards.table(question.context).tolist(), model.rewards.states
+            table, states = self._rewards(model, question.context).tolist(), model.rewards.states
             if question.space.menu is None:
                 likeliest = question.space.automaton.best(
                     lambda before, step: table[states.get(before, OTHER)][states.get(step, OTHER)]
                 )
-                shown = [each.path for each in list(self.experts)[-SHOWN:] if each.path in question.space]
+                shown = [path for path in model.latest if path in question.space]
                 menu = Menu([*menu.paths, likeliest, *shown])
             walks = (model.rewards.walk(path, done) for path in menu.paths)
-            liking = np.array([sum([table[a][b] for a, b in pairwise(walk)]) for walk in walks])
+            imitation = np.array([sum([table[a][b] for a, b in pairwise(walk)]) for walk in walks])
         runs, reward = self.evidence.records(menu.paths, done)
         usual = (self.evidence.total.reward + 1) / (self.evidence.total.runs + 2)
         values = (reward + 2 * usual) / (runs + 2) - self.evidence.penalties(menu.paths, done)
-        scores = (liking + self.params.value_weight * values) / self.params.temperature
-        odds = np.exp(scores - scores.max())
+        scores = (imitation + self.params.value_weight * values) / self.params.temperature
+        weights = np.exp(scores - scores.max())
         # Imitating only its own successes, it would keep to the first path that worked.
         epsilon = 0.0 if self.has_experts else self.params.epsilon
-        chances = (1 - epsilon) * odds / odds.sum() + epsilon / len(menu)
+        chances = (1 - epsilon) * weights / weights.sum() + epsilon / len(menu)
 
         def reason(position: int) -> str:
             if model is None:
@@ -121,7 +147,7 @@ class Irl(FittedLearner[IrlParams, Imitation]):
             if chances[position] < min(2 * epsilon / len(menu), chances.max()):
                 return f"{epsilon:.0%} of runs go to a path picked at random"
             whose = "the experts' runs" if model.of_experts else "the successful runs"
-            if liking[position] >= liking.max():
+            if imitation[position] >= imitation.max():
                 return f"no path is more like {whose} in this context"
             return f"its record and its likeness to {whose} earn it {chances[position]:.0%} of runs"
 
@@ -131,7 +157,7 @@ class Irl(FittedLearner[IrlParams, Imitation]):
         rows = []
         if self.model is not None:
             rewards = self.model.rewards
-            table = rewards.table(question.context)
+            table = self._rewards(self.model, question.context)
             names = {state: step for step, state in rewards.states.items() if step != EDGE}
             moves = (divmod(move, rewards.size) for move in rewards.moves.tolist())
             # None is the path's start or its end.

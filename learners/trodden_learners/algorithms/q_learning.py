@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.learner import Answer, Learner, Question, share_best
+from trodden_learners.core.learner import EMPTY_LEARNER_BYTES, Answer, Learner, Question, share_best
 from trodden_learners.core.run import EDGE, Path, Run
 from trodden_learners.core.space import Menu
-from trodden_learners.models.q_table import QTable, QTableParams
+from trodden_learners.models.q_table import QTable, QTableParams, after
 from trodden_learners.models.shortlist import shortlist
 from trodden_learners.models.step_posterior import StepPosterior
 
@@ -39,10 +39,18 @@ P = TypeVar("P", bound=QTableParams)
 
 class QTableLearner(Learner[P]):
     personal = True
+    stored = {"table": QTable}
 
     def __init__(self, evidence: Evidence, params: P) -> None:
         super().__init__(evidence, params)
         self.table = QTable(params)
+
+    def restore(self) -> None:
+        self.table.params = self.params
+
+    @property
+    def nbytes(self) -> int:
+        return EMPTY_LEARNER_BYTES + self.table.nbytes
 
     def prime(self, older: Evidence) -> None:
         self.table.prime(older)
@@ -55,6 +63,22 @@ class QTableLearner(Learner[P]):
 
 
 class QLearning(QTableLearner[QParams]):
+    """Q(s, a) ← Q + α (r + γ max Q(s′, ·) − Q), where a success earns 1 and a failure −1. A slight cost for
+    each step breaks ties between equally reliable paths.
+
+    Watkins and Dayan (1992), "Q-learning".
+
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> short, long = ("fetch", "parse"), ("fetch", "clean", "parse")
+    >>> simulation = Simulation("q_learning", listed([long, short]), {"epsilon": 0.0})
+    >>> for path in [long, short] * 10:
+    ...     simulation.report(Run.of(path, True))
+    >>> simulation.choose()
+    ('fetch', 'parse')
+    """
+
     name = "q_learning"
     summary = "Learns the worth of each next step; of equally reliable paths it takes the shorter."
     params_type = QParams
@@ -71,7 +95,7 @@ class QLearning(QTableLearner[QParams]):
             step = max(allowed, key=state.q.__getitem__)
             if step == EDGE:
                 return path
-            path, place, key = (*path, step), moves[step], self.table.key(key, (step,))
+            path, place, key = (*path, step), moves[step], after(key, (step,))
         return automaton.sample(question.rng, path)
 
     def answer(self, question: Question) -> Answer:

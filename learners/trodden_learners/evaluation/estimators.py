@@ -100,7 +100,7 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
     if book.own[play.rows].all() and not (weighable and well_covered):
         uncovered = max(1 - float(np.minimum(weight, math.sqrt(runs)).mean()), 0.0)
         mean, reach = predicted.mean.clip(0, 1), MODEL_Z * np.sqrt(predicted.variance)
-        shunned = uncovered * np.maximum(SHUNNED * mean, predicted.slump) * EARNINGS
+        shunned = uncovered * np.maximum(SHUNNED * mean, predicted.degradation) * EARNINGS
         modelled = np.array([mean, mean - reach - shunned, mean + reach])
         if predicted.effective_runs >= MIN_MODELLED_RUNS and _width(modelled) <= MAX_WIDTH:
             best = _unscaled(book, modelled)

@@ -1,5 +1,6 @@
 """A task's log as arrays: one row for each whole run whose path had a known chance of being chosen."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +9,13 @@ import numpy as np
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Floats, Run
+from trodden_learners.features.encoder import BEND, RANK, RANK_SCALE
+from trodden_learners.features.window import Window
 
 MEASURES = ("value", "success", "cost")
 MAX_CONTEXT_FEATURES = 48
 MIN_FEATURE_RUNS = 5
-NUMBER_BINS = 4
+QUARTILES = RANK_SCALE * np.array([-0.5, 0.0, 0.5])
 PERIODS = 4
 
 
@@ -71,32 +74,21 @@ def _features(runs: Sequence[Run]) -> tuple[Floats, float]:
 
     Also how many context indicators a row has, on average.
     """
-    numbers: dict[str, list[float]] = {}
+    window = Window(len(runs), sys.maxsize)
     for run in runs:
-        for key, value in run.context.items():
-            if not isinstance(value, str | bool):
-                numbers.setdefault(key, []).append(value)
-    cuts = {}
-    for key, seen in numbers.items():
-        seen.sort()
-        cuts[key] = [seen[len(seen) * n // NUMBER_BINS] for n in range(1, NUMBER_BINS)]
-
-    def marks(run: Run) -> list[tuple[str, object]]:
-        found: list[tuple[str, object]] = [] if run.user is None else [("", run.user)]
-        for key, value in run.context.items():
-            if isinstance(value, str | bool):
-                found.append((key, str(value)))
-            else:
-                found.append((key, sum((value > cut) + (value >= cut) for cut in cuts[key])))
-        return found
-
-    counts = Counter(mark for run in runs for mark in marks(run))
-    telling = [mark for mark, n in counts.most_common() if MIN_FEATURE_RUNS <= n < len(runs)]
-    columns = {mark: 1 + PERIODS + n for n, mark in enumerate(telling[:MAX_CONTEXT_FEATURES])}
-    features = np.zeros((len(runs), 1 + PERIODS + len(columns)))
+        window.add(run, run.context, run.user)
+    indicators = []
+    for (sort, *_), rows, values in window.reader()()[1]:
+        if sort == RANK:
+            quartiles = np.digitize(values, QUARTILES)
+            indicators += [rows[quartiles == quartile] for quartile in range(len(QUARTILES) + 1)]
+        elif sort != BEND:
+            indicators.append(rows)
+    varied = [rows for rows in indicators if MIN_FEATURE_RUNS <= len(rows) < len(runs)]
+    commonest = sorted(varied, key=len, reverse=True)[:MAX_CONTEXT_FEATURES]
+    features = np.zeros((len(runs), 1 + PERIODS + len(commonest)))
     features[:, 0] = 1
-    for row, run in enumerate(runs):
-        features[row, 1 + row * PERIODS // len(runs)] = 1
-        if columns:
-            features[row, [columns[mark] for mark in marks(run) if mark in columns]] = 1
+    features[np.arange(len(runs)), 1 + np.arange(len(runs)) * PERIODS // max(len(runs), 1)] = 1
+    for column, rows in enumerate(commonest, 1 + PERIODS):
+        features[rows, column] = 1
     return features, float(features[:, 1 + PERIODS :].sum() / max(len(runs), 1))

@@ -14,7 +14,7 @@ from trodden_learners.evaluation.logbook import PERIODS, Logbook
 
 MAX_MODELLED_PATHS, PATHS_FOR_PRIOR = 2000, 100
 # Prior spreads, as parts of a measure's range: of a path, of its drift between periods, and of what context
-# does to it. Where a path was not run, these are the doubt that remains.
+# does to it. Where a path was not run, these are the uncertainty that remains.
 PATH_SPREAD = 0.4
 DRIFT_SPREADS, CONTEXT_SPREADS = (0.07, 0.14, 0.28), (0.15, 0.3, 0.45)
 # The widest spreads are taken whose log likelihood is within this of the best.
@@ -29,10 +29,10 @@ class Prediction(NamedTuple):
     # One for each measure.
     mean: Floats
     variance: Floats
-    # As many plain runs would leave the same doubt.
+    # As many plain runs would leave the same variance.
     effective_runs: float
     # How far its paths' last runs fell short of the model, where they clearly did.
-    slump: float
+    degradation: float
 
 
 class OutcomeModel:
@@ -49,7 +49,7 @@ class OutcomeModel:
         self._effects = np.zeros((self.paths, *features.shape[1:], earned.shape[1]))
         self._inverses = np.zeros((self.paths, *ridge.shape))
         self._noises = np.zeros((self.paths, earned.shape[1]))
-        self._slumps = np.zeros(self.paths)
+        self._degradations = np.zeros(self.paths)
         for path, rows in enumerate(by_path):
             own, target = features[rows], self.errors[rows]
             inverse = self._inverses[path] = np.linalg.inv(own.T @ own + ridge)
@@ -62,20 +62,23 @@ class OutcomeModel:
             # A path that broke and was dropped at once has too few bad runs to move its period's fit.
             shortfall = -float(residuals[-LAST_RUNS:, 0].mean())
             if shortfall > 2 * np.sqrt(self._noises[path, 0] / min(len(rows), LAST_RUNS)):
-                self._slumps[path] = shortfall
+                self._degradations[path] = shortfall
 
     def predict(self, exposure: Floats) -> Prediction:
         """`exposure` has a row for each path, and a last for all others: the mean of chance × features."""
         known, other = exposure[:-1], exposure[-1]
         mean = MIDDLE * exposure[:, 0].sum() + np.einsum("pf,pfm->m", known, self._effects)
         leaning = np.einsum("pfg,pg->pf", self._inverses, known)
-        # Doubt has two parts: the noise of the runs, and the prior where they do not reach.
+        # The variance has two parts: the noise of the runs, and the prior where they do not reach.
         unreached = TYPICAL_VARIANCE * (leaning**2 / self._prior).sum(axis=1)
         sampled = np.maximum((leaning * known).sum(axis=1) - unreached, 0.0)
-        prior_doubt = TYPICAL_VARIANCE * unreached.sum() + (other**2 * self._prior).sum()
-        typical = TYPICAL_VARIANCE * sampled.sum() + prior_doubt
-        runs, slump = TYPICAL_VARIANCE / max(float(typical), 1e-12), float(known[:, 0] @ self._slumps)
-        return Prediction(mean, sampled @ self._noises + prior_doubt, runs, slump)
+        prior_variance = TYPICAL_VARIANCE * unreached.sum() + (other**2 * self._prior).sum()
+        typical = TYPICAL_VARIANCE * sampled.sum() + prior_variance
+        runs, degradation = (
+            TYPICAL_VARIANCE / max(float(typical), 1e-12),
+            float(known[:, 0] @ self._degradations),
+        )
+        return Prediction(mean, sampled @ self._noises + prior_variance, runs, degradation)
 
 
 def _widest_plausible_prior(book: Logbook, by_path: list[NDArray[np.intp]]) -> Floats:

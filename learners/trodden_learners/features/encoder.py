@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections import Counter
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -19,6 +20,10 @@ Column = tuple[str, str, str | bool]  # sort, key, value
 MAX_COLUMNS = 768
 MAX_VALUES = 64
 MAX_TEXT = 100
+# A coarse context has at most this many keys, and none with more values than this.
+COARSE_KEYS, COARSE_VALUES = 3, 16
+# Begins the keys that a learner adds to a context. Callers' keys are printable, so none can clash.
+OWN = "\0"
 MAX_SIGHTED = 256
 SWEEP_EVERY, IDLE = 256, 512
 SAMPLE_SIZE = 48
@@ -86,6 +91,38 @@ class Encoder(Saved):
         self.last_used[row != 0] = self.runs
         return row
 
+    def named(self, context: Context, user: str | None) -> dict[Column, float]:
+        """As `encode`, by the columns' names."""
+        row = self.encode(context, user).tolist()
+        return {column: row[at] for column, at in self.columns.items()}
+
+    def unranked(self, context: Context, row: Floats) -> dict[int, float]:
+        """The cells that the context fills, with each number itself in place of all that is made of ranks."""
+        cells = {at: row.item(at) for at in row.nonzero()[0].tolist() if at >= FIRST_FREE}
+        for at in self.neighbourhoods.tolist():
+            cells.pop(at, None)
+        for key, value in context.items():
+            if not isinstance(value, (str, bool)):
+                cells.pop(self.columns.get((BEND, key, ""), ALWAYS), None)
+                if at := self.columns.get((RANK, key, "")):
+                    cells[at] = float(value)
+        return cells
+
+    def coarse(self, context: Context, keys: Sequence[str] | None = None) -> list[tuple[str, Hashable]]:
+        """A few keys' values, to index a table by. By default, the first keys by name that have few values.
+
+        A number goes by its sign and power of ten, since its rank moves and a table's entries cannot.
+        """
+        if keys is None:
+            keys = sorted(key for key, value in context.items() if self._has_few(key, value))[:COARSE_KEYS]
+        return [(key, _magnitude(context[key])) for key in keys if key in context]
+
+    def _has_few(self, key: str, value: str | float | bool) -> bool:
+        if not isinstance(value, (str, bool)):
+            return (RANK, key, "") in self.columns
+        column = (CATEGORY, key, _shortened(value) if isinstance(value, str) else value)
+        return column in self.columns and self.values_held[CATEGORY, key] <= COARSE_VALUES
+
     def keys_in_use(self) -> int:
         recent = (self.last_used > self.runs - IDLE).tolist()
         return len(
@@ -107,7 +144,7 @@ class Encoder(Saved):
         for key, value in context.items():
             if isinstance(value, (str, bool)):
                 if isinstance(value, str) and len(value) > MAX_TEXT:
-                    value = f"{value[:MAX_TEXT]}… {zlib.crc32(value.encode(errors='replace')):x}"
+                    value = _shortened(value)
                 if at := known((CATEGORY, key, value)) or find((CATEGORY, key, value)):
                     ones.append(at)
                 continue
@@ -221,3 +258,29 @@ class Encoder(Saved):
                 self.free.append(self.columns.pop(column))
         self.values_held = dict(Counter(column[:2] for column in self.columns))
         self.turned_away = {}
+
+
+def rank_features(sample: Floats, numbers: Floats) -> tuple[Floats, Floats]:
+    """The RANK and BEND columns for many values of one key, given the encoder's sample of that key."""
+    known = np.sort(sample[~np.isnan(sample)])
+    balance = known.searchsorted(numbers, "left") + known.searchsorted(numbers, "right") - len(known)
+    ranks = balance / (len(known) + 1)
+    return RANK_SCALE * ranks, np.abs(ranks) - 0.5
+
+
+def label(column: Column) -> str:
+    sort, key, value = column
+    name = "(user)" if sort == USER else f"({key[1:]})" if key.startswith(OWN) else key
+    return (
+        f"{name} is high" if sort == RANK else f"{name} is extreme" if sort == BEND else f"{name} = {value}"
+    )
+
+
+def _shortened(text: str) -> str:
+    return f"{text[:MAX_TEXT]}… {zlib.crc32(text.encode(errors='replace')):x}" if text[MAX_TEXT:] else text
+
+
+def _magnitude(value: str | float | bool) -> Hashable:
+    if isinstance(value, (str, bool)):
+        return value
+    return (bool(value > 0), math.floor(math.log10(abs(value)))) if value else ()

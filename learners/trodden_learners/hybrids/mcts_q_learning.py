@@ -8,7 +8,7 @@ from trodden_learners.algorithms.mcts import Mcts, MctsParams
 from trodden_learners.algorithms.q_learning import QTableLearner
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Path
-from trodden_learners.models.q_table import QTableParams
+from trodden_learners.models.q_table import QTableParams, after
 from trodden_learners.models.step_model import PATH_PRIOR_RUNS
 from trodden_learners.models.step_posterior import StepPosterior
 from trodden_learners.models.tree_search import Guide
@@ -21,6 +21,21 @@ class MctsQParams(MctsParams, QTableParams):
 
 
 class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
+    """`mcts`, whose search tries first the moves with the highest Q in this context. As a path's runs grow, Q
+    also takes a share in the value of its rollouts.
+
+    >>> from dataclasses import replace
+    >>> from trodden_learners.core.run import Run
+    >>> from trodden_learners.core.space import listed
+    >>> from trodden_learners.simulation import Simulation
+    >>> simulation = Simulation("mcts+q_learning", listed([("ocr",), ("parse",)]))
+    >>> for kind, suits in [("scan", "ocr"), ("html", "parse")] * 10:
+    ...     for step in ("ocr", "parse"):
+    ...         simulation.report(replace(Run.of((step,), step == suits), context={"kind": kind}))
+    >>> simulation.choose(context={"kind": "scan"}), simulation.choose(context={"kind": "html"})
+    (('ocr',), ('parse',))
+    """
+
     name = "mcts+q_learning"
     summary = "Tree search that tries first what Q-learning favours in this context."
     params_type = MctsQParams
@@ -37,7 +52,7 @@ class MctsQLearning(QTableLearner[MctsQParams], Mcts[MctsQParams]):
             return posterior.upper_bound(path) + share * (by_q - posterior.belief(path)[0])
 
         def guide(prefix: Path) -> dict[str, float]:
-            state = table.states.get(table.key(start, prefix[posterior.done :]))
+            state = table.states.get(after(start, prefix[posterior.done :]))
             return {} if state is None else {step: q / 2 for step, q in state.q.items()}
 
         return value, guide

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Fit, Learner, P
 from trodden_learners.core.run import Path
+from trodden_learners.core.saved import size_of
 
 Model = TypeVar("Model")
 
@@ -18,6 +19,14 @@ class FittedLearner(Learner[P], Generic[P, Model]):
         super().__init__(evidence, params)
         self.model: Model | None = None
         self._begun = self._installed = 0
+
+    def restore(self) -> None:
+        """The model is not stored, so a fit is due."""
+        self.model, self._begun, self._installed = None, 0, 0
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + size_of(self.model)
 
     @abstractmethod
     def job(self) -> Callable[[], Model | None]:

@@ -1,128 +1,134 @@
-"""Ridge regression of reward on context: a part for all paths, one for each step, one for each path."""
+"""LinUCB's hybrid model (Li et al., 2010, algorithm 2): weights that paths share, and each path's own."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden_learners.core.run import Context, Floats, Path
+from trodden_learners.core.run import Floats, Ints, Path
 from trodden_learners.core.space import MAX_MENU, Menu
-from trodden_learners.models.features import most_telling
+from trodden_learners.features.encoder import Column
+from trodden_learners.features.window import Feature, most_relevant
 
-MAX_SHARED_STEPS = 128
+# The shared weights have one covariance matrix. To fit it, steps get only the most relevant features.
+MAX_SHARED_STEPS, MAX_SHARED_WEIGHTS = 128, 384
 # Room for the paths that are first run between two fits.
 SPARE_PATHS = 64
 RUN_VARIANCE = 0.2
 # Each ridge is a number of imagined runs on which the part made no difference.
 COMMON_RIDGE, STEP_RIDGE, PATH_RIDGE = 4.0, 12.0, 3.0
-SWEEPS = 3
 # Relevance is in standard deviations. Past the first, a feature is held back less and less.
 CHANCE_RELEVANCE, MAX_EMPHASIS = 2.0, 30.0
 
 
 class Example(NamedTuple):
     path: Path
-    context: Context
     reward: float
     weight: float = 1.0
 
 
 class LinearModel:
-    def __init__(self, examples: Sequence[Example], max_features: int) -> None:
-        runs = Counter(example.path for example in reversed(examples))
-        numbers = {path: number for number, (path, _) in enumerate(runs.most_common())}
-        owners = np.array([numbers[example.path] for example in examples])
-        rewards, weights = np.array([example[2:] for example in examples]).T
-        self.features, values, relevance = most_telling(
-            [example.context for example in examples], _Relevance(owners, rewards), max_features
+    """A path's weights are the sum of a part common to all paths, a part for each step, and its own part.
+
+    `own` holds each path's ridge regression as if nothing were shared. The shared weights act on what that
+    regression leaves unexplained, which gives the exact joint posterior without a matrix over all weights.
+    """
+
+    def __init__(self, examples: Sequence[Example], features: Iterable[Feature], max_features: int) -> None:
+        paths = [example.path for example in examples]
+        numbers = {path: number for number, (path, _) in enumerate(Counter(reversed(paths)).most_common())}
+        owners = np.array([numbers[path] for path in paths])
+        rewards, weights = np.array([example[1:] for example in examples]).T
+        self.features, values, relevance = most_relevant(
+            features, len(paths), _Relevance(owners, rewards), max_features
         )
         # All the features together weigh as much as the constant, however many they are.
         self.scales = np.sqrt(np.clip(1 + relevance - CHANCE_RELEVANCE, 1, MAX_EMPHASIS))
         self.scales /= math.sqrt(max(((values * self.scales) ** 2).sum(axis=1).mean(), 1.0))
-        inputs = np.column_stack([np.ones(len(examples)), values * self.scales])
+        inputs = np.column_stack([np.ones(len(paths)), values * self.scales])
         self.usual: Floats = np.average(inputs, axis=0, weights=weights)
         uses = Counter(step for path in numbers for step in dict.fromkeys(path))
-        shared = [step for step, paths in uses.most_common(MAX_SHARED_STEPS) if paths > 1]
+        shared = [step for step, count in uses.most_common(MAX_SHARED_STEPS) if count > 1]
         self.steps = {step: number for number, step in enumerate(shared)}
-        root = np.sqrt(weights)
-        inputs, left = inputs * root[:, None], (rewards - 0.5) * root
-        self.shared = self._fit_shared(self._parts(list(numbers))[owners], inputs, left)
+        size = inputs.shape[1]
+        self.step_inputs = min(size, (MAX_SHARED_WEIGHTS - size) // max(len(shared), 1))
         self.rows = {path: row for path, row in numbers.items() if row < MAX_MENU}
-        self.covariances, self.own = self._fit_paths(owners, inputs, left)
+        # The last row is never written: it stands for every path that has none.
+        self.covariances = np.tile(np.eye(size) / PATH_RIDGE, (len(self.rows) + SPARE_PATHS + 1, 1, 1))
+        self.own = np.zeros((len(self.covariances), size))
+        root = np.sqrt(weights)
+        design, targets = self._learn_own(paths, inputs * root[:, None], (rewards - 0.5) * root)
+        ridges = np.where(np.arange(design.shape[1]) < size, COMMON_RIDGE, STEP_RIDGE)
+        self.shared_covariance = np.linalg.inv(design.T @ design + np.diag(ridges))
+        self.shared = self.shared_covariance @ (design.T @ targets)
         self._menus: WeakKeyDictionary[Menu, NDArray[np.bool_]] = WeakKeyDictionary()
 
-    def _parts(self, paths: Sequence[Path]) -> NDArray[np.bool_]:
-        """Which shared parts each path has: its steps', and last the common one."""
-        parts = np.zeros((len(paths), len(self.steps) + 1), dtype=np.bool_)
-        parts[:, -1] = True
-        for row, path in enumerate(paths):
-            parts[row, [self.steps[step] for step in path if step in self.steps]] = True
-        return parts
+    def inputs(self, values: Mapping[Column, float]) -> Floats:
+        return np.concatenate([[1.0], self.scales * [values.get(column, 0.0) for column in self.features]])
 
-    def _fit_shared(self, parts: NDArray[np.bool_], inputs: Floats, left: Floats) -> Floats:
-        """Backfitting: each part in turn explains what the others leave. It takes that from `left`."""
-        shared, identity = np.zeros((parts.shape[1], inputs.shape[1])), np.eye(inputs.shape[1])
-        blocks = []
-        for part in range(-1, len(self.steps)):
-            rows = np.flatnonzero(parts[:, part])
-            gram = inputs[rows].T @ inputs[rows]
-            ridge = COMMON_RIDGE if part < 0 else STEP_RIDGE
-            blocks.append((part, rows, gram, np.linalg.inv(gram + ridge * identity)))
-        for part, rows, gram, inverse in blocks * SWEEPS:
-            own = inputs[rows]
-            fitted = inverse @ (own.T @ left[rows] + gram @ shared[part])
-            left[rows] -= own @ (fitted - shared[part])
-            shared[part] = fitted
-        return shared
-
-    def _fit_paths(self, owners: NDArray[np.int_], inputs: Floats, left: Floats) -> tuple[Floats, Floats]:
-        """The last row is never written: it stands for every path that has none."""
-        size, count = inputs.shape[1], len(self.rows)
-        covariances = np.tile(np.eye(size) / PATH_RIDGE, (count + SPARE_PATHS + 1, 1, 1))
-        coefficients = np.zeros((len(covariances), size))
-        for row in range(count):
-            own = inputs[mine := owners == row]
-            covariances[row] = np.linalg.inv(own.T @ own + PATH_RIDGE * np.eye(size))
-            coefficients[row] = covariances[row] @ (own.T @ left[mine])
-        return covariances, coefficients
-
-    def inputs(self, context: Context) -> Floats:
-        return np.concatenate([[1.0], self.scales * [feature.of(context) for feature in self.features]])
-
-    def update(self, example: Example) -> None:
-        """Take one more run into the path's own part, by Sherman and Morrison's formula."""
-        if example.path not in self.rows and len(self.rows) >= len(self.own) - 1:
-            return
-        row, inputs = self.rows.setdefault(example.path, len(self.rows)), self.inputs(example.context)
-        expected = 0.5 + (self._parts([example.path])[0] @ self.shared + self.own[row]) @ inputs
-        leverage = self.covariances[row] @ inputs
-        gain = leverage / (1 + inputs @ leverage)
-        self.own[row] += gain * (example.reward - expected)
-        self.covariances[row] -= np.outer(gain, leverage)
-
-    def coefficients(self, menu: Menu) -> Floats:
-        """A row for each path: its constant, less a half, then the weight of each scaled feature."""
-        parts = self._menus.get(menu)
-        if parts is None:
-            parts = self._menus[menu] = self._parts(menu.paths)
-        summed: Floats = parts @ self.shared + self.own[[self.rows.get(path, -1) for path in menu.paths]]
-        return summed
+    def update(self, paths: Sequence[Path], inputs: Floats, rewards: Floats) -> None:
+        """Take in more runs, a row of `inputs` for each, by Woodbury's identity."""
+        for path in paths:
+            if len(self.rows) < len(self.own) - 1:
+                self.rows.setdefault(path, len(self.rows))
+        design, targets = self._learn_own(paths, inputs, rewards - 0.5)
+        leverage = design @ self.shared_covariance
+        gain = np.linalg.solve(np.eye(len(paths)) + leverage @ design.T, leverage)
+        self.shared += (targets - design @ self.shared) @ gain
+        self.shared_covariance -= gain.T @ leverage
 
     def predict(self, menu: Menu, inputs: Floats) -> tuple[Floats, Floats]:
-        """Each path's expected reward, and its standard deviation."""
+        """Each path's expected reward, and its standard deviation under both kinds of weight."""
         rows = [self.rows.get(path, -1) for path in menu.paths]
-        variances = RUN_VARIANCE * np.maximum(self.covariances @ inputs @ inputs, 0)[rows]
-        return np.clip(0.5 + self.coefficients(menu) @ inputs, 0, 1), np.sqrt(variances)
+        if (uses := self._menus.get(menu)) is None:
+            uses = self._menus[menu] = self._uses(menu.paths)
+        leverages = (self.covariances @ inputs)[rows]
+        design = self._design(uses, leverages)
+        variances = leverages @ inputs + np.vecdot(design @ self.shared_covariance, design)
+        means = 0.5 + self.own[rows] @ inputs + design @ self.shared
+        return means.clip(0, 1), np.sqrt(RUN_VARIANCE * np.maximum(variances, 0))
+
+    def coefficients(self, path: Path) -> Floats:
+        """The path's constant, less a half, then the weight of each scaled feature."""
+        row = self.rows.get(path, -1)
+        summed: Floats = self.own[row] + self._design(self._uses([path]), self.covariances[row]) @ self.shared
+        return summed
+
+    def _uses(self, paths: Sequence[Path]) -> NDArray[np.bool_]:
+        uses = np.zeros((len(paths), len(self.steps)), dtype=np.bool_)
+        for row, path in enumerate(paths if self.steps else ()):
+            uses[row, [self.steps[step] for step in path if step in self.steps]] = True
+        return uses
+
+    def _design(self, uses: NDArray[np.bool_], leverages: Floats) -> Floats:
+        """What the shared weights multiply: the inputs, shrunk as far as the path's own runs decide."""
+        leverages = PATH_RIDGE * leverages
+        by_step = uses[:, :, None] * leverages[:, None, : self.step_inputs]
+        return np.hstack([leverages, by_step.reshape(len(leverages), -1)])
+
+    def _learn_own(self, paths: Sequence[Path], inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """Update each run's path by Sherman and Morrison's formula. Gives the shared weights' regression."""
+        leverages, errors = np.empty_like(inputs), np.empty_like(targets)
+        for at, (path, given) in enumerate(zip(paths, inputs, strict=True)):
+            row = self.rows.get(path, -1)
+            leverage = self.covariances[row].dot(given)
+            spread = math.sqrt(1 + given.dot(leverage))
+            leverage = leverages[at] = leverage / spread
+            error = errors[at] = (targets[at] - self.own[row].dot(given)) / spread
+            if row >= 0:
+                self.own[row] += error * leverage
+                self.covariances[row] -= leverage[:, None] * leverage
+        return self._design(self._uses(paths), leverages), errors
 
 
 class _Relevance:
     """How far beyond chance a feature goes with reward within each path, in standard deviations."""
 
-    def __init__(self, owners: NDArray[np.int_], rewards: Floats) -> None:
+    def __init__(self, owners: Ints, rewards: Floats) -> None:
         self.owners, self.sizes = owners, np.bincount(owners)
         self.surprises = self._centred(rewards)
 

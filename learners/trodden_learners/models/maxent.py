@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from trodden_learners.core.run import EDGE, Context, Floats, Path
-from trodden_learners.models.features import Feature, most_telling
+from trodden_learners.core.run import EDGE, Floats, Ints, Path
+from trodden_learners.features.encoder import Column
+from trodden_learners.features.window import Feature, most_relevant
 
 MAX_STEPS, MAX_MOVES, MAX_FEATURES, MAX_CONTEXTS = 96, 1000, 12, 32
 # Contexts × states² × horizon, for one pass of the fit.
@@ -24,7 +24,6 @@ OTHER = 1
 class Demonstration(NamedTuple):
     path: Path
     done: int
-    context: Context
     weight: float
 
 
@@ -60,7 +59,9 @@ def soft_values(rewards: Floats, starts: Floats, horizon: int) -> tuple[float, F
 class TransitionRewards:
     """A move's reward is linear in the context: a part for the step it enters, and one for the pair."""
 
-    def __init__(self, demonstrations: Sequence[Demonstration], regularization: float) -> None:
+    def __init__(
+        self, demonstrations: Sequence[Demonstration], features: list[Feature], regularization: float
+    ) -> None:
         uses: Counter[str] = Counter()
         for shown in demonstrations:
             uses.update(shown.path[shown.done :])
@@ -69,7 +70,7 @@ class TransitionRewards:
         self.size = len(steps) + 2
         horizon = max(len(shown.path) - shown.done for shown in demonstrations) + 2
         room = min(max(MAX_WORK // (self.size**2 * horizon), 2), MAX_CONTEXTS)
-        self.features, contexts, groups = _grouped(demonstrations, room)
+        self.features, contexts, groups = _grouped(demonstrations, features, room)
         seen, starts = np.zeros((len(contexts), self.size, self.size)), np.zeros((len(contexts), self.size))
         for shown, group in zip(demonstrations, groups.tolist(), strict=True):
             walk = self.walk(shown.path, shown.done)
@@ -108,16 +109,16 @@ class TransitionRewards:
         best = minimize(loss, np.zeros(math.prod(shape)), jac=True, method="L-BFGS-B", options=options)
         return np.asarray(best.x, dtype=np.float64).reshape(shape)
 
-    def table(self, context: Context) -> Floats:
+    def table(self, context: Mapping[Column, float]) -> Floats:
         """The reward for going from each state to each, in this context."""
-        inputs = np.array([[1.0, *(feature.of(context) for feature in self.features)]])
+        inputs = np.array([[1.0, *(context.get(column, 0.0) for column in self.features)]])
         rewards: Floats = self._tables(inputs @ self.weights)[0]
         return rewards
 
 
 def _grouped(
-    demonstrations: Sequence[Demonstration], room: int
-) -> tuple[list[Feature], Floats, NDArray[np.intp]]:
+    demonstrations: Sequence[Demonstration], features: list[Feature], room: int
+) -> tuple[list[Column], Floats, Ints]:
     """The features that best tell the paths apart, a few typical contexts, and each demonstration's."""
     numbers = {path: number for number, path in enumerate(dict.fromkeys(d.path for d in demonstrations))}
     owners = np.array([numbers[shown.path] for shown in demonstrations])
@@ -126,9 +127,7 @@ def _grouped(
     def spread_between_paths(column: Floats) -> float:
         return float((np.bincount(owners, column - column.mean()) ** 2 / sizes).sum())
 
-    features, values, _ = most_telling(
-        [d.context for d in demonstrations], spread_between_paths, MAX_FEATURES
-    )
+    columns, values, _ = most_relevant(features, len(owners), spread_between_paths, MAX_FEATURES)
     inputs = np.column_stack([np.ones(len(values)), values])
     # Farthest-first centres: exact while there are few distinct contexts.
     gaps, groups = np.full(len(inputs), np.inf), np.zeros(len(inputs), dtype=np.intp)
@@ -138,4 +137,4 @@ def _grouped(
         distances = ((inputs - inputs[gaps.argmax()]) ** 2).sum(axis=1)
         groups[distances < gaps], gaps = group, np.minimum(gaps, distances)
     centres = np.array([inputs[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
-    return features, centres, groups
+    return columns, centres, groups

@@ -1,22 +1,30 @@
 """Tabular Q-learning over the steps taken so far (Watkins and Dayan, 1992)."""
 
+import hashlib
 import math
-from collections.abc import Hashable, Iterator
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated
+from functools import lru_cache
+from itertools import islice
+from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Params
 from trodden_learners.core.run import EDGE, Context, Path, Run
+from trodden_learners.core.saved import Array, Saved, size_of
 from trodden_learners.core.tallies import make_room
+from trodden_learners.features.encoder import Encoder
 from trodden_learners.models.step_posterior import StepPosterior
 
 MAX_STATES, MAX_ACTIONS = 30_000, 2048
-CONTEXT_KEYS, MAX_WATCHED_KEYS = 3, 512
-# A key with more values than this, such as an id, is too fine to be part of a state.
-MAX_COARSE_VALUES = 16
+# What a state with one action takes in memory, and each further action.
+STATE_BYTES, ACTION_BYTES = 750, 100
+# The key of the first state, in any context.
+GENERAL = 1
 # What is known regardless of context counts as this many runs in a context.
 GENERAL_RUNS = 3.0
 
@@ -49,49 +57,89 @@ class State:
     total: float = 0.0
 
 
-def coarse(value: str | float | bool) -> Hashable:
-    """A category as it is; a number by its sign and power of ten."""
-    if isinstance(value, str | bool):
-        return value
-    return (value > 0, math.floor(math.log10(abs(value)))) if value else ()
+def digest(text: str) -> int:
+    """Python's own hash of a text differs between processes, so it cannot be stored."""
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=7).digest())
 
 
-class QTable:
+_step_digest = lru_cache(4096)(digest)
+
+
+def after(key: int, steps: Path) -> int:
     """A state's key is a hash chained over its steps, so that a long path costs no more than its length."""
+    for step in steps:
+        key = (key * 0x1F3D5B79A2C4E687 + _step_digest(step)) % (2**61 - 1)
+    return key
 
-    GENERAL = hash(())
+
+class QTable(Saved):
+    """The states are stored as arrays, since there may be tens of thousands."""
+
+    stored = {
+        "encoder": Encoder,
+        "keys": Array(np.int64, "states"),
+        "totals": Array(float, "states"),
+        "action_counts": Array(np.int64, "states"),
+        "steps": list[str],
+        "actions": Array(np.int64, "actions"),
+        "q": Array(float, "actions"),
+        "visits": Array(float, "actions"),
+        "risky": Array(bool, "actions"),
+    }
 
     def __init__(self, params: QTableParams) -> None:
-        self.params = params
+        self.params, self.encoder = params, Encoder()
         self.states: dict[int, State] = {}
-        self._values: dict[str, set[Hashable]] = {}
+
+    @property
+    def nbytes(self) -> int:
+        # First states have the most actions by far, so a sample of the states would mislead.
+        actions = sum(len(state.q) - 1 for state in self.states.values())
+        return size_of(self.encoder) + STATE_BYTES * len(self.states) + ACTION_BYTES * actions
+
+    def stored_values(self) -> dict[str, Any]:
+        states, steps = self.states.values(), dict[str, int]()
+        actions = [steps.setdefault(step, len(steps)) for state in states for step in state.q]
+        return {
+            "encoder": self.encoder,
+            "keys": np.array(list(self.states), np.int64),
+            "totals": np.array([state.total for state in states], float),
+            "action_counts": np.array([len(state.q) for state in states], np.int64),
+            "steps": list(steps),
+            "actions": np.array(actions, np.int64),
+            "q": np.array([q for state in states for q in state.q.values()], float),
+            "visits": np.array([visits for state in states for visits in state.visits.values()], float),
+            "risky": np.array([step in state.risky for state in states for step in state.q], bool),
+        }
+
+    def restore(self) -> None:
+        keys, totals, counts, steps, actions, *columns = (vars(self).pop(name) for name in [*self.stored][1:])
+        if counts.sum() != len(actions) or not set(actions.tolist()) <= set(range(len(steps))):
+            raise ValueError("the actions do not match the states")
+        rows = zip(actions.tolist(), *(column.tolist() for column in columns), strict=True)
+        self.states = {}
+        for key, total, count in zip(keys.tolist(), totals.tolist(), counts.tolist(), strict=True):
+            state = self.states[key] = State(total=total)
+            for action, q, visits, risky in islice(rows, count):
+                state.q[steps[action]], state.visits[steps[action]] = q, visits
+                if risky:
+                    state.risky.add(steps[action])
+            state.value = max(state.q.values())
 
     def root(self, context: Context) -> int:
-        keys = self.params.context_keys
-        if keys is None:
-            few = (key for key in context if 0 < len(self._values.get(key, ())) <= MAX_COARSE_VALUES)
-            keys = sorted(few)[:CONTEXT_KEYS]
-        # As text, because Python hashes −1 and −2 alike.
-        return hash(tuple((key, repr(coarse(context[key]))) for key in keys if key in context))
-
-    def key(self, root: int, steps: Path) -> int:
-        for step in steps:
-            root = hash((root, step))
-        return root
+        coarse = self.encoder.coarse(context, self.params.context_keys)
+        return digest(ascii(coarse)) if coarse else GENERAL
 
     def prime(self, older: Evidence) -> None:
         for path, tally in older.paths.items():
             for done, part in [(0, tally), *tally.rests.items()]:
                 if part.runs > 0:
-                    self.learn(self.GENERAL, path, done, None, part.reward / part.runs, part.runs)
+                    self.learn(GENERAL, path, done, None, part.reward / part.runs, part.runs)
 
     def observe(self, run: Run) -> None:
-        for key, value in run.context.items():
-            if key not in self._values:
-                make_room(self._values, MAX_WATCHED_KEYS, len)
-            if len(values := self._values.setdefault(key, set())) <= MAX_COARSE_VALUES:
-                values.add(coarse(value))
-        for root in dict.fromkeys([self.GENERAL, self.root(run.context)]):
+        # The order of a context's keys does not survive storage.
+        self.encoder.learn(dict(sorted(run.context.items())), None, [])
+        for root in dict.fromkeys([GENERAL, self.root(run.context)]):
             self.learn(root, run.path, run.done, run.failed_at, run.reward, 1)
 
     def learn(
@@ -99,11 +147,11 @@ class QTable:
     ) -> None:
         """Q ← Q + α (r + γ max Q(s′, ·) − Q), last move first, so that one run reaches the first move."""
         actions = (*path[done:], EDGE) if failed_at is None else path[done : failed_at + 1]
-        keys = [self.key(root, path[:done])]
+        keys = [after(root, path[:done])]
         for step in actions[:-1]:
-            keys.append(hash((keys[-1], step)))
+            keys.append(after(keys[-1], (step,)))
         onward = 2 * reward - 1
-        for key, action in zip(reversed(keys), reversed(actions), strict=False):
+        for key, action in zip(reversed(keys), map(sys.intern, reversed(actions)), strict=False):
             state = self.states.get(key)
             if state is None:
                 make_room(self.states, MAX_STATES, lambda state: state.total)
@@ -143,14 +191,14 @@ class QTable:
             total += discount * (q - state.value if state is not None and position > posterior.done else q)
             if state is None or known is None:
                 return total, 0.0
-            key, discount = hash((key, action)), discount * self.params.gamma
+            key, discount = after(key, (action,)), discount * self.params.gamma
             if state.visits[action] < fewest:
                 fewest = state.visits[action]
         return total, fewest
 
     def starts(self, context: Context, done: Path) -> tuple[int, int | None]:
         """The keys of the state after `done`: in any context, and in this one if it has been there."""
-        general, own = self.key(self.GENERAL, done), self.key(self.root(context), done)
+        general, own = after(GENERAL, done), after(self.root(context), done)
         return general, own if own != general and own in self.states else None
 
     def worth(
@@ -171,4 +219,4 @@ class QTable:
             if state := self.states.get(key):
                 yield steps, state
                 actions = sorted(state.q, key=state.q.__getitem__, reverse=True)
-                queue += [(hash((key, step)), (*steps, step)) for step in actions if step != EDGE]
+                queue += [(after(key, (step,)), (*steps, step)) for step in actions if step != EDGE]
