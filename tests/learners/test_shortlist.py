@@ -10,6 +10,7 @@ from trodden_learners.core.space import PathSpace, listed
 
 PLAIN = tuple(stage[0] for stage in MILLION)
 BY_PATH = ["epsilon_greedy", "ucb", "thompson", "recency", "ucb+recency", "clustering", "clustering+thompson"]
+BY_PATH += ["collaborative"]
 
 
 def tools(count):
@@ -54,7 +55,14 @@ def test_a_proven_path_gets_most_runs_among_a_million(name, rate):
     assert uses_of_a_proven_path(name, PathSpace.of_stages(MILLION), rate) > 60
 
 
-@pytest.mark.parametrize("name", [*BY_PATH, "auto", "bayes_opt", "mcts", "genetic"])
+@pytest.mark.parametrize("name", ["q_learning", "contextual"])
+def test_a_learner_that_goes_by_steps_keeps_to_a_reliable_path_among_a_million(name):
+    assert uses_of_a_proven_path(name, PathSpace.of_stages(MILLION), 0.95) > 60
+
+
+@pytest.mark.parametrize(
+    "name", [*BY_PATH, "q_learning", "contextual", "auto", "bayes_opt", "mcts", "genetic"]
+)
 def test_a_proven_path_gets_most_runs_in_a_long_list(name):
     assert uses_of_a_proven_path(name, tools(1025), 0.95) > 60
 
@@ -64,7 +72,7 @@ def test_a_learner_that_forgets_does_not_spend_its_runs_on_relearning(name):
     assert uses_of_a_proven_path(name, tools(200), 0.95) > 60
 
 
-@pytest.mark.parametrize("name", [*BY_PATH, "mcts", "genetic"])
+@pytest.mark.parametrize("name", [*BY_PATH, "q_learning", "mcts", "genetic"])
 def test_a_better_newcomer_is_still_found(name):
     poor, rng = ("tool0",), random.Random(0)
     simulation = taught(name, tools(1025), history({poor: 0.3}, 50))

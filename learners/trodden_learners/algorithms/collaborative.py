@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from trodden_learners.core.learner import Answer, Question, share_best
+from trodden_learners.core.space import Menu
 from trodden_learners.models.factors import FactorParams, Factors, factor_job, shown_factors
 from trodden_learners.models.fitted import FittedLearner
-from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.shortlist import rationed
 
 # The factors' prediction counts as at most this many of the user's own runs.
 PRIOR_RUNS = 6.0
@@ -48,7 +49,10 @@ class Collaborative(FittedLearner[CollaborativeParams, Factors]):
         return factor_job(self.evidence, self.params)
 
     def answer(self, question: Question) -> Answer:
-        menu, done, user = shortlist(self.evidence, question), len(question.done), question.user
+        return rationed(self.evidence, question, self.weigh)
+
+    def weigh(self, menu: Menu, question: Question) -> Answer:
+        done, user = len(question.done), question.user
         runs, rewards = self.evidence.records(menu.paths, done)
         means, weights = (rewards + 1) / (runs + 2), runs + 2
         own_runs, leads = np.zeros((2, len(menu)))

@@ -14,6 +14,7 @@ from trodden_learners.core.run import EDGE, Path, Run
 from trodden_learners.core.space import Menu
 from trodden_learners.models.q_table import QTable, QTableParams, after
 from trodden_learners.models.shortlist import shortlist
+from trodden_learners.models.step_model import PATH_PRIOR_RUNS
 from trodden_learners.models.step_posterior import StepPosterior
 
 SHOWN_STATES, SHOWN_ACTIONS = 20, 10
@@ -106,7 +107,12 @@ class QLearning(QTableLearner[QParams]):
                 [*menu.paths, *(self.greedy_path(key, question) for key in starts if key is not None)]
             )
         values, runs = np.array([self.table.worth(starts, path, posterior) for path in menu.paths]).T
-        bonus = self.params.optimism * np.sqrt(math.log(self.evidence.total.runs + 2) / (runs + 1))
+        deviations = 1 / np.sqrt(runs + 1)
+        if question.space.menu is None:
+            # Untried and once-lucky paths never run out here, so the step model judges the little-tried.
+            by_steps, deviations = posterior.beliefs(menu.paths)
+            values = by_steps + (values - by_steps) * runs / (runs + PATH_PRIOR_RUNS)
+        bonus = self.params.optimism * math.sqrt(math.log(self.evidence.total.runs + 2)) * deviations
         greedy, epsilon = share_best(values + bonus), self.params.epsilon
 
         def reason(position: int) -> str:
