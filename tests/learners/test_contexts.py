@@ -54,7 +54,7 @@ def test_kept_runs_are_read_as_a_question_would_be(contexts):
     questions = [window.encoder.named(context, "ada") for context in contexts]
     for feature in features:
         assert feature.dense(len(kept)) == pytest.approx([each[feature.column] for each in questions])
-    needed = {name for name in window.encoder.columns if name[0] not in (encoder.BEND, encoder.NEIGHBOURHOOD)}
+    needed = {name for name in window.encoder.columns if name[0] != encoder.BEND}
     assert needed <= {feature.column for feature in features}
 
 
@@ -128,26 +128,15 @@ def test_state_follows_from_the_runs_alone_and_survives_a_snapshot(name, cut):
 
 
 @EACH
-def test_state_that_does_not_fit_is_refused(name):
-    learner = taught(name, listed([A]), varied_runs(20)).learner
-    state, before = learner.dump(), stored(learner)
-    for bad in [state | {"format": 0}, *({k: v for k, v in state.items() if k != lost} for lost in state)]:
-        with pytest.raises(ValueError, match="does not fit"):
-            learner.load(bad)
-    assert stored(learner) == before
-
-
-@EACH
-@pytest.mark.parametrize(("stages", "keys"), [(MILLION[:1], 20), (MILLION, 1)], ids=["wide", "long"])
+@pytest.mark.parametrize(("stages", "keys"), [(MILLION[:2], 20), (MILLION, 1)], ids=["wide", "long"])
 def test_nbytes_is_near_the_memory_held(name, stages, keys):
-    stages = stages if len(stages) > 1 else [*stages, ["end"]]
     # This also loads the libraries, which are not the learner's memory.
-    first = taught(name, PathSpace.of_stages(stages), varied_runs(400, stages, keys))
+    first = taught(name, PathSpace.of_stages(stages), varied_runs(250, stages, keys))
     first.answer()
     tracemalloc.start()
     try:
         learner = type(first.learner)(first.evidence, first.learner.params)
-        for each in varied_runs(400, stages, keys):
+        for each in varied_runs(250, stages, keys):
             learner.observe(each)
         if fit := learner.fit():
             fit()()

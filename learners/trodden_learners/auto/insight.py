@@ -89,7 +89,7 @@ def _context(model: Model, view: View) -> list[dict[str, Any]]:
         if column[0] not in (USER, NEIGHBOURHOOD):
             by_key.setdefault(column[1], []).append(column)
     needed = LEAST_SUPPORT + math.log(max(len(by_key), 1))
-    near = rows[:, None] * shape.columns + encoder.neighbourhoods[: len(encoder.crowding)]
+    near = rows[:, None] * shape.columns + encoder.neighbourhoods[: len(encoder.members)]
     # What has been learned of neighbourhoods is told through the numbers that set them apart.
     borrowed = view.belief.mean[near].dot(encoder.trends())
     items = []

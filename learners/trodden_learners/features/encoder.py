@@ -29,7 +29,7 @@ SWEEP_EVERY, IDLE = 256, 512
 SAMPLE_SIZE = 48
 # The sample of a number's values spans about this many runs.
 SAMPLE_SPAN = 2000
-NEIGHBOURHOODS, PER_NUMBER, NEAREST = 24, 4, 3
+PER_NUMBER, NEAREST = 4, 3
 BLUR = 1.5
 # A number's ranks mean little before it has been seen this often.
 SETTLED = 8
@@ -55,6 +55,8 @@ class Encoder(Saved):
         "crowding": list[int],
         "radius": float,
     }
+    renamed = {"crowding": "members"}
+    max_neighbourhoods = 24
 
     def __init__(self) -> None:
         self.columns: dict[Column, int] = {}
@@ -73,7 +75,7 @@ class Encoder(Saved):
         # Each neighbourhood's column, centre and count of runs, and a run's usual distance from its own.
         self.neighbourhoods: Ints = np.zeros(0, np.intp)
         self.centres = np.zeros((0, FIRST_FREE))
-        self.crowding: list[int] = []
+        self.members: list[int] = []
         self.radius = 0.1
 
     def encode(self, context: Context, user: str | None) -> Floats:
@@ -91,38 +93,6 @@ class Encoder(Saved):
         self.last_used[row != 0] = self.runs
         return row
 
-    def named(self, context: Context, user: str | None) -> dict[Column, float]:
-        """As `encode`, by the columns' names."""
-        row = self.encode(context, user).tolist()
-        return {column: row[at] for column, at in self.columns.items()}
-
-    def unranked(self, context: Context, row: Floats) -> dict[int, float]:
-        """The cells that the context fills, with each number itself in place of all that is made of ranks."""
-        cells = {at: row.item(at) for at in row.nonzero()[0].tolist() if at >= FIRST_FREE}
-        for at in self.neighbourhoods.tolist():
-            cells.pop(at, None)
-        for key, value in context.items():
-            if not isinstance(value, (str, bool)):
-                cells.pop(self.columns.get((BEND, key, ""), ALWAYS), None)
-                if at := self.columns.get((RANK, key, "")):
-                    cells[at] = float(value)
-        return cells
-
-    def coarse(self, context: Context, keys: Sequence[str] | None = None) -> list[tuple[str, Hashable]]:
-        """A few keys' values, to index a table by. By default, the first keys by name that have few values.
-
-        A number goes by its sign and power of ten, since its rank moves and a table's entries cannot.
-        """
-        if keys is None:
-            keys = sorted(key for key, value in context.items() if self._has_few(key, value))[:COARSE_KEYS]
-        return [(key, _magnitude(context[key])) for key in keys if key in context]
-
-    def _has_few(self, key: str, value: str | float | bool) -> bool:
-        if not isinstance(value, (str, bool)):
-            return (RANK, key, "") in self.columns
-        column = (CATEGORY, key, _shortened(value) if isinstance(value, str) else value)
-        return column in self.columns and self.values_held[CATEGORY, key] <= COARSE_VALUES
-
     def keys_in_use(self) -> int:
         recent = (self.last_used > self.runs - IDLE).tolist()
         return len(
@@ -131,7 +101,7 @@ class Encoder(Saved):
 
     def trends(self) -> Floats:
         """Turns effects of the neighbourhoods into their slope along each rank, whose variance is a third."""
-        shares = np.array(self.crowding) / max(sum(self.crowding), 1)
+        shares = np.array(self.members) / max(sum(self.members), 1)
         trends: Floats = shares[:, None] * (self.centres - shares.dot(self.centres)) * (3 / RANK_SCALE)
         return trends
 
@@ -156,7 +126,7 @@ class Encoder(Saved):
                 numbers.append(value)
         if user is not None and (at := known((USER, "", user)) or find((USER, "", user))):
             ones.append(at)
-        wanted = min(PER_NUMBER * len(ranks), NEIGHBOURHOODS) if len(ranks) > 1 else 0
+        wanted = min(PER_NUMBER * len(ranks), self.max_neighbourhoods) if len(ranks) > 1 else 0
         if len(self.neighbourhoods) < wanted and (
             at := find((NEIGHBOURHOOD, "", str(len(self.neighbourhoods))))
         ):
@@ -201,20 +171,20 @@ class Encoder(Saved):
 
     def _place_neighbourhood(self, row: Floats, columns: Ints, ranks: Floats, learning: bool) -> None:
         """Online k-means, for what numbers say only together. A run belongs partly to its nearest few."""
-        count = len(self.crowding)
+        count = len(self.members)
         if learning and count < len(self.neighbourhoods) and self.sightings[columns[0]] >= SETTLED:
             self.centres = np.pad(self.centres, ((0, 1), (0, 0)))
             self.centres[count, columns] = ranks
-            self.crowding.append(0)
-        if not self.crowding:
+            self.members.append(0)
+        if not self.members:
             return
         offsets = ranks - self.centres.take(columns, 1)
         distances = np.vecdot(offsets, offsets)
         near = distances.argsort()[:NEAREST]
         nearest, distances = near[0], distances[near]
         if learning:
-            self.crowding[nearest] += 1
-            self.centres[nearest, columns] += offsets[nearest] / min(self.crowding[nearest], SAMPLE_SPAN)
+            self.members[nearest] += 1
+            self.centres[nearest, columns] += offsets[nearest] / min(self.members[nearest], SAMPLE_SPAN)
             self.radius += (float(distances[0]) - self.radius) / min(self.runs, 100)
         shares = np.exp((distances[0] - distances) / (BLUR * self.radius + 1e-6))
         row[self.neighbourhoods[near]] = shares / math.sqrt(shares.dot(shares))
@@ -258,6 +228,42 @@ class Encoder(Saved):
                 self.free.append(self.columns.pop(column))
         self.values_held = dict(Counter(column[:2] for column in self.columns))
         self.turned_away = {}
+
+
+class PlainEncoder(Encoder):
+    """Without neighbourhoods, whose centres move, so that a run encoded long ago can still be read."""
+
+    max_neighbourhoods = 0
+
+    def named(self, context: Context, user: str | None) -> dict[Column, float]:
+        """As `encode`, by the columns' names."""
+        row = self.encode(context, user).tolist()
+        return {column: row[at] for column, at in self.columns.items()}
+
+    def unranked(self, context: Context, row: Floats) -> dict[int, float]:
+        """The cells that the context fills, with each number itself in place of its rank and bend."""
+        cells = {at: row.item(at) for at in row.nonzero()[0].tolist() if at >= FIRST_FREE}
+        for key, value in context.items():
+            if not isinstance(value, (str, bool)):
+                cells.pop(self.columns.get((BEND, key, ""), ALWAYS), None)
+                if at := self.columns.get((RANK, key, "")):
+                    cells[at] = float(value)
+        return cells
+
+    def coarse(self, context: Context, keys: Sequence[str] | None = None) -> list[tuple[str, Hashable]]:
+        """A few keys' values, to index a table by. By default, the first keys by name that have few values.
+
+        A number goes by its sign and power of ten, since its rank moves and a table's entries cannot.
+        """
+        if keys is None:
+            keys = sorted(key for key, value in context.items() if self._has_few(key, value))[:COARSE_KEYS]
+        return [(key, _magnitude(context[key])) for key in keys if key in context]
+
+    def _has_few(self, key: str, value: str | float | bool) -> bool:
+        if not isinstance(value, (str, bool)):
+            return (RANK, key, "") in self.columns
+        column = (CATEGORY, key, _shortened(value) if isinstance(value, str) else value)
+        return column in self.columns and self.values_held[CATEGORY, key] <= COARSE_VALUES
 
 
 def rank_features(sample: Floats, numbers: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from trodden_learners.features.encoder import (
     MAX_COLUMNS,
     RANK,
     Column,
-    Encoder,
+    PlainEncoder,
     rank_features,
 )
 
@@ -51,14 +51,14 @@ class Window(Saved):
     stored = {
         "max_runs": int,
         "max_bytes": int,
-        "encoder": Encoder,
+        "encoder": PlainEncoder,
         "named_at": Array(np.int64, "columns"),
         "lines": Array(np.uint8, "bytes"),
     }
 
     def __init__(self, max_runs: int, max_bytes: int = MAX_BYTES) -> None:
         self.max_runs, self.max_bytes = max_runs, max_bytes
-        self.encoder = Encoder()
+        self.encoder = PlainEncoder()
         # The run at which each column got its present meaning. What earlier runs hold there is void.
         self.named_at = np.zeros(FIRST_FREE + MAX_COLUMNS, np.int64)
         self.lines, self.runs = bytearray(), 0

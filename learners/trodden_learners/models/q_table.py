@@ -17,7 +17,7 @@ from trodden_learners.core.learner import Params
 from trodden_learners.core.run import EDGE, Context, Path, Run
 from trodden_learners.core.saved import Array, Saved, size_of
 from trodden_learners.core.tallies import make_room
-from trodden_learners.features.encoder import Encoder
+from trodden_learners.features.encoder import PlainEncoder
 from trodden_learners.models.step_posterior import StepPosterior
 
 MAX_STATES, MAX_ACTIONS = 30_000, 2048
@@ -76,7 +76,7 @@ class QTable(Saved):
     """The states are stored as arrays, since there may be tens of thousands."""
 
     stored = {
-        "encoder": Encoder,
+        "encoder": PlainEncoder,
         "keys": Array(np.int64, "states"),
         "totals": Array(float, "states"),
         "action_counts": Array(np.int64, "states"),
@@ -88,7 +88,7 @@ class QTable(Saved):
     }
 
     def __init__(self, params: QTableParams) -> None:
-        self.params, self.encoder = params, Encoder()
+        self.params, self.encoder = params, PlainEncoder()
         self.states: dict[int, State] = {}
 
     @property
