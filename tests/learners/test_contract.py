@@ -1,20 +1,40 @@
 """What holds for every learner in the registry."""
 
+import doctest
+import gc
 import json
 import random
+import tracemalloc
 
 import numpy as np
-import orjson
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from tests.learners.teaching import MILLION, A, B, C, chances, favourite, history, run, taught
+from tests.learners.teaching import (
+    MILLION,
+    A,
+    B,
+    C,
+    attributes,
+    chances,
+    favourite,
+    history,
+    run,
+    taught,
+    through_json,
+    varied_runs,
+)
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.learner import Learner
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.registry import LEARNERS
 from trodden_learners.simulation import Simulation
 
 pytestmark = pytest.mark.parametrize("name", LEARNERS)
+
+SLACK_BYTES = 2000
 
 
 @pytest.mark.parametrize(
@@ -119,20 +139,74 @@ def test_runs_too_old_to_replay_still_count(name):
     assert favourite(simulation) == C
 
 
-def test_saved_state_answers_alike(name):
-    runs = history({A: 0.6, B: 0.5, C: 0.4}, 20, context={"kind": "pdf", "size": 2.0}, user="ada")
-    original = taught(name, listed([A, B, C]), runs)
-    copy = Simulation(name, original.space)
-    copy.evidence = copy.learner.evidence = Evidence.load(
-        orjson.loads(orjson.dumps(original.evidence.dump()))
-    )
-    if (state := original.learner.dump()) is None:
-        for each in runs:
+SPACES = [
+    PathSpace.of_stages([["fetch", "cache"], ["clean", None], ["parse", "llm"]]),
+    PathSpace.of_stages(MILLION),
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=8)
+@given(
+    space=st.sampled_from(SPACES), seed=st.integers(0, 1000), cut=st.integers(0, 90), more=st.integers(0, 40)
+)
+def test_a_checkpoint_and_the_later_runs_rebuild_it_exactly(name, space, seed, cut, more):
+    """The original is asked and fitted on the way. The others see no evidence until the end."""
+    runs = list(varied_runs(space, cut + more, seed))
+    original, rebuilt, replayed = (Simulation(name, space, fit_every=40) for _ in range(3))
+
+    def live(some):
+        for turn, each in enumerate(some):
+            if turn % 15 == 0:
+                original.answer(context={"unseen": turn, **each.context}, user=each.user)
+            original.report(each)
+
+    live(runs[:cut])
+    checkpoint = original.learner.dump()
+    live(runs[cut:])
+    assert (checkpoint is None) == (type(original.learner).observe is Learner.observe)
+    if checkpoint is not None:
+        rebuilt.learner.load(through_json(checkpoint))
+    for copy, missed in ((rebuilt, runs[cut:]), (replayed, runs)):
+        for each in missed:
             copy.learner.observe(each)
-    else:
-        copy.learner.load(state)
-    question = {"context": {"kind": "pdf"}, "user": "ada"}
-    assert chances(copy, **question) == pytest.approx(chances(original, **question))
+        assert attributes(copy.learner.dump()) == attributes(original.learner.dump())
+        for each in runs:
+            copy.evidence.add(each)
+
+    def answer(simulation):
+        if fit := simulation.learner.fit():
+            fit()()
+        found = simulation.learner.answer(original.question({"kind": "a", "size": 0.5}, "user1", now=1e5))
+        return found.menu.paths, found.chances.tolist(), found.values.tolist()
+
+    assert answer(rebuilt) == answer(replayed) == answer(original)
+
+
+@pytest.mark.parametrize("space", SPACES, ids=["few paths", "a million"])
+def test_nbytes_is_within_half_again_of_the_memory_held(name, space):
+    def traced():
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    # Libraries are loaded first, since tracing that is slow.
+    taught(name, space, varied_runs(space, 5)).answer()
+    tracemalloc.start()
+    try:
+        simulation = taught(name, space, varied_runs(space, 300))
+        simulation.answer(context={"kind": "a"}, user="user1")
+        claimed, before = simulation.learner.nbytes, traced()
+        simulation.learner = None
+        held = before - traced()
+    finally:
+        tracemalloc.stop()
+    assert held / 1.5 - SLACK_BYTES < claimed < held * 1.5 + SLACK_BYTES
+
+
+def test_its_docstring_has_an_example_that_runs(name):
+    example = doctest.DocTestParser().get_doctest(LEARNERS[name].__doc__ or "", {}, name, None, None)
+    assert f'Simulation("{name}"' in "".join(line.source for line in example.examples)
+    assert any(line.want for line in example.examples)
+    assert doctest.DocTestRunner(verbose=False).run(example).failed == 0
 
 
 def test_shows_what_it_learned(name):
