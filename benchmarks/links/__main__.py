@@ -22,8 +22,8 @@ def show_networks(seeds: range) -> None:
     _head("experiment", "result")
     learned, uniform = np.mean([networks.chain(seed) for seed in seeds], 0)
     lower = 1 - learned / uniform
-    _row("chain: learned weights lower the mean loss by", f"{1 - learned.mean() / uniform.mean():.1%}")
-    _row("chain: at the tail, at the head", f"{lower[-1]:.1%}, {lower[0]:.1%}")
+    _row("chain: learned weights lower the mean loss by", f"{1 - learned.mean() / uniform.mean():z.1%}")
+    _row("chain: at the tail, at the head", f"{lower[-1]:z.1%}, {lower[0]:z.1%}")
     rings = np.array([networks.ring(seed) for seed in seeds])
     first, last, _, error, reversal = rings.mean(0)
     _row("ring: radius", f"{first:.2f} → {last:.2f}, and never over {rings[:, 2].max():.2f}")

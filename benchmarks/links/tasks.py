@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from trodden_learners.auto import Auto
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace
 from trodden_learners.simulation import Simulation
-from trodden_learners.transfer.network import Listener, Member, sources_of
-from trodden_learners.transfer.prior import TransferPrior
+from trodden_learners.transfer import LINKED_LEARNER, Listener, Member, attach_prior, member_of, sources_of
 
 
 class Task(Simulation):
@@ -16,16 +14,15 @@ class Task(Simulation):
     def __init__(
         self, tasks: dict[str, "Task"], name: str, space: PathSpace, links: Sequence[str] = (), seed: int = 0
     ) -> None:
-        super().__init__("auto", space, seed=seed)
-        assert isinstance(self.learner, Auto)
-        self.auto, self.tasks, self.name, self.links = self.learner, tasks, name, links
+        super().__init__(LINKED_LEARNER, space, seed=seed)
+        self.tasks, self.name, self.links = tasks, name, links
         self.listener = Listener()
         tasks[name] = self
 
     @property
     def member(self) -> Member:
-        return Member(
-            self.name, self.auto.model, self.habit, self.links, self.listener if self.links else None
+        return member_of(
+            self.name, self.learner, self.habit, self.links, self.listener if self.links else None
         )
 
     def report(self, run: Run) -> None:
@@ -36,9 +33,7 @@ class Task(Simulation):
         """What the service does before each answer."""
         if self.links:
             member = self.member
-            self.auto.transfer_prior = TransferPrior.among(
-                member, sources_of(member, lambda name: self.tasks[name].member)
-            )
+            attach_prior(self.learner, member, sources_of(member, lambda name: self.tasks[name].member))
         return self
 
     def trusts(self) -> dict[str, float]:

@@ -98,7 +98,7 @@ def test_a_distrusted_task_passes_nothing_on():
     teach(a, X, 2, 20)
     teach(c, X, 2, 20)
     assert [source.member.name for source in sources_of(a.member, lambda name: a.tasks[name].member)] == ["b"]
-    assert a.listen().auto.transfer_prior is None
+    assert a.listen().learner.transfer_prior is None
 
 
 def test_an_unlike_neighbour_talks_no_path_down_but_is_still_heard_on_outages():
