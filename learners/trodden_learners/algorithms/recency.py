@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from trodden_learners.core.evidence import MAX_PATHS, Evidence
-from trodden_learners.core.learner import EMPTY_LEARNER_BYTES, Answer, Learner, Params, Question, share_best
+from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
 from trodden_learners.core.run import Floats, Path, Run
 from trodden_learners.core.space import Menu
 from trodden_learners.core.tallies import make_room
@@ -17,8 +17,6 @@ SECONDS = {"hours": 3600.0, "days": 86400.0}
 # (path, steps carried over, position that ended the run) → (weight, reward, as of when)
 CellKey = tuple[Path, int, int | None]
 Cell = tuple[float, float, float]
-# Without the path, which the shared evidence holds anyway.
-CELL_BYTES = 220
 
 
 class DecayParams(Params):
@@ -44,10 +42,6 @@ class FadingLearner(Learner[P]):
         super().__init__(evidence, params)
         self.runs_seen = 0
         self.cells: dict[CellKey, Cell] = {}
-
-    @property
-    def nbytes(self) -> int:
-        return EMPTY_LEARNER_BYTES + CELL_BYTES * len(self.cells)
 
     @abstractmethod
     def weigh(self, menu: Menu, question: Question) -> Answer: ...

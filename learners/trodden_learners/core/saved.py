@@ -144,6 +144,9 @@ def size_of(value: Any) -> int:
         return len(value)
     if value is None or (isinstance(value, int) and value <= 256):
         return 0
+    if type(value) is tuple and all(type(item) is str for item in value[:SAMPLED]):
+        # A path, which the shared evidence holds anyway.
+        return 0
     if isinstance(value, np.ndarray):
         return value.nbytes + 128
     size = sys.getsizeof(value)
