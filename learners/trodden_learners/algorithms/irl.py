@@ -110,7 +110,9 @@ class Irl(FittedLearner[IrlParams, Imitation]):
                 return None
             share = 1.0 if of_experts else min(STAND_IN_WEIGHT / sum(each.weight for each in shown), 1.0)
             weighted = [each._replace(weight=each.weight * share) for each in shown]
-            latest = [run.path for run in kept[-SHOWN:] if of_experts]
+            # The evidence's own tuples take no more memory.
+            shared = {path: path for path in totals}
+            latest = [shared.get(run.path, run.path) for run in kept[-SHOWN:] if of_experts]
             return Imitation(TransitionRewards(weighted, features, ridge), of_experts, latest)
 
         return work
