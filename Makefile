@@ -19,7 +19,7 @@ export OMP_NUM_THREADS ?= 1
 help:
 	@echo "make demo    watch Trodden learn (flags go in ARGS, as in ARGS='--port 9000')"
 	@echo "make test    run the tests (ARGS=tests/demo runs some)"
-	@echo "make lint    check style and types"
+	@echo "make lint    check style, types and layers"
 	@echo "make setup   install the project and its development tools into $(VENV)"
 	@echo "make pin     bring constraints.txt in line with pyproject.toml (ARGS=--upgrade for newer versions)"
 	@echo "make clean   remove $(VENV) and the caches"
@@ -36,6 +36,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # --universal keeps a pin for each Python and platform where they need different versions.
 pin: $(VENV)/.made

@@ -8,11 +8,11 @@ import numpy as np
 from trodden_learners.core.learner import draw
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import listed
-from trodden_learners.core.traffic import boosted, slumping_leader
 from trodden_learners.evaluation import policies
 from trodden_learners.evaluation.estimators import Verdict, judge
 from trodden_learners.evaluation.logbook import Logbook, Logged
 from trodden_learners.evaluation.outcome_model import OutcomeModel
+from trodden_learners.policy.decide import Distribution
 from trodden_learners.simulation import Simulation
 
 PATHS = [(first, second) for first in ("fetch", "browser") for second in ("parse", "ocr", "llm")]
@@ -66,10 +66,7 @@ def simulate(world: World, logger: str, runs: int, rng: np.random.Generator) -> 
     for number in range(runs):
         context, user, truth = world(number / runs)
         if simulation is not None:
-            answer = simulation.answer(context=context, user=user)
-            odds = boosted(
-                answer, simulation.habit, 1.0, slumping_leader(simulation.habit, simulation.evidence)
-            )
+            odds = simulation.decide(context, user).chances
         taken = draw(odds.cumsum(), rng.random())
         run = Run.of(PATHS[taken], bool(rng.random() < truth[taken]))
         run.context, run.user = context, user
@@ -93,11 +90,11 @@ class WatchedReplay(policies.Replay):
         super().__init__(book, modelled, learner, {}, policies.Setup(SPACE))
         self.seen: list[Floats] = []
 
-    def odds(self, run: Run) -> policies.Odds | None:
-        odds = super().odds(run)
-        assert odds is not None
-        self.seen.append(odds.chances)
-        return odds
+    def decision(self, run: Run) -> Distribution | None:
+        decision = super().decision(run)
+        assert decision is not None
+        self.seen.append(decision.chances)
+        return decision
 
 
 def trial(world: str, logger: str, runs: int, seed: int, learners: tuple[str, ...] = ()) -> Iterator[Case]:

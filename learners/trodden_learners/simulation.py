@@ -1,18 +1,23 @@
-"""A learner with its evidence and K, driven without a service: for tests and benchmarks."""
+"""A learner with its evidence and K, driven without a service: for tests, benchmarks and evaluation."""
 
 from typing import Any
 
 import numpy as np
 
-from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.learner import Answer, Question, draw
+from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Context, Path, Run
 from trodden_learners.core.space import PathSpace
-from trodden_learners.core.traffic import TrafficWindow, boosted, slumping_leader
+from trodden_learners.models.track_record import TrackRecord
+from trodden_learners.policy.decide import Distribution, Occasion, decide
+from trodden_learners.policy.eligibility import Constraints, Eligibility
 from trodden_learners.registry import LEARNERS
 
 
 class Simulation:
+    # With `declared` and `learning_weight`, these are the rules that it decides by.
+    compose = False
+    fragility_budget: float | None = None
+
     def __init__(
         self,
         learner: str,
@@ -23,19 +28,23 @@ class Simulation:
         fit_every: int = 1,
     ) -> None:
         kind = LEARNERS[learner]
-        self.space, self.evidence, self.habit = space, Evidence(), TrafficWindow()
+        self.space, self.record = space, TrackRecord()
+        self.evidence, self.habit = self.record.evidence, self.record.traffic
         self.learner = kind(self.evidence, kind.params_type.model_validate(params or {}))
         self.rng = np.random.default_rng(seed)
         self.learning_weight, self.fit_every = learning_weight, fit_every
         self.runs = 0
         self._fit_due = 0
+        self._allowed = Eligibility(self.record, self)
+
+    @property
+    def declared(self) -> PathSpace:
+        return self.space
 
     def report(self, run: Run) -> None:
         self.runs += 1
-        self.evidence.add(run)
+        self.record.add(self.runs, run)
         self.learner.observe(run)
-        if not run.done:
-            self.habit.add(run.at, self.runs, run.path, run.success)
 
     def question(
         self,
@@ -47,14 +56,28 @@ class Simulation:
     ) -> Question:
         return Question(self.space.narrow(done, avoid), done, context or {}, user, now, self.evidence.version)
 
-    def answer(self, **question: Any) -> Answer:
+    def fit_if_due(self) -> None:
         if self.runs >= self._fit_due and (fit := self.learner.fit()):
             fit()()
             self._fit_due = self.runs + self.fit_every
+
+    def answer(self, **question: Any) -> Answer:
+        """The learner's own, before K."""
+        self.fit_if_due()
         return self.learner.answer(self.question(**question))
 
+    def decide(
+        self,
+        context: Context | None = None,
+        user: str | None = None,
+        done: Path = (),
+        avoid: frozenset[str] = frozenset(),
+        now: float = 0.0,
+    ) -> Distribution:
+        """What the service would draw from."""
+        self.fit_if_due()
+        occasion = Occasion(Constraints(done, avoid), context or {}, user, now)
+        return decide(self._allowed, self.learner, occasion)
+
     def choose(self, **question: Any) -> Path:
-        answer = self.answer(**question)
-        slumping = slumping_leader(self.habit, self.evidence)
-        chances = boosted(answer, self.habit, self.learning_weight, slumping)
-        return answer.menu.paths[draw(chances.cumsum(), self.rng.random())]
+        return self.decide(**question).draw(self.rng.random)[0]

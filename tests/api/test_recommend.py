@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support.api import A, B, C, ok, problem, running, runs
 from trodden.domain.errors import Problem
-from trodden.recommend.schemas import ask_of_query
+from trodden.http.query import ask_of_query
 from trodden_learners.registry import LEARNERS
 
 STAGES = [["fetch", "browser"], ["clean", None], ["parse", "llm"]]

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from trodden.dashboard import formats
 from trodden.dashboard.charts.flow import MAX_WIDTH, flow
 from trodden.dashboard.charts.timeline import Timeline
+from trodden.domain.entries import OUTCOME
 from trodden.domain.times import iso
 from trodden.state.task_state import TaskState
-from trodden.storage.log import OUTCOME
 from trodden_learners.core.intervals import Estimate
 
 NAMES = st.sampled_from(["a", "b", "fetch_the_whole_page", "任务" * 100, "x" * 200, "- -"])
@@ -27,12 +27,13 @@ def test_a_flow_fits_and_nothing_in_it_overlaps(shares):
 
 @pytest.mark.parametrize("total", [1000, 14_000])
 def test_k_over_time_ends_at_todays_k(total):
-    memory = TaskState(1, "t")
+    state = TaskState(1, "t")
     bodies = (
         {"path": ["b" if n >= total - 250 else "a"], "success": True, "at": iso(n)} for n in range(total)
     )
-    memory.fold((seq, OUTCOME, body) for seq, body in enumerate(bodies, 1))
-    timeline = Timeline(memory)
+    for seq, body in enumerate(bodies, 1):
+        state.fold((seq, OUTCOME, body, 0))
+    timeline = Timeline(state)
     readings = timeline.k_chart({("a",): ("A", "s0")}).readings
     assert readings[0].endswith("A: 1.00\nOthers: 0.00")
     assert readings[-1].endswith(f"run {total:,}\nA: 0.75\nOthers: 0.25")

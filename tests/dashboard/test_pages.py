@@ -119,7 +119,7 @@ def test_with_the_database_away_pages_show_what_is_in_memory():
     with Postgres() as server, running(server.new_database()) as api:
         api.report(runs(A, 5))
         server.stop()
-        wait_for(lambda: api.service.database_away, "the worker to notice")
+        wait_for(lambda: api.http.get("/readyz").status_code == 503, "the worker to notice")
         for url in ("/", "/tasks/t", "/tasks/t/steps"):
             assert re.search("The database is away.* fetch ", words(visit(api, url)))
         for url in ("/tasks/t/outcomes", "/audit", "/keys"):

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -6,7 +7,6 @@ from tests.support.api import A, problem, running, runs
 from tests.support.pages import BROWSER, bearer, make_keys, submit, token, visit, words
 from tests.support.servers import wait_for
 from trodden.dashboard.routes import ROUTERS
-from trodden.http import sessions
 
 PAGES = [route for router in ROUTERS for route in router.routes]
 
@@ -48,11 +48,12 @@ def test_a_session_that_is_altered_or_expired_is_none(api, monkeypatch):
     submit(api, "/sign-in", key=key)
     [(name, value)] = api.http.cookies.items()
     api.http.cookies.clear()
-    digest, expiry, *rest = value.split(".")
-    for cookie in (".".join([digest, str(int(expiry) + 1), *rest]), "", "...", value[:-1], value):
+    terms, _, signature = value.rsplit(".", 2)
+    for cookie in (f"{terms}.zzzzzz.{signature}", "", "...", value[:-1], value):
         response = api.http.get("/", headers=BROWSER | {"Cookie": f"{name}={cookie}"})
         assert (response.url.path == "/") == (cookie == value)
-    monkeypatch.setattr(sessions.time, "time", lambda: int(expiry) + 1)
+    expired = time.time() + 7 * 24 * 3600 + 2
+    monkeypatch.setattr(time, "time", lambda: expired)
     assert api.http.get("/", headers=BROWSER | {"Cookie": f"{name}={value}"}).url.path == "/sign-in"
 
 
@@ -87,8 +88,7 @@ def test_a_form_needs_its_own_session_and_site(api):
 def test_the_server_refuses_every_control_to_all_but_admins(api, role):
     api.report(runs(A, 1))
     submit(api, "/sign-in", key=make_keys(api)[role]["key"])
-    own = [route for route in PAGES if route.endpoint.__module__.startswith("trodden.dashboard")]
-    posts = {route.path for route in own if "POST" in route.methods} - {"/sign-in", "/sign-out"}
+    posts = {route.path for route in PAGES if "POST" in route.methods} - {"/sign-in", "/sign-out", "/plans"}
     assert len(posts) >= 6
     for path in posts:
         response = submit(api, path.format(task="t"))

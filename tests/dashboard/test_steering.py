@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.api import A, B, C, runs
 from tests.support.pages import submit, visit, words
-from trodden.dashboard.lock_review import weighted
 from trodden.dashboard.views.settings import GROUPS
 from trodden.domain.settings import TaskChange
+from trodden.recommend.lock_review import weighted
 from trodden_learners.core.intervals import wilson
 
 

@@ -51,7 +51,7 @@ def test_past_the_bound_an_evaluation_is_refused_and_leaving_frees_its_turn(site
         problem(refused, 503, "limit")
         assert "retry-after" in refused.headers
         assert site.recommend()["path"] == A
-    wait_for(lambda: jobs.turns_of(site.service).admitted == 0)
+    wait_for(lambda: site.service.evaluations.admitted == 0)
 
 
 def test_the_command_evaluates_probabilities_that_were_imported(site):

@@ -107,8 +107,7 @@ def test_recommending_does_not_wait_for_the_database(api, monkeypatch):
     api.put_task("new", paths=PATHS, links=["old", "gone"])
     ok(api.http.delete("/v1/tasks/gone"))
     api.recommend("new")
-    # Only a request that waits for a neighbour uses it.
-    monkeypatch.setattr("trodden.runtime.linked_tasks.asyncio", None)
+    monkeypatch.setattr(api.service.tasks, "_load", None)
     assert share(api, A) >= 0.9
 
 
@@ -117,7 +116,7 @@ def test_a_neighbour_is_not_evicted_from_under_its_listener(sqlite_url):
         seasoned(api)
         api.put_task("new", paths=PATHS, links=["old"])
         api.recommend("new")
-        held = api.service.shelf.tasks
+        held = api.service.tasks.tasks
         old = held["old"]
         api.put_task("other")
         wait_for(lambda: api.recommend("new") and len(held) == 2, "an eviction")

@@ -119,7 +119,7 @@ def test_a_server_is_needed_only_for_learned_steps(run, sqlite_url):
     assert "no server answers" in away.stderr
     with serving(sqlite_url) as api:
         api.put_task(fragility_budget=0.1)
-        api.report(runs(A, 40) + runs(A, 0, 10, failed_step="parse"))
+        api.report(runs(A, 0, 10, failed_step="parse") + runs(A, 40))
         learned = run("task: t\nplan: {sequence: [fetch, parse]}", "--url", api.url)
         assert learned.exit_code == 3
         assert learned.stdout.startswith("Works 78.6% (")

@@ -117,7 +117,7 @@ def test_a_viewer_may_analyse(sqlite_url):
 def test_a_slow_analysis_holds_up_nothing_and_the_queue_is_bounded(shared, monkeypatch):
     begun, may_end = threading.Event(), threading.Event()
     monkeypatch.setattr(routes, "answer", lambda *_: (begun.set(), may_end.wait(60)))
-    monkeypatch.setattr(serving, "_places", threading.Semaphore(1))
+    monkeypatch.setattr(serving, "MAX_WAITING", 1)
     slow = threading.Thread(target=post, args=[shared, step("a", 0.9)])
     slow.start()
     try:
@@ -133,7 +133,7 @@ def test_a_slow_analysis_holds_up_nothing_and_the_queue_is_bounded(shared, monke
 def report_history(api, task):
     failures = runs(A, 0, 20, task, failed_step="fetch")
     details = [{"name": "fetch", "cost": 2, "latency_ms": 50}, {"name": "parse", "cost": 1, "latency_ms": 10}]
-    api.report(runs(A, 80, 0, task, steps=details) + failures + runs(B, 30, 0, task))
+    api.report(failures + runs(A, 80, 0, task, steps=details) + runs(B, 30, 0, task))
 
 
 def test_steps_take_what_the_task_has_learned(stored):

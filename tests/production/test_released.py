@@ -5,7 +5,7 @@ Their keys and signing secrets were made for these files, and open nothing else.
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,16 +16,33 @@ from tests.support.servers import trodden
 DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
 
 
+@contextmanager
+def opened(dump, folder, change):
+    held, file = json.loads(dump.with_suffix(".json").read_text()), folder / f"{len(change)}.db"
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript(dump.read_text() + change)
+    with serving(f"sqlite:///{file}") as api:
+        api.http.headers["Authorization"] = f"Bearer {held['key']}"
+        yield api, held
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_a_released_snapshot_loads_and_knows_what_the_log_does(dump, tmp_path):
+    known = []
+    for change in ("DELETE FROM snapshots;", "UPDATE log SET body = '{', corrected = NULL;"):
+        with opened(dump, tmp_path, change) as (api, _):
+            known.append(
+                [api.get("/v1/tasks/t"), api.paths(), api.steps(), api.get("/v1/tasks/t/learners/auto")]
+            )
+    from_the_log, from_the_snapshot = known
+    assert from_the_snapshot == from_the_log
+    assert from_the_log[0]["outcomes"] > 0
+
+
 @pytest.mark.parametrize("snapshots", ["kept", "deleted"])
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_a_released_database_opens_whole(dump, snapshots, tmp_path):
-    held = json.loads(dump.with_suffix(".json").read_text())
-    with closing(sqlite3.connect(tmp_path / "old.db")) as database:
-        database.executescript(
-            dump.read_text() + ("DELETE FROM snapshots;" if snapshots == "deleted" else "")
-        )
-    with serving(f"sqlite:///{tmp_path / 'old.db'}") as api:
-        api.http.headers["Authorization"] = f"Bearer {held['key']}"
+    with opened(dump, tmp_path, "DELETE FROM snapshots;" if snapshots == "deleted" else "") as (api, held):
         exported = [json.loads(line) for line in api.http.get("/v1/export").text.splitlines()]
         assert exported == held["export"]
         for path, expected in zip(api.paths().values(), held["paths"], strict=True):

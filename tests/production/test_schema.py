@@ -14,7 +14,7 @@ from tests.support.api import A, running, runs
 from tests.support.servers import wait_for
 from trodden.storage.database import Database
 from trodden.storage.engines import SetupError
-from trodden.storage.global_state import signing_secret
+from trodden.storage.global_version import signing_secret
 from trodden.storage.tables import metadata
 
 

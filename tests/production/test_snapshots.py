@@ -8,8 +8,8 @@ from sqlalchemy import delete, select, text, update
 from tests.production.fleet import counts, metric
 from tests.support.api import A, B, C, ok, running, runs
 from tests.support.servers import wait_for
-from trodden.state import snapshot as snapshots
-from trodden.state.task_state import TaskState
+from trodden.state import archive
+from trodden.state.task_state import FORMAT
 from trodden.storage import tables
 from trodden.storage.database import Database
 from trodden_learners.registry import LEARNERS
@@ -40,29 +40,32 @@ def live_through(api, seed):
 
 
 def state_of(api):
-    shown = [api.get("/v1/tasks/t"), api.paths(), api.steps()]
-    state = snapshots.decode(snapshots.encode(api.service.shelf.tasks["t"].dump() | {"learners": {}}))
-    return shown, state
+    return [api.get("/v1/tasks/t"), api.paths(), api.steps(), api.get("/v1/tasks/t/learners/auto")]
 
 
-def test_a_snapshot_and_its_tail_equal_a_full_replay(database_url, monkeypatch):
+def test_a_snapshot_and_its_tail_equal_a_full_replay(database_url):
     with running(database_url) as api:
         live_through(api, seed=1)
     [(seq, blob)] = execute(database_url, select(tables.snapshots.c.seq, tables.snapshots.c.state))
     with running(database_url) as api:
         live_through(api, seed=2)
         live = state_of(api)
-    execute(database_url, update(tables.snapshots).values(seq=seq, state=blob))
-    folded, fold = [], TaskState._fold
-    monkeypatch.setattr(TaskState, "_fold", lambda self, n, *rest: (folded.append(n), fold(self, n, *rest)))
+    [(whole,)] = execute(database_url, select(tables.snapshots.c.state))
+    for start in (update(tables.snapshots).values(seq=seq, state=blob), delete(tables.snapshots)):
+        execute(database_url, start)
+        with running(database_url) as api:
+            assert state_of(api) == live
+        [(rebuilt,)] = execute(database_url, select(tables.snapshots.c.state))
+        assert archive.decode(rebuilt) == archive.decode(whole)
+
+
+def test_a_snapshot_spares_reading_the_log_before_it(database_url):
+    with running(database_url) as api:
+        live_through(api, seed=1)
+        live = state_of(api)
+    execute(database_url, update(tables.log).values(body="{", corrected=None))
     with running(database_url) as api:
         assert state_of(api) == live
-    assert folded[0] == seq + 1
-    folded.clear()
-    execute(database_url, delete(tables.snapshots))
-    with running(database_url) as api:
-        assert state_of(api) == live
-    assert folded[0] == 1
 
 
 def test_every_learner_answers_after_a_restart(sqlite_url):
@@ -76,16 +79,16 @@ def test_every_learner_answers_after_a_restart(sqlite_url):
 
 
 def _ahead_of_the_log(blob):
-    state = snapshots.decode(blob)
-    return {"seq": 99, "state": snapshots.encode(state | {"counts": [99, 99, 0]})}
+    state = archive.decode(blob)
+    return {"seq": 99, "state": archive.encode(state | {"counts": [99, 99, 0]})}
 
 
 DAMAGE = {
     "cut short": lambda blob: {"state": blob[: len(blob) // 2]},
     "one byte changed": lambda blob: {"state": blob[:42] + bytes([blob[42] ^ 1]) + blob[43:]},
-    "a part missing": lambda blob: {"state": snapshots.encode({"counts": [4, 4, 0]})},
+    "a part missing": lambda blob: {"state": archive.encode({"counts": [4, 4, 0]})},
     "ahead of the log": _ahead_of_the_log,
-    "another format": lambda _: {"format": snapshots.FORMAT + 1, "seq": 99, "state": b"?"},
+    "another format": lambda _: {"format": FORMAT + 1, "seq": 99, "state": b"?"},
 }
 
 
@@ -98,8 +101,8 @@ def test_a_bad_snapshot_is_rebuilt(sqlite_url, damage):
     with running(sqlite_url) as api:
         assert counts(api) == {tuple(A): (4, 3)}
     [row] = execute(sqlite_url, select(tables.snapshots))
-    assert (row.seq, row.format) == (4, snapshots.FORMAT)
-    assert snapshots.decode(row.state) == snapshots.decode(blob)
+    assert (row.seq, row.format) == (4, FORMAT)
+    assert archive.decode(row.state) == archive.decode(blob)
 
 
 def test_a_corrupt_log_row_does_not_break_the_rest(database_url):
@@ -128,11 +131,11 @@ def test_an_idle_task_is_evicted_and_comes_back(sqlite_url):
 
 
 def test_the_least_lately_used_go_first_even_if_their_snapshots_fail(sqlite_url, monkeypatch):
-    monkeypatch.setattr(snapshots, "encode", lambda _: 1 / 0)
+    monkeypatch.setattr(archive, "encode", lambda _: 1 / 0)
     with running(sqlite_url, max_tasks_in_memory=2) as api:
         for task in "abcde":
             api.report(runs(A, 2, task=task))
-        wait_for(lambda: set(api.service.shelf.tasks) == {"d", "e"})
+        wait_for(lambda: set(api.service.tasks.tasks) == {"d", "e"})
         assert counts(api, "a") == {tuple(A): (2, 2)}
 
 
@@ -140,7 +143,7 @@ def test_tasks_are_evicted_to_stay_within_the_memory_limit(sqlite_url):
     with running(sqlite_url, max_task_memory_mb=1) as api:
         for task in "abc":
             api.report([{"task": task, "path": [f"step-{n}"], "success": True} for n in range(500)])
-        wait_for(lambda: set(api.service.shelf.tasks) == {"c"})
+        wait_for(lambda: set(api.service.tasks.tasks) == {"c"})
 
 
 def test_one_poll_follows_many_tasks(database_url):
@@ -148,5 +151,5 @@ def test_one_poll_follows_many_tasks(database_url):
     with running(database_url) as here, running(database_url) as there:
         there.report([outcome for name in names for outcome in runs(A, 1, task=name)])
         here.report([outcome for name in names for outcome in runs(B, 1, 1, task=name)])
-        wait_for(lambda: [memory.outcomes for memory in there.service.shelf.tasks.values()] == [3] * 210)
+        wait_for(lambda: [task.state.outcomes for task in there.service.tasks.tasks.values()] == [3] * 210)
         assert counts(there, names[-1]) == {tuple(A): (1, 1), tuple(B): (2, 1)}

@@ -10,6 +10,7 @@ from tests.runs.leading import TRACEBACK, Led, counts, led, outcomes
 from tests.support.api import Api, ok, problem, running
 from tests.support.servers import wait_for
 from trodden.domain.errors import unavailable
+from trodden.outcomes.intake import Intake
 from trodden.runs import changes, guide, state, store
 from trodden.storage.tables import metadata, run_events, runs
 
@@ -83,7 +84,7 @@ def test_a_run_goes_on_after_kill_9(serve, sqlite_url):
 
 
 @pytest.mark.parametrize(
-    "owner", [(changes, "report"), (store, "settle")], ids=["unreported", "not struck off"]
+    "owner", [(Intake, "report"), (store, "settle")], ids=["unreported", "not struck off"]
 )
 def test_an_attempt_survives_a_worker_that_stops_between_its_commits(database_url, monkeypatch, owner):
     def stop(*_):
@@ -119,7 +120,7 @@ def test_an_abandoned_run_expires_and_its_open_attempt_teaches_nothing(stored, m
 
     def tend_after(seconds):
         monkeypatch.setattr(changes, "time", type("Clock", (), {"time": staticmethod(lambda: now + seconds)}))
-        stored.http.portal.call(changes.tend_runs, stored.service)
+        stored.http.portal.call(stored.service.run_keeper.tend)
 
     tend_after(601)
     assert [each.view()["status"] for each in (run, untouched, patient)] == ["expired", "expired", "open"]
@@ -134,7 +135,7 @@ def test_an_abandoned_run_expires_and_its_open_attempt_teaches_nothing(stored, m
 def test_a_damaged_run_does_not_hold_up_upkeep(api):
     led(api, "fetch")
     api.service.database.write_now(lambda db: db.execute(update(runs).values(state="{", due_at=0)))
-    api.http.portal.call(changes.tend_runs, api.service)
+    api.http.portal.call(api.service.run_keeper.tend)
     assert rows(api, runs) == 0
 
 

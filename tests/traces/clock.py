@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from sqlalchemy import func, select, update
 
-from trodden.imports.traces import counting, store
+from trodden.imports.traces import store
 from trodden.storage.database import Database
 from trodden.storage.tables import metadata, spans
 
@@ -18,13 +18,13 @@ LEASE = store.LEASE_SECONDS
 
 
 def count(api, later=WAIT):
-    while api.http.portal.call(counting.count_due, api.service, time.time() + later):
+    while api.http.portal.call(api.service.traces.count_due, time.time() + later):
         pass
 
 
 def forget(api, later):
     """Returns how many spans are left."""
-    api.http.portal.call(counting.forget_due, api.service, time.time() + later)
+    api.http.portal.call(api.service.traces.forget, time.time() + later)
     return api.service.database.read_now(lambda db: db.scalar(select(func.count()).select_from(spans)))
 
 

@@ -7,11 +7,12 @@ from starlette.responses import Response, StreamingResponse
 
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
-from trodden.evaluation.jobs import evaluation
+from trodden.evaluation.jobs import Evaluations
 from trodden.evaluation.schemas import EvaluationRequest, Report
 from trodden.http import bodies
+from trodden.http.parts import provide
 from trodden.http.roles import READERS, guarded_router
-from trodden.server.service import service_of
+from trodden.runtime.task_cache import TaskCache
 
 router = guarded_router("evaluation")
 
@@ -26,8 +27,8 @@ async def evaluate(request: Request, task: TaskName) -> Response:
 
     With `Accept: application/x-ndjson`, lines of `{"progress": share}` come before the report.
     """
-    service, wanted = service_of(request), await bodies.read(request, EvaluationRequest)
-    messages = evaluation(service, await service.shelf.get(task), wanted)
+    wanted = await bodies.read(request, EvaluationRequest)
+    messages = provide(request, Evaluations).evaluate(await provide(request, TaskCache).get(task), wanted)
     if bodies.JSON_LINES in request.headers.get("accept", ""):
         # A refusal can have its own status only before the first line is sent.
         return StreamingResponse(_lines(await anext(messages), messages), media_type=bodies.JSON_LINES)

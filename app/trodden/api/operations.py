@@ -7,9 +7,11 @@ from starlette.responses import PlainTextResponse, Response
 
 from trodden.domain.errors import unavailable
 from trodden.domain.fields import Json
+from trodden.http.parts import provide
 from trodden.http.roles import ANYONE, READERS, guarded_router
-from trodden.server.background import read_gauges
-from trodden.server.service import service_of
+from trodden.runtime.metrics import Metrics
+from trodden.runtime.notifications import Notifications
+from trodden.storage.database import Database
 
 router = guarded_router("operations", prefix="")
 
@@ -28,10 +30,9 @@ async def health() -> dict[str, str]:
 @router.get("/readyz", response_model=Readiness, openapi_extra=ANYONE)
 async def readiness(request: Request) -> Json:
     """503 while the database is away. Without its Redis, a worker is degraded but serves."""
-    service = service_of(request)
-    if service.database_away:
+    if provide(request, Database).away:
         raise unavailable("The database is not answering.")
-    connected = service.hints.connected
+    connected = provide(request, Notifications).connected
     redis = "not configured" if connected is None else "connected" if connected else "away"
     return {"status": "degraded" if connected is False else "ready", "redis": redis}
 
@@ -39,6 +40,4 @@ async def readiness(request: Request) -> Json:
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=READERS)
 async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over this server's workers."""
-    service = service_of(request)
-    read_gauges(service)
-    return Response(service.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+    return Response(provide(request, Metrics).render(), media_type=CONTENT_TYPE_LATEST)

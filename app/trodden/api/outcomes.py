@@ -1,4 +1,3 @@
-import asyncio
 import codecs
 import re
 from collections.abc import Sequence
@@ -10,13 +9,17 @@ from starlette.responses import Response
 from trodden.api.paging import Page, PagingQuery
 from trodden.domain.fields import Name, TaskName
 from trodden.domain.outcome import Correction, Outcome, OutcomeRecord, Receipt
-from trodden.domain.reading import shown
+from trodden.domain.reading import readable, shown
 from trodden.domain.validation import parse, parse_array
 from trodden.http import bodies
+from trodden.http.parts import provide
 from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
-from trodden.outcomes import corrections, intake
-from trodden.server.service import service_of
+from trodden.outcomes.corrections import Corrections, unknown_outcome
+from trodden.outcomes.intake import Intake
+from trodden.runtime.executor import Executor
+from trodden.runtime.writer import Writer
 from trodden.storage import outcomes as store
+from trodden.storage.database import Database
 from trodden.storage.log import AnyRow, task_id_of
 
 router = guarded_router("outcomes")
@@ -25,16 +28,15 @@ _ARRAY = re.compile(rb"\s*\[")
 
 
 async def receive_outcomes(request: Request, model: type[Outcome], imported: bool) -> Response:
-    service = service_of(request)
     # Before the body is read, so that a full queue costs no more memory.
-    service.writer.check_room()
+    provide(request, Writer).check_room()
     body = (await bodies.read_bytes(request)).removeprefix(codecs.BOM_UTF8)
 
     def read() -> Outcome | Sequence[Outcome]:
         return parse_array(body, model) if _ARRAY.match(body) else parse(body, model)
 
-    sent = read() if len(body) < bodies.LARGE_BODY else await asyncio.to_thread(read)
-    return bodies.json_response(await intake.report(service, sent, imported, len(body)))
+    sent = await provide(request, Executor).sized(len(body), read)
+    return bodies.json_response(await provide(request, Intake).report(sent, imported, len(body)))
 
 
 @router.post(
@@ -53,17 +55,17 @@ async def list_outcomes(request: Request, task: TaskName, paging: PagingQuery) -
     def read(connection: Connection) -> Sequence[AnyRow]:
         return store.standing_outcomes(connection, task_id_of(connection, task), paging.limit + 1, past, True)
 
-    rows = await service_of(request).database.read(read)
-    page = paging.of_rows(rows, lambda row: row.seq, lambda row: store.readable(row.body))
+    rows = await provide(request, Database).read(read)
+    page = paging.of_rows(rows, lambda row: row.seq, lambda row: readable(row.body))
     return bodies.json_response(page | {"items": [shown(item, task) for item in page["items"] if item]})
 
 
 @router.get("/tasks/{task}/outcomes/{id:path}", response_model=OutcomeRecord, openapi_extra=READERS)
 async def get_outcome(request: Request, task: TaskName, id: Name) -> Response:
-    row = await service_of(request).database.read(lambda db: store.find_outcome(db, task_id_of(db, task), id))
-    outcome = None if row is None or row.retracted else store.readable(row.corrected or row.body)
+    row = await provide(request, Database).read(lambda db: store.find_outcome(db, task_id_of(db, task), id))
+    outcome = None if row is None or row.retracted else readable(row.corrected or row.body)
     if outcome is None:
-        raise corrections.unknown_outcome(task, id)
+        raise unknown_outcome(task, id)
     return bodies.json_response(shown(outcome, task))
 
 
@@ -76,11 +78,11 @@ async def correct_outcome(request: Request, task: TaskName, id: Name) -> Respons
     """Counts change at once, and learners within five seconds."""
     correction = await bodies.read(request, Correction)
     return bodies.json_response(
-        shown(await corrections.correct(service_of(request), task, id, correction), task)
+        shown(await provide(request, Corrections).correct(task, id, correction), task)
     )
 
 
 @router.delete("/tasks/{task}/outcomes/{id:path}", status_code=204, openapi_extra=ORCHESTRATORS)
 async def retract_outcome(request: Request, task: TaskName, id: Name) -> None:
     """Its id stays taken, so a late retry cannot bring it back."""
-    await corrections.retract(service_of(request), task, id)
+    await provide(request, Corrections).retract(task, id)

@@ -3,6 +3,7 @@ from starlette.responses import Response
 
 from trodden.domain.fields import Json
 from trodden.http import bodies
+from trodden.http.parts import provide
 from trodden.http.roles import READERS, guarded_router
 from trodden.plans.analysis import answer
 from trodden.plans.answers import DelegationAnalysis, PlanAnalysis, PlanComparison
@@ -10,18 +11,17 @@ from trodden.plans.delegation import delegation
 from trodden.plans.documents import decoded, from_json
 from trodden.plans.question import read_question
 from trodden.plans.requests import AnalysisRequest, ComparisonRequest, DelegationRequest
-from trodden.plans.serving import aside, knowledge_for
-from trodden.server.service import service_of
+from trodden.plans.serving import Planner
 
 router = guarded_router("plans")
 
 
 async def _answer(request: Request, compares: bool) -> Response:
-    body = await bodies.read_bytes(request) or b"{}"
+    planner, body = provide(request, Planner), await bodies.read_bytes(request) or b"{}"
     # Not `bodies.read`, whose parser gives up on a deep plan before the node at fault can be named.
-    question = await aside(lambda: read_question(from_json(decoded(body, "body"), "body"), compares))
-    knowledge = await knowledge_for(service_of(request), question)
-    return await aside(lambda: bodies.json_response(answer(question, knowledge)))
+    question = await planner.aside(lambda: read_question(from_json(decoded(body, "body"), "body"), compares))
+    knowledge = await planner.knowledge_for(question)
+    return await planner.aside(lambda: bodies.json_response(answer(question, knowledge)))
 
 
 @router.post("/analyze", response_model=PlanAnalysis, openapi_extra=READERS | bodies.takes(AnalysisRequest))

@@ -1,24 +1,44 @@
-import time
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.api.paging import Page, PagingQuery
-from trodden.domain.fields import Json, TaskName
+from trodden.api.task_schemas import Band
+from trodden.domain.ask import Ask
+from trodden.domain.fields import Interval, Json, TaskName
 from trodden.domain.settings import LearnerName
 from trodden.http import bodies
+from trodden.http.parts import provide
+from trodden.http.query import QUERY_PARAMETERS, ask_of_query
 from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
-from trodden.recommend.eligibility import Bounds, eligible, no_path
-from trodden.recommend.engine import recommend
-from trodden.recommend.schemas import QUERY_PARAMETERS, Ask, Recommendation, ask_of_query
-from trodden.runtime.linked_tasks import hear_all
-from trodden.server.service import Service, service_of
-from trodden_learners.core.learner import Question
+from trodden.recommend.recommender import Recommender
 from trodden_learners.registry import LEARNERS
 
 router = guarded_router("recommend")
+
+
+class Fallback(BaseModel):
+    path: list[str]
+    success: Interval
+
+
+class Recommendation(BaseModel):
+    decision_id: str = Field(description="Send it with the outcome.")
+    task: str
+    path: list[str]
+    probability: float = Field(description="The chance that this path had of being given.")
+    learner: str
+    mode: Literal["learned", "pinned", "locked"]
+    k: float
+    band: Band
+    success: Interval = Field(description="With `done`, of the rest of the path.")
+    runs: int = Field(description="The runs of this path that the task has seen.")
+    fallbacks: list[Fallback]
+    why: str
+    degraded: bool = Field(description="This is the least bad path, or a locked one that has got worse.")
+    warnings: list[str]
 
 
 class LearnerView(BaseModel):
@@ -42,14 +62,16 @@ class Insight(BaseModel):
 async def recommend_by_query(request: Request) -> Response:
     """Which path to take next."""
     return bodies.json_response(
-        await recommend(service_of(request), ask_of_query(request.scope["query_string"]))
+        await provide(request, Recommender).recommend(ask_of_query(request.scope["query_string"]))
     )
 
 
 @router.post("/recommend", response_model=Recommendation, openapi_extra=ORCHESTRATORS | bodies.takes(Ask))
 async def recommend_by_body(request: Request) -> Response:
     """Which path to take next. With `candidates`, the task need not exist yet."""
-    return bodies.json_response(await recommend(service_of(request), await bodies.read(request, Ask)))
+    return bodies.json_response(
+        await provide(request, Recommender).recommend(await bodies.read(request, Ask))
+    )
 
 
 @router.get("/learners", response_model=Page[LearnerView], openapi_extra=READERS)
@@ -69,18 +91,4 @@ async def list_learners(paging: PagingQuery) -> Json:
 async def show_insight(request: Request, task: TaskName, learner: LearnerName) -> Response:
     """What a learner has learned of the task. It takes `user` and `context` as GET /v1/recommend does."""
     ask = ask_of_query(request.scope["query_string"], task=task, learner=learner)
-    return bodies.json_response(await insight(service_of(request), ask))
-
-
-async def insight(service: Service, ask: Ask) -> Json:
-    memory = await service.shelf.get(ask.task)
-    name = ask.learner or memory.settings.learner
-    learner = await memory.bench.learner(name)
-    if memory.settings.links:
-        await hear_all(service, memory)
-    bounds = Bounds(tuple(ask.done or ()), frozenset(ask.avoid or ()), frozenset(), None)
-    space = eligible(memory, bounds)
-    if not space.size:
-        raise no_path(memory, bounds)
-    question = Question(space, bounds.done, ask.context or {}, ask.user, time.time(), memory.evidence.version)
-    return {"task": ask.task, "learner": name} | learner.insight(question)
+    return bodies.json_response(await provide(request, Recommender).insight(ask))

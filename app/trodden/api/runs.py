@@ -10,18 +10,17 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, Name, Schema, TaskName
 from trodden.domain.validation import parse
 from trodden.http import bodies
+from trodden.http.parts import provide
 from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
 from trodden.runs import guide, ledger, schemas, store, views
-from trodden.runs.changes import tend_runs
 from trodden.runs.context import DEFAULT_TOKENS, compile_context
+from trodden.runs.guide import Guide
 from trodden.runs.metrics import TOKEN_RULE
 from trodden.runs.schemas import NewMilestone, NewRun, NewStep, Verdict
 from trodden.runs.state import GuidedRun
-from trodden.server.background import Chore
-from trodden.server.service import service_of
+from trodden.storage.database import Database
 
 router = guarded_router("runs")
-CHORES: list[Chore] = [(tend_runs, 1.0)]
 
 _TOKENS = (
     f"The budget, in {TOKEN_RULE}. By default, {DEFAULT_TOKENS:,} more than the goal and invariants take."
@@ -40,20 +39,20 @@ def _writes(model: type[Schema]) -> Json:
 
 
 async def _load(request: Request, run_id: str) -> GuidedRun:
-    return await service_of(request).database.read(store.load, run_id)
+    return await provide(request, Database).read(store.load, run_id)
 
 
 @router.post("/runs", response_model=schemas.RunView, openapi_extra=_writes(NewRun))
 async def start_run(request: Request) -> Json:
     """Start a run, and be told its first step."""
-    return views.whole(await guide.start(service_of(request), await bodies.read(request, NewRun)))
+    return views.whole(await provide(request, Guide).start(await bodies.read(request, NewRun)))
 
 
 @router.post("/runs/{id}/steps", response_model=schemas.StepAnswer, openapi_extra=_writes(NewStep))
 async def report_run_step(request: Request, id: Name) -> Json:
     """Say how a step went, and be told the next. A retry is told where the run stands now."""
     new = await asyncio.to_thread(_parse_step, await bodies.read_bytes(request))
-    run, record = await guide.take_step(service_of(request), id, new)
+    run, record = await provide(request, Guide).take_step(id, new)
     return record | views.direction(run)
 
 
@@ -71,7 +70,7 @@ def _parse_step(body: bytes) -> NewStep:
 @router.post("/runs/{id}/milestones", response_model=schemas.Milestone, openapi_extra=_writes(NewMilestone))
 async def add_run_milestone(request: Request, id: Name) -> Json:
     """Put what has been verified in the ledger, and clear the working tier."""
-    return await guide.add_milestone(service_of(request), id, await bodies.read(request, NewMilestone))
+    return await provide(request, Guide).add_milestone(id, await bodies.read(request, NewMilestone))
 
 
 @router.get("/runs/{id}/context", response_model=schemas.CompiledContext, openapi_extra=READERS)
@@ -87,13 +86,13 @@ async def get_run_context(
 @router.post("/runs/{id}/finish", response_model=schemas.Ending, openapi_extra=_writes(Verdict))
 async def finish_run(request: Request, id: Name) -> Json:
     """End the run. When this answers, every attempt is in the task's log."""
-    return views.ending(await guide.finish(service_of(request), id, await bodies.read(request, Verdict)))
+    return views.ending(await provide(request, Guide).finish(id, await bodies.read(request, Verdict)))
 
 
 @router.get("/runs", response_model=Page[schemas.RunHeadline], openapi_extra=READERS)
 async def list_runs(request: Request, wanted: Annotated[RunFilter, Query()]) -> Json:
     """The newest first."""
-    found = await service_of(request).database.read(
+    found = await provide(request, Database).read(
         store.latest, wanted.limit + 1, wanted.mark(int), wanted.task, wanted.status
     )
     return wanted.of_rows(found, lambda run: run.number, views.headline)
@@ -118,7 +117,7 @@ async def list_run_milestones(request: Request, id: Name, paging: PagingQuery) -
 
 async def _events(request: Request, run_id: str, kind: str, paging: Paging) -> Json:
     run, after = await _load(request, run_id), min(paging.mark(int) or 0, guide.MAX_STEPS)
-    found = await service_of(request).database.read(store.events, run, kind, after, after + paging.limit + 1)
+    found = await provide(request, Database).read(store.events, run, kind, after, after + paging.limit + 1)
     return paging.of_rows(found, lambda event: event["number"], lambda event: event)
 
 
@@ -132,4 +131,4 @@ async def verify_run(
 ) -> Json:
     """Work the milestone chain out again from the goal and the invariants."""
     run = await _load(request, id)
-    return ledger.verify(run, await service_of(request).database.read(store.milestones, run), hash)
+    return ledger.verify(run, await provide(request, Database).read(store.milestones, run), hash)

@@ -1,5 +1,4 @@
 import asyncio
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -12,15 +11,13 @@ from trodden.domain.errors import Problem
 from trodden.http import bodies
 from trodden.http import otlp as answers
 from trodden.http.otlp import JSON, PROTOBUF
+from trodden.http.parts import provide
 from trodden.http.roles import ORCHESTRATORS, guarded_router
 from trodden.imports.traces import otlp_json, store
-from trodden.imports.traces.counting import count_runs, forget_traces
+from trodden.imports.traces.counting import TraceCounter
 from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
-from trodden.server.background import Chore
-from trodden.server.service import service_of
 
 router = guarded_router("traces")
-CHORES: list[Chore] = [(count_runs, 0.25), (forget_traces, 15)]
 
 SPANS_IN_REQUEST = 50_000
 REMARKS_SHOWN = 5
@@ -65,14 +62,9 @@ async def _take(request: Request, media_type: str) -> Export:
     except HTTPException:
         raise Problem(413, "too-large", bodies.TOO_LARGE) from None
     export = await asyncio.to_thread(_read, body, media_type)
-    if export.spans:
-        service = service_of(request)
-        wait = service.config.trace_wait_seconds
-        if refused := await service.database.write(store.add_spans, export.spans, time.time(), wait):
-            export.rejected += refused
-            export.causes.add(
-                f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run"
-            )
+    if export.spans and (refused := await provide(request, TraceCounter).receive(export.spans)):
+        export.rejected += refused
+        export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export
 
 

@@ -1,22 +1,13 @@
 """What an admin should look at first."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from trodden.dashboard.formats import counted
-from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
+from trodden.domain.lock import Lock
 from trodden.runtime.suggestions import paths_lacking_outcomes
-from trodden.server.service import Service
-from trodden.state.lock_watch import REACH, Lock
-from trodden.state.task_state import TaskState
-from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.traffic import SLUMP_RUNS, clearly_worse
-
-STEEP_SLUMP_RUNS = 10
 
 
 class Concern(NamedTuple):
@@ -29,24 +20,6 @@ class Concern(NamedTuple):
     detail: str
     # The task's tab that helps.
     tab: str = ""
-
-
-async def suggested_of(service: Service, task_ids: Collection[int]) -> Mapping[int, Mapping[Path, int]]:
-    """Empty while the database is away."""
-    if not service.database_away:
-        with suppress(Problem):
-            return await service.suggestions.of(task_ids)
-    return {task_id: Counter() for task_id in task_ids}
-
-
-def slump_of(memory: TaskState, path: Path) -> Estimate | None:
-    """The path's success in its latest runs, if that is clearly worse than its long record suggests."""
-    runs, successes, _ = memory.evidence.record(path)
-    for most in (STEEP_SLUMP_RUNS, SLUMP_RUNS) if runs >= SLUMP_RUNS else ():
-        worked, tried = memory.habit.latest(path, REACH, most)
-        if clearly_worse((worked, tried), (successes - worked, runs - tried)):
-            return wilson(worked, tried)
-    return None
 
 
 def concerns_of(

@@ -10,10 +10,11 @@ import orjson
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
+from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.times import iso
 from trodden.http import sessions
-from trodden.server.service import service_of
+from trodden.http.parts import provide
 
 MAX_FIELDS = 2000
 DURATIONS = {"15 minutes": 900, "1 hour": 3600, "6 hours": 21_600, "1 day": 86_400, "1 week": 604_800}
@@ -34,7 +35,7 @@ async def receive_form(request: Request) -> None:
     except ValueError:
         raise invalid("form", f"it should be URL-encoded UTF-8, with at most {MAX_FIELDS:,} fields") from None
     form = QueryParams([(name, value.replace("\r\n", "\n")) for name, value in pairs])
-    expected = sessions.form_token(service_of(request).signer, request)
+    expected = sessions.form_token(provide(request, Signer), request)
     if not hmac.compare_digest(form.get("csrf", "").encode(), expected.encode()):
         detail = (
             "This form is from another session, so nothing was changed. Go back, reload and send it again."

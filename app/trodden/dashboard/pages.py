@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter
 from fastapi.exceptions import RequestValidationError
@@ -15,11 +15,15 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from trodden.dashboard.forms import receive_form
 from trodden.dashboard.templating import environment
 from trodden.dashboard.visit import Visit, current
+from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem, from_faults, internal
+from trodden.domain.fields import Json
+from trodden.domain.roles import STRANGER
 from trodden.http import sessions
 from trodden.http.guard import SIGN_IN
-from trodden.http.roles import ADMINS, STRANGER, GuardedRoute, caller_of
-from trodden.server.service import service_of
+from trodden.http.parts import provide
+from trodden.http.roles import ADMINS, GuardedRoute, caller_of
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden.tasks.views import lock_view
 
@@ -72,18 +76,30 @@ def render(request: Request, template: str, refused: Problem | None = None, **va
     return _render(request, template, refused, refused, values)
 
 
-def render_task(
-    request: Request, memory: TaskState, template: str, refused: Problem | None = None, **values: Any
+async def render_task(
+    request: Request,
+    task: str,
+    template: str,
+    refused: Problem | None = None,
+    view: Callable[[TaskState], Json] = lambda _: {},
+    **values: Any,
 ) -> Response:
-    """For a template that extends "task_layout.html"."""
-    return render(request, template, refused, memory=memory, lock=lock_view(memory), **values)
+    """The template extends "task_layout.html", and sees the `state` and what `view` makes of it."""
+    held = await provide(request, TaskCache).get(task)
+    state = held.state
+    return await held.run(
+        template,
+        lambda: render(
+            request, template, refused, state=state, lock=lock_view(state), **view(state), **values
+        ),
+    )
 
 
 def redirect(request: Request, url: str, notice: str | None = None) -> Response:
     """After a change. The next page shows the notice once."""
-    response, signer = RedirectResponse(url, HTTPStatus.SEE_OTHER), service_of(request).signer
+    response, signer = RedirectResponse(url, HTTPStatus.SEE_OTHER), provide(request, Signer)
     if notice is not None:
-        sealed = sessions.seal(signer, "notice", quote(notice[:NOTICE_CHARACTERS], safe=""))
+        sealed = sessions.seal(signer, "notice", notice[:NOTICE_CHARACTERS])
         sessions.set_cookie(request, response, sessions.cookie_name(signer, "notice"), sealed, NOTICE_SECONDS)
     return response
 
@@ -92,12 +108,12 @@ def _render(
     request: Request, template: str, refused: Problem | None, failure: Problem | None, values: dict[str, Any]
 ) -> Response:
     """`refused` is shown beside a form; `failure` gives the response its status."""
-    signer = service_of(request).signer
+    signer = provide(request, Signer)
     cookie = sessions.cookie_name(signer, "notice")
     # A tab that refreshes itself must not use up the notice meant for another.
     sealed = "" if "x-refresh" in request.headers else request.cookies.get(cookie, "")
-    notice = sessions.unseal(signer, "notice", sealed)
-    before = current.set(Visit(request, refused, notice and unquote(notice)))
+    notice = sessions.unseal(signer, "notice", sealed) if sealed else None
+    before = current.set(Visit(request, refused, notice))
     try:
         html = environment().get_template(template).render(values)
     finally:

@@ -1,7 +1,6 @@
 """What every template and macro may ask about the request that it is drawn for."""
 
 import re
-import time
 from contextvars import ContextVar
 from urllib.parse import quote, urlencode
 
@@ -10,10 +9,14 @@ from starlette.requests import Request
 
 from trodden.dashboard.forms import form_of
 from trodden.dashboard.navigation import MENUS
+from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
+from trodden.domain.roles import LOCAL, STRANGER
 from trodden.http import sessions
-from trodden.http.roles import LOCAL, STRANGER, caller_of
-from trodden.server.service import service_of
+from trodden.http.parts import provide
+from trodden.http.roles import caller_of
+from trodden.runtime.global_state import GlobalState
+from trodden.storage.database import Database
 
 
 def task_url(task: str, tab: str = "") -> str:
@@ -23,11 +26,11 @@ def task_url(task: str, tab: str = "") -> str:
 class Visit:
     def __init__(self, request: Request, refused: Problem | None, notice: str | None) -> None:
         self.request, self.refused, self.notice = request, refused, notice
-        self.service, self.caller = service_of(request), caller_of(request)
+        self.caller, self.database_away = caller_of(request), provide(request, Database).away
         self.admin, self.stranger = self.caller.role == "admin", self.caller == STRANGER
         self.keyless = self.caller == LOCAL
-        self.blocked = self.service.common.blocks.steps(time.time())
-        self.token = sessions.form_token(self.service.signer, request)
+        self.blocked = provide(request, GlobalState).blocked_steps
+        self.token = sessions.form_token(provide(request, Signer), request)
         # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
         self.path = quote(request.scope["path"])
         self.posted = request.method == "POST"

@@ -1,9 +1,12 @@
 """What a stored outcome teaches. The same reading checks a new one for contradictions."""
 
+import logging
 from collections.abc import Sequence
 
+import orjson
+
 from trodden.domain.distil.facts import signature
-from trodden.domain.errors import invalid
+from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import OutcomeRecord
 from trodden.domain.times import seconds_of
@@ -12,13 +15,11 @@ from trodden_learners.core.run import Path, Run, StepDetail
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
 
+logger = logging.getLogger(__name__)
+
 
 def shown(outcome: Json, task: str) -> Json:
     return {"task": task} | {field: outcome[field] for field in _SHOWN if field in outcome}
-
-
-def error_signature(error: str) -> str:
-    return signature(error)
 
 
 def verdicts_of(outcome: Json) -> list[bool | None]:
@@ -115,7 +116,7 @@ def _add_details(run: Run, steps: Sequence[Json], first: int) -> None:
     for step in steps:
         latency, error = step.get("latency_ms"), step.get("error")
         seconds = None if latency is None else latency / 1000
-        details.append(StepDetail(step.get("cost"), seconds, error_signature(error) if error else None))
+        details.append(StepDetail(step.get("cost"), seconds, signature(error) if error else None))
     run.details = tuple(details)
     if own := details[run.done :]:
         if run.cost is None and all(detail.cost is not None for detail in own):
@@ -138,3 +139,23 @@ def _excuse(run: Run, blocked: Sequence[str]) -> Run | None:
         for step, verdict in zip(run.path, run.verdicts, strict=True)
     )
     return run
+
+
+def readable(text: str) -> Json | None:
+    """None for a row that was damaged in the database, which must not hide the others."""
+    try:
+        outcome = orjson.loads(text)
+    except ValueError:
+        outcome = None
+    if isinstance(outcome, dict) and isinstance(outcome.get("path"), list) and "at" in outcome:
+        return outcome
+    logger.error("Skipped an unreadable outcome in the log")
+    return None
+
+
+def readable_run(outcome: Json | None) -> Run | None:
+    """`run_of`, for rows that may be damaged."""
+    try:
+        return None if outcome is None else run_of(outcome)
+    except (Problem, LookupError, TypeError, ValueError, AttributeError):
+        return None

@@ -87,6 +87,18 @@ class TaskChange(Schema):
     )
     reason: Reason | None = Field(None, description="For the audit list.")
 
+    @property
+    def effort(self) -> int:
+        """Building the declaration is about as much work as reading so many bytes."""
+        if self.graph is not None:
+            return (
+                10
+                * sum(map(len, self.graph.edges.values()))
+                * (self.graph.max_steps or len(self.graph.edges))
+            )
+        steps = sum(map(len, self.paths or self.stages or ()))
+        return 10 * steps * (len(self.stages) if self.stages else 1)
+
     def changes(self) -> Json:
         changes = self.model_dump(exclude_unset=True, exclude={"reason"})
         declared = [kind for kind in DECLARATIONS if changes.get(kind) is not None]
@@ -112,6 +124,7 @@ class Settings:
         self.learner: str = self.all["learner"]
         self.cost_weight: float = self.all["cost_weight"]
         self.latency_weight: float = self.all["latency_weight"]
+        self.weights = self.cost_weight, self.latency_weight
         self.k_window: int = self.all["k_window"]
         self.learning_weight: float = self.all["learning_weight"]
         self.auto_lock_at: float | None = self.all["auto_lock_at"]
@@ -134,19 +147,6 @@ class Settings:
                     f" ({settings.learner} takes: {', '.join(params_type.model_fields) or 'none'})"
                 )
                 raise problem from None
-        for kind in DECLARATIONS:
-            if changes.get(kind) is not None:
-                try:
-                    declared = settings.declared
-                except TooIntricate as error:
-                    raise invalid(
-                        kind,
-                        f"too intricate to search ({error}). Declare fewer choices, or lower max_steps.",
-                    ) from None
-                if declared is not None and not declared.size:
-                    raise invalid(
-                        kind, "no path leads from a start to an end. Check the edges and max_steps."
-                    )
         return settings
 
     @cached_property
@@ -178,3 +178,17 @@ class Settings:
         return self.stored | {
             "params": {key: value for key, value in self.stored["params"].items() if key in used}
         }
+
+
+def checked_declaration(changes: Json) -> PathSpace:
+    """Of changes that declare paths, stages or a graph."""
+    kind = next(kind for kind in DECLARATIONS if changes.get(kind) is not None)
+    try:
+        declared = Settings({kind: changes[kind]}).declared
+    except TooIntricate as error:
+        raise invalid(
+            kind, f"too intricate to search ({error}). Declare fewer choices, or lower max_steps."
+        ) from None
+    if declared is None or not declared.size:
+        raise invalid(kind, "no path leads from a start to an end. Check the edges and max_steps.")
+    return declared

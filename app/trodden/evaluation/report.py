@@ -32,7 +32,13 @@ def evaluate(
     if request.learners is None and request.paths is None:
         learners = list(LEARNERS)
         paths = [path for path, _ in Counter(item.run.path for item in log).most_common(DEFAULT_PATHS)]
-    setup = policies.Setup(settings.declared, settings.compose, settings.k_window, settings.learning_weight)
+    setup = policies.Setup(
+        settings.declared,
+        settings.compose,
+        settings.k_window,
+        settings.learning_weight,
+        settings.fragility_budget,
+    )
     replayed, to_replay = 0, len(log) * len(set(learners) - {UNIFORM})
 
     def advance(runs: int) -> None:

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 import orjson
 from sqlalchemy import Engine, select
 
+from trodden.domain.entries import OUTCOME
 from trodden.domain.fields import Json
+from trodden.domain.reading import readable
 from trodden.domain.settings import Settings
 from trodden.evaluation.report import evaluate
 from trodden.evaluation.schemas import EvaluationRequest
 from trodden.storage.engines import open_engine, parse_url
-from trodden.storage.log import OUTCOME
-from trodden.storage.outcomes import readable, standing_outcomes
+from trodden.storage.outcomes import standing_outcomes
 from trodden.storage.tables import log
 
 MAX_OUTCOMES = 250_000

@@ -17,10 +17,10 @@ from trodden.domain import limits
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.validation import Model, parse
+from trodden.http.parts import provide
+from trodden.runtime.executor import Executor
 
 JSON_LINES = "application/x-ndjson"
-# A larger body is checked on a thread, so that it does not hold up other requests.
-LARGE_BODY = 100_000
 TOO_LARGE = f"body: the limit is {limits.BODY_BYTES // 2**20} MiB, also after gzip. Send it in parts."
 
 described_models: dict[str, type[BaseModel]] = {}
@@ -60,7 +60,7 @@ def _gunzip(packed: bytes) -> bytes:
 
 async def read(request: Request, model: type[Model]) -> Model:
     body = await read_bytes(request)
-    return parse(body, model) if len(body) < LARGE_BODY else await asyncio.to_thread(parse, body, model)
+    return await provide(request, Executor).sized(len(body), lambda: parse(body, model))
 
 
 def takes(model: type[BaseModel], or_array: bool = False, required: bool = True) -> Json:

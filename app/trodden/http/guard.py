@@ -1,6 +1,5 @@
 """Who is calling. It is settled from the headers, before any body is read."""
 
-import contextlib
 import ipaddress
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -8,11 +7,11 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
+from trodden.access.keys import Keys
+from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
+from trodden.domain.roles import LOCAL, STRANGER, Caller
 from trodden.http import sessions
-from trodden.http.roles import LOCAL, STRANGER, Caller
-from trodden.runtime.single_flight import SingleFlight
-from trodden.server.service import Service
 from trodden.storage.keys import digest_of
 
 KEYLESS_PATHS = frozenset({"/healthz", "/readyz"})
@@ -49,18 +48,17 @@ def _names_loopback(authority: bytes) -> bool:
 
 
 class Guard:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._reloads: SingleFlight[None] = SingleFlight()
+    def __init__(self, keys: Keys, signer: Signer) -> None:
+        self._keys, self._signer = keys, signer
 
     async def identify(self, scope: Scope) -> Caller:
         if scope["path"] in KEYLESS_PATHS:
             return STRANGER
         headers = dict(scope["headers"])
         scheme, _, key = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
-        if scheme.lower() == "bearer" and (caller := await self.holder_of(digest_of(key.strip()))):
+        if scheme.lower() == "bearer" and (caller := await self._keys.holder_of(digest_of(key.strip()))):
             return caller
-        if self._service.common.keyring.open:
+        if self._keys.none_yet:
             _check_local(scope, headers)
             return LOCAL
         # The API never reads the cookie, so no other site can call it through a signed-in browser.
@@ -70,21 +68,12 @@ class Guard:
         raise Problem(401, "unauthorized", f"Authorization: {detail}.")
 
     async def _visitor(self, scope: Scope) -> Caller | None:
-        digest = sessions.key_digest(self._service.signer, HTTPConnection(scope))
-        if digest is not None and (caller := await self.holder_of(digest)):
+        digest = sessions.key_digest(self._signer, HTTPConnection(scope))
+        if digest is not None and (caller := await self._keys.holder_of(digest)):
             return caller
         # A page sends a stranger on to sign in.
         public = scope["path"] == SIGN_IN or scope["path"].startswith(STATIC)
         return STRANGER if public or wants_page(scope) else None
-
-    async def holder_of(self, digest: str) -> Caller | None:
-        service = self._service
-        if digest not in service.common.keyring.by_digest and not service.database_away:
-            # A key made a moment ago elsewhere is good at once. However many ask, one query runs at a time.
-            for _ in range(2 if None in self._reloads else 1):
-                with contextlib.suppress(Problem):
-                    await self._reloads.run(None, service.reload_common)
-        return service.common.keyring.by_digest.get(digest)
 
 
 def _check_local(scope: Scope, headers: dict[bytes, bytes]) -> None:

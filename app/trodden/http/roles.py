@@ -1,7 +1,7 @@
 """Who may call what. Every route says so itself; one that does not is for admins."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from fastapi import APIRouter
 from fastapi.routing import APIRoute
@@ -10,25 +10,13 @@ from starlette.responses import Response
 
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
-
-Role = Literal["admin", "orchestrator", "viewer"]
+from trodden.domain.roles import Caller
 
 # For a route's `openapi_extra`, so that the description and the check cannot differ.
 ADMINS: Json = {"x-roles": ["admin"]}
 ORCHESTRATORS: Json = {"x-roles": ["admin", "orchestrator"]}
 READERS: Json = {"x-roles": ["admin", "orchestrator", "viewer"]}
 ANYONE: Json = {"x-roles": ["admin", "orchestrator", "viewer", "anyone"], "security": []}
-
-
-class Caller(NamedTuple):
-    # A Role, or "anyone" for a caller without a key on a page that needs none.
-    role: str
-    # How the audit list names them.
-    actor: str
-
-
-LOCAL = Caller("admin", "local")
-STRANGER = Caller("anyone", "anyone")
 
 
 def caller_of(request: Request) -> Caller:

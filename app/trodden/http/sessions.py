@@ -1,9 +1,9 @@
 """Dashboard sessions. A session is a signed cookie that names a key, so any worker can read it unaided."""
 
-import hmac
+import hashlib
 import secrets
-import time
 
+from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
@@ -13,13 +13,21 @@ from trodden.storage.keys import digest_of
 SESSION_SECONDS = 7 * 24 * 3600
 
 
+def _sealer(signer: Signer, purpose: str) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(
+        signer.sign("cookie key", b""), purpose, signer_kwargs={"digest_method": hashlib.sha256}
+    )
+
+
 def seal(signer: Signer, purpose: str, text: str) -> str:
-    return f"{text}.{signer.sign(purpose, text.encode()).hex()}"
+    return _sealer(signer, purpose).dumps(text)
 
 
 def unseal(signer: Signer, purpose: str, sealed: str) -> str | None:
-    text = sealed.rpartition(".")[0]
-    return text if sealed.isascii() and hmac.compare_digest(sealed, seal(signer, purpose, text)) else None
+    try:
+        return str(_sealer(signer, purpose).loads(sealed, SESSION_SECONDS))
+    except BadData:
+        return None
 
 
 def cookie_name(signer: Signer, kind: str = "session") -> str:
@@ -35,7 +43,7 @@ def set_cookie(request: HTTPConnection, response: Response, name: str, value: st
 
 
 def begin(signer: Signer, request: HTTPConnection, response: Response, key: str) -> None:
-    terms = f"{digest_of(key)}.{int(time.time()) + SESSION_SECONDS}.{secrets.token_hex(8)}"
+    terms = f"{digest_of(key)}.{secrets.token_hex(8)}"
     set_cookie(request, response, cookie_name(signer), seal(signer, "session", terms), SESSION_SECONDS)
 
 
@@ -46,10 +54,7 @@ def end(signer: Signer, request: HTTPConnection, response: Response) -> None:
 def key_digest(signer: Signer, request: HTTPConnection) -> str | None:
     """The digest of the key that began this request's session. Whether it is still good is for the guard."""
     terms = unseal(signer, "session", request.cookies.get(cookie_name(signer), ""))
-    if terms is None:
-        return None
-    digest, expires_at, _ = terms.split(".")
-    return digest if time.time() < int(expires_at) else None
+    return terms and terms.partition(".")[0]
 
 
 def form_token(signer: Signer, request: HTTPConnection) -> str:

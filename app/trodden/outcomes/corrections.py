@@ -4,15 +4,19 @@ import time
 
 from sqlalchemy import Connection, update
 
+from trodden.domain.entries import CORRECTION
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import Correction
+from trodden.domain.reading import readable
 from trodden.domain.report import settle
-from trodden.outcomes.intake import check_context_keys, mark_blocked
-from trodden.server.service import Service
-from trodden.steering.blocks import Blocks
+from trodden.outcomes.context_keys import ContextKeys
+from trodden.runtime.global_state import GlobalState
+from trodden.runtime.task_cache import TaskCache
 from trodden.storage import log, tables
-from trodden.storage.outcomes import find_outcome, readable
+from trodden.storage.blocks import Blocks
+from trodden.storage.database import Database
+from trodden.storage.outcomes import find_outcome
 
 
 def unknown_outcome(task: str, outcome_id: str) -> Problem:
@@ -22,19 +26,23 @@ def unknown_outcome(task: str, outcome_id: str) -> Problem:
     return Problem(404, "unknown-outcome", detail)
 
 
-async def correct(service: Service, task: str, outcome_id: str, correction: Correction) -> Json:
-    memory = await service.shelf.get(task)
-    changes = dict.fromkeys(correction.model_fields_set) | correction.model_dump(exclude_none=True)
-    check_context_keys(memory.context_keys, [(None, changes)])
-    outcome, appended = await service.database.write(
-        _correct, task, outcome_id, changes, service.common.blocks
-    )
-    await service.committed(appended)
-    return outcome
+class Corrections:
+    def __init__(
+        self, database: Database, tasks: TaskCache, shared: GlobalState, context_keys: ContextKeys
+    ) -> None:
+        self._database, self._tasks, self._shared, self._context_keys = database, tasks, shared, context_keys
 
+    async def correct(self, task: str, outcome_id: str, correction: Correction) -> Json:
+        changes = dict.fromkeys(correction.model_fields_set) | correction.model_dump(exclude_none=True)
+        await self._context_keys.check_one(task, correction.context)
+        outcome, appended = await self._database.write(
+            _correct, task, outcome_id, changes, self._shared.blocks
+        )
+        self._tasks.committed(appended)
+        return outcome
 
-async def retract(service: Service, task: str, outcome_id: str) -> None:
-    await service.committed(await service.database.write(_retract, task, outcome_id))
+    async def retract(self, task: str, outcome_id: str) -> None:
+        self._tasks.committed(await self._database.write(_retract, task, outcome_id))
 
 
 def _correct(
@@ -49,7 +57,7 @@ def _correct(
     if new == old:
         return new, log.unchanged(task)
     _mark(connection, row, corrected=log.to_text(new))
-    return new, log.append(connection, task, log.CORRECTION, {"seq": row.seq, "old": old, "new": new})
+    return new, log.append(connection, task, CORRECTION, {"seq": row.seq, "old": old, "new": new})
 
 
 def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
@@ -66,7 +74,7 @@ def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
             new.setdefault("recommended", old["path"])
     if (new["path"], new["at"]) != (old["path"], old["at"]):
         new.pop("blocked", None)
-        mark_blocked(new, blocks)
+        blocks.mark(new)
     return new
 
 
@@ -79,7 +87,7 @@ def _retract(connection: Connection, name: str, outcome_id: str) -> log.Appended
         return log.unchanged(task)
     _mark(connection, row, retracted=True)
     change = {"seq": row.seq, "old": readable(row.corrected or row.body), "new": None}
-    return log.append(connection, task, log.CORRECTION, change, outcomes=task.outcomes - 1)
+    return log.append(connection, task, CORRECTION, change, outcomes=task.outcomes - 1)
 
 
 def _mark(connection: Connection, row: log.AnyRow, **columns: object) -> None:

@@ -9,7 +9,7 @@ from trodden.domain.validation import validate
 from trodden.plans.grammar import PlanReader, pointer
 from trodden.plans.requests import AnalysisRequest, ComparisonRequest
 from trodden_learners.plans.history import History
-from trodden_learners.plans.nodes import Node, Step, informed, steps_of, walk
+from trodden_learners.plans.nodes import Node, Step, steps_of, walk
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Question:
 
     def informed_plan(self, history: History, name: str = "") -> Node:
         """Refuses a step whose chance nobody knows."""
-        plan = informed(self.plans[name], history.tools)
+        plan = history.informed(self.plans[name])
         for address, node in walk(plan):
             if isinstance(node, Step) and node.p is None and node.learned is None:
                 raise invalid(pointer(plan, address, _place(name)), self._unknown(node.name, history))

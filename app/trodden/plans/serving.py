@@ -2,25 +2,28 @@
 
 import asyncio
 import heapq
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from trodden.domain.errors import Problem, unavailable
-from trodden.domain.reading import run_of
+from trodden.domain.reading import readable, readable_run
 from trodden.plans.analysis import Knowledge
 from trodden.plans.question import Question
-from trodden.server.service import Service
+from trodden.runtime.executor import Executor
+from trodden.runtime.global_state import GlobalState
+from trodden.runtime.linked_tasks import LinkedTasks
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
-from trodden.storage.outcomes import readable, standing_outcomes
+from trodden.storage.database import Database
+from trodden.storage.outcomes import standing_outcomes
+from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Path, Run
-from trodden_learners.core.tallies import StepTally
+from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.plans.history import History, sequels, stand_ins
 from trodden_learners.plans.nodes import Learned
+from trodden_learners.plans.paths import apportioned, main_line
 
 Result = TypeVar("Result")
 
@@ -30,61 +33,87 @@ BUSIEST_PATHS = 100
 # A step's figure is rough once this share of its failures is a guess.
 GUESSED_SHARE = 0.2
 
-# Python runs one thread at a time, so more would only take time from recommendations.
-_threads = ThreadPoolExecutor(2, "plans")
-_places = threading.Semaphore(MAX_WAITING)
+
+class Planner:
+    def __init__(
+        self,
+        database: Database,
+        tasks: TaskCache,
+        linked: LinkedTasks,
+        shared: GlobalState,
+        executor: Executor,
+    ) -> None:
+        self._database, self._tasks, self._linked, self._shared = database, tasks, linked, shared
+        self._executor = executor
+        self._waiting = 0
+        # One at a time, so that plans take no more than their share of the threads.
+        self._turn = asyncio.Lock()
+
+    async def aside(self, work: Callable[[], Result]) -> Result:
+        if self._waiting >= MAX_WAITING:
+            raise unavailable("Too many plans are waiting to be analysed.")
+        self._waiting += 1
+        try:
+            async with self._turn:
+                return await self._executor.aside(work)
+        finally:
+            self._waiting -= 1
+
+    async def knowledge_for(self, question: Question) -> Knowledge:
+        blocked = self._shared.blocked_steps
+        if question.task is None:
+            return Knowledge(blocked=blocked)
+        task = await self._tasks.get(question.task)
+        lines = list({line for plan in question.plans.values() if (line := main_line(plan))})
+        estimates = dict(zip(lines, await self._linked.estimates(task, lines), strict=True))
+        history, guessed = await task.read(lambda state: _counted(state, estimates))
+        paths, worked = await task.read(_busiest_paths)
+        warnings = []
+        try:
+            texts = await self._database.read(_latest_outcomes, task.id)
+        except Problem:
+            texts = []
+            warnings.append("The database is away, so the log was not searched for steps that fail together.")
+
+        def search_the_log() -> None:
+            attempts = _attempts(texts)
+            found = stand_ins(paths, worked, (run for run, _ in attempts))
+            history.sequels = sequels(attempts)
+            history.stand_ins = {
+                step: [path for path in others if blocked.isdisjoint(path)] for step, others in found.items()
+            }
+
+        await self.aside(search_the_log)
+        return Knowledge(history, task.state.settings.fragility_budget, guessed, blocked, warnings)
 
 
-async def aside(work: Callable[[], Result]) -> Result:
-    if not _places.acquire(blocking=False):
-        raise unavailable("Too many plans are waiting to be analysed.")
-    job = _threads.submit(work)
-    job.add_done_callback(lambda _: _places.release())
-    return await asyncio.wrap_future(job)
-
-
-async def knowledge_for(service: Service, question: Question) -> Knowledge:
-    blocked = service.common.blocks.steps(time.time())
-    if question.task is None:
-        return Knowledge(blocked=blocked)
-    memory = await service.shelf.get(question.task)
-    # Copies, since the task moves on while the thread works.
-    steps, tallies = memory.evidence.steps, memory.evidence.paths
-    tools = {name: _learned(tally) for name, tally in steps.items()}
+def _counted(state: TaskState, estimates: Mapping[Path, Estimate]) -> tuple[History, frozenset[str]]:
+    """What the record says of each step and of these paths, and the steps whose figures are rough."""
+    record, steps = state.record, state.evidence.steps
+    tools = {name: _learned(record, name) for name in steps}
     guessed = frozenset(
-        name for name, t in steps.items() if t.blame > GUESSED_SHARE * tools[name].failed + 1e-6
+        name for name, t in steps.items() if t.blame > GUESSED_SHARE * (t.failures + t.blame) + 1e-6
     )
+    paths = {
+        path: found for path in estimates if (found := apportioned(record, path, estimates[path], tools))
+    }
+    return History(tools, paths=paths), guessed
+
+
+def _learned(record: TrackRecord, step: str) -> Learned:
+    tally = record.evidence.steps[step]
+    usual = record.step_degradation(step) and 1 - tally.failures / tally.runs
+    return Learned(
+        *record.step_record(step), tally.cost, tally.seconds and round(tally.seconds * 1000, 6), usual
+    )
+
+
+def _busiest_paths(state: TaskState) -> tuple[list[Path], set[Path]]:
+    """And those of them that have worked, and are still allowed."""
+    tallies, declared = state.evidence.paths, state.settings.declared
     paths = heapq.nlargest(BUSIEST_PATHS, tallies, key=lambda path: tallies[path].mentions)
-    worked = {path for path in paths if _has_worked(memory, path)}
-    warnings = []
-    try:
-        texts = await service.database.read(_latest_outcomes, memory.id)
-    except Problem:
-        texts = []
-        warnings.append("The database is away, so the log was not searched for steps that fail together.")
-
-    def history() -> History:
-        attempts = _attempts(texts)
-        found = stand_ins(paths, worked, (run for run, _ in attempts))
-        usable = {
-            step: [path for path in others if blocked.isdisjoint(path)] for step, others in found.items()
-        }
-        return History(tools, sequels(attempts), usable)
-
-    return Knowledge(await aside(history), memory.settings.fragility_budget, guessed, blocked, warnings)
-
-
-def _learned(tally: StepTally) -> Learned:
-    worked, failed = tally.runs - tally.failures + tally.credit, tally.failures + tally.blame
-    latency = None if tally.seconds is None else round(tally.seconds * 1000, 6)
-    return Learned(max(worked, 0.0), max(failed, 0.0), tally.cost, latency)
-
-
-def _has_worked(memory: TaskState, path: Path) -> bool:
-    """And is still allowed."""
-    tally, declared = memory.evidence.paths[path], memory.settings.declared
-    successes = tally.successes + sum(rest.successes for rest in tally.rests.values())
-    return successes > 0 and (declared is None or path in declared)
+    worked = (p for p in paths if any(each.successes for each in (tallies[p], *tallies[p].rests.values())))
+    return paths, {path for path in worked if declared is None or path in declared}
 
 
 def _latest_outcomes(connection: Connection, task_id: int) -> list[str]:
@@ -101,13 +130,5 @@ def _latest_outcomes(connection: Connection, task_id: int) -> list[str]:
 
 
 def _attempts(texts: list[str]) -> list[tuple[Run, str | None]]:
-    attempts = []
-    for outcome in filter(None, map(readable, texts)):
-        try:
-            run = run_of(outcome)
-        except (Problem, LookupError, TypeError, ValueError):
-            # A damaged row must not hide the others.
-            continue
-        if run is not None:
-            attempts.append((run, outcome.get("decision_id")))
-    return attempts
+    outcomes = filter(None, map(readable, texts))
+    return [(run, outcome.get("decision_id")) for outcome in outcomes if (run := readable_run(outcome))]

@@ -1,105 +1,125 @@
 """The part of an answer that follows from its path: the evidence, the reason and the warnings."""
 
-from typing import NamedTuple
-
 from trodden.domain.fields import Json
+from trodden.domain.lock import Lock, band_under
 from trodden.recommend.fallbacks import fallbacks
-from trodden.recommend.health import slump, too_fragile
-from trodden.recommend.odds import Odds, Situation
+from trodden.runtime.linked_tasks import Ready
 from trodden.state.task_state import TaskState
-from trodden.tasks.views import band_under
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.traffic import SLUMP_RUNS
-from trodden_learners.models.step_model import success_estimate
+from trodden_learners.health.degradation import USUAL
+from trodden_learners.policy.decide import Distribution, Occasion
+from trodden_learners.policy.estimates import Estimator
 
 ALL_FAILING = "The task is degraded: even its best path fails more often than it works."
+LAGGING = "The learner is still reading the task's history, so its choice rests on part of it."
 
 
-class Facts(NamedTuple):
-    """What the counts say of a path, whatever the context."""
+class Weighed:
+    """One request's distribution, which can explain any of its paths."""
 
-    success: Json
-    runs: int
-    record: str
-    slumped: bool
+    def __init__(
+        self,
+        state: TaskState,
+        learner: str,
+        ready: Ready | None,
+        occasion: Occasion,
+        lock: Lock | None,
+        distribution: Distribution,
+    ) -> None:
+        self.occasion, self.distribution = occasion, distribution
+        self._state, self._learner, self._lock = state, learner, lock
+        self._done = len(occasion.constraints.done)
+        self._warnings = [*distribution.warnings, *([LAGGING] if ready and ready.lags else [])]
+        self.estimate = Estimator(state.record, occasion, bool(ready and ready.borrows), distribution.answer)
+        self._explanations: dict[Path, Json] = {}
 
+    def explain(self, path: Path) -> Json:
+        if path not in self._explanations:
+            self._explanations[path] = self._explain(path)
+        return self._explanations[path]
 
-def explain(situation: Situation, path: Path) -> Json:
-    memory, learner, bounds, lock, odds = situation
-    answer, done = odds.answer, len(bounds.done)
-    facts, k = _facts(memory, path, done), memory.habit.k(path)
-    success, warnings = facts.success, list(odds.warnings)
-    if lock is not None and path == odds.held:
-        reason = "the task is locked to it" if lock.k == 1 else f"it is pinned at {lock.k * 100:.6g}% of runs"
-        if degraded := memory.derived("degraded", lambda: memory.watch.degraded(memory.habit)):
-            warnings.append(f"The {lock.mode} path is degraded: it does clearly worse than it did.")
-        if too_fragile(memory, path, done):
-            warnings.append(f"The {lock.mode} path is over the fragility budget.")
-        elif not degraded and success["high"] < 0.5:
-            warnings.append(f"The {lock.mode} path fails more often than it works.")
-    else:
-        assert answer is not None
-        position = answer.menu.index[path]
-        reason = answer.reason(position)
-        if odds.held is not None:
-            left = f"the pin leaves {(1 - odds.share) * 100:.6g}% of runs to other paths"
-            reason = left if len(answer.menu) == 1 else f"{left}, and of those {reason}"
-        if facts.slumped:
-            warnings.append("This path's latest runs are much worse than its earlier ones.")
-        # Counts say how a path has done overall. A learner may know how it does in this situation.
-        if odds.personal and answer.estimate is not None and (not done or done < len(path)):
-            success = answer.estimate(position)._asdict()
-        doubtful = success["high"] < 0.5 or memory.derived("failing", lambda: _failing_lately(memory))
-        if degraded := doubtful and _best_chance(memory, odds, done) < 0.5:
-            warnings.append(ALL_FAILING)
-    others = [] if answer is None or odds.space is None else fallbacks(memory, answer, odds.space, path, done)
-    if not others and odds.held not in (None, path):
-        others = [odds.held or ()]
-    return {
-        "learner": learner,
-        "mode": odds.mode,
-        "k": k,
-        "band": band_under(lock, path, k, memory.evidence.total.runs),
-        "success": success,
-        "runs": facts.runs,
-        "fallbacks": [{"path": other, "success": _facts(memory, other, done).success} for other in others],
-        "why": f"Chosen because {reason}; {facts.record}.",
-        "degraded": degraded,
-        "warnings": warnings,
-    }
+    def _explain(self, path: Path) -> Json:
+        state, distribution, done = self._state, self.distribution, self._done
+        is_held = self._lock is not None and path == distribution.held
+        degraded, warnings = self._health_of_held(path) if is_held else self._health(path)
+        others = fallbacks(state, distribution, path, done)
+        k, runs = state.traffic.k(path), int(state.evidence.record(path, done).runs)
+        return {
+            "learner": self._learner,
+            "mode": distribution.mode,
+            "k": k,
+            "band": band_under(self._lock, path, k, state.evidence.total.runs),
+            "success": self.estimate(path)._asdict(),
+            "runs": runs,
+            "fallbacks": [{"path": other, "success": self.estimate(other)._asdict()} for other in others],
+            "why": f"Chosen because {self._reason(path)}; {self._record(path)}.",
+            "degraded": degraded,
+            "warnings": [*self._warnings, *warnings],
+        }
 
+    def _reason(self, path: Path) -> str:
+        held, answer = self.distribution.held, self.distribution.answer
+        pinned = self._lock.k if self._lock is not None and held is not None else 0.0
+        if path == held:
+            return (
+                "the task is locked to it" if pinned == 1 else f"it is pinned at {pinned * 100:.6g}% of runs"
+            )
+        if answer is None or path in self.distribution.reserved:
+            return "its runs teach nothing, and it is tried now and then to see whether they still do not"
+        reason = answer.reason(answer.menu.index[path])
+        if estimate := self.estimate.by_learner(path):
+            reason += f", and is about {estimate.mean:.0%} likely to work"
+        if held is None:
+            return reason
+        left = f"the pin leaves {(1 - pinned) * 100:.6g}% of runs to other paths"
+        return left if len(answer.menu) == 1 else f"{left}, and of those {reason}"
 
-def _facts(memory: TaskState, path: Path, done: int) -> Facts:
-    def gather() -> Facts:
-        runs, successes, _ = map(int, memory.evidence.record(path, done))
+    def _record(self, path: Path) -> str:
+        record, done = self._state.record, self._done
+        runs, successes, _ = map(int, record.evidence.record(path, done))
         subject = "the rest of it" if done else "it"
         if done and done == len(path):
-            record = "all of its steps are already done"
-        elif runs:
-            record = f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"
+            return "all of its steps are already done"
+        if runs:
+            words = f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"
         else:
-            record = f"{subject} has not been run yet"
-        if latest := None if done else slump(memory, path):
-            record += f", but in {latest[0]} of its last {latest[1]}"
-        success = wilson(*latest) if latest else success_estimate(memory.evidence, path, done)
-        return Facts(success._asdict(), runs, record, latest is not None)
+            words = f"{subject} has not been run yet"
+        if fall := record.degradation(path, done):
+            whose = "" if fall.step is None else f"{fall.step!r} has worked "
+            words += f", but {whose}in {fall.successes} of its last {fall.runs}"
+        return words
 
-    return memory.derived((path, done), gather)
+    def _health_of_held(self, path: Path) -> tuple[bool, list[str]]:
+        state, held = self._state, f"The {self.distribution.mode} path"
+        degraded = state.watch.degraded
+        warnings = [f"{held} is degraded: it does clearly worse than it did."] if degraded else []
+        if state.allowed.over_budget(path, self._done):
+            warnings.append(f"{held} is over the fragility budget.")
+        elif not degraded and self.estimate(path).high < 0.5:
+            warnings.append(f"{held} fails more often than it works.")
+        return degraded, warnings
 
+    def _health(self, path: Path) -> tuple[bool, list[str]]:
+        warnings = []
+        if fall := self._state.record.degradation(path, self._done):
+            whose = "This path's latest runs" if fall.step is None else f"The latest calls of {fall.step!r}"
+            warnings.append(
+                f"{whose} are {'much' if fall.runs <= USUAL else 'clearly'} worse than its earlier ones."
+            )
+        doubtful = (
+            fall or self.estimate(path).high < 0.5 or self._state.record.memo("failing", self._failing_lately)
+        )
+        all_failing = bool(doubtful) and self._best_chance() < 0.5
+        return all_failing, [*warnings, ALL_FAILING] if all_failing else warnings
 
-def _failing_lately(memory: TaskState) -> bool:
-    """A good past would hide from the counts that everything fails now."""
-    latest = memory.habit.successes[-SLUMP_RUNS:]
-    return wilson(sum(latest), len(latest)).high < 0.5
+    def _failing_lately(self) -> bool:
+        """Paths that were each seldom run show only together that they all fail."""
+        latest = self._state.traffic.successes[-USUAL:]
+        return wilson(sum(latest), len(latest)).high < 0.5
 
-
-def _best_chance(memory: TaskState, odds: Odds, done: int) -> float:
-    answer = odds.answer
-    assert answer is not None
-    best = int(answer.values.argmax())
-    if answer.estimate is not None:
-        chance = answer.estimate(best).mean
-    else:
-        chance = _facts(memory, answer.menu.paths[best], done).success["mean"]
-    return chance if odds.held is None else max(chance, _facts(memory, odds.held, done).success["mean"])
+    def _best_chance(self) -> float:
+        answer, held = self.distribution.answer, self.distribution.held
+        assert answer is not None
+        best = answer.menu.paths[answer.values.argmax()]
+        return max(self.estimate(path).mean for path in (best, held) if path is not None)

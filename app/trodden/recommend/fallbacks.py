@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden.recommend.health import too_fragile
 from trodden.state.task_state import TaskState
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer
 from trodden_learners.core.run import EDGE, Path
 from trodden_learners.core.space import Menu, PathSpace
 from trodden_learners.models.step_model import step_chance
+from trodden_learners.policy.decide import Distribution
 
 MAX_FALLBACKS = 3
 MAX_WEAK_STEPS = 3
@@ -31,37 +31,44 @@ def weak_steps(evidence: Evidence, path: Path, done: int) -> list[str]:
     return [step for step in ordered if risks[step] >= WEAK_RATIO * risks[ordered[0]]]
 
 
-def fallbacks(memory: TaskState, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
-    """The best other paths without this one's weak steps. A step that they all use is let pass."""
+def fallbacks(state: TaskState, distribution: Distribution, path: Path, done: int) -> list[Path]:
+    """The best other paths without this one's weak steps; or, if there is no other, the pinned one."""
+    answer, question, held = distribution.answer, distribution.question, distribution.held
+    found = _best_others(state, answer, question.space, path, done) if answer and question else []
+    return found or ([] if held is None or held == path else [held])
+
+
+def _best_others(state: TaskState, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
+    """A weak step that they all use is let pass."""
     menu = answer.menu
-    if menu is memory.space.menu:
+    if menu is state.allowed.space.menu:
         # The task's whole menu outlives this request, so what follows from it is worth keeping.
-        searched, usable = memory.derived(
-            ("usable", path, done), lambda: _usable(memory, menu, space, path, done)
+        searched, usable = state.record.memo(
+            ("usable", path, done), lambda: _usable(state, menu, space, path, done)
         )
     else:
-        searched, usable = _usable(memory, menu, space, path, done)
+        searched, usable = _usable(state, menu, space, path, done)
     best = usable[(-answer.values[usable]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()
     found = [menu.paths[position] for position in best]
     if searched:
         found = list(dict.fromkeys([*searched, *found]))
-    if memory.settings.fragility_budget is not None:
-        found = [other for other in found if not too_fragile(memory, other, done)]
+    if state.settings.fragility_budget is not None:
+        found = [other for other in found if not state.allowed.over_budget(other, done)]
     return found[:MAX_FALLBACKS]
 
 
 def _usable(
-    memory: TaskState, menu: Menu, space: PathSpace, path: Path, done: int
+    state: TaskState, menu: Menu, space: PathSpace, path: Path, done: int
 ) -> tuple[list[Path], NDArray[np.intp]]:
     """Paths found by search, and the positions on the menu of those that may serve."""
-    evidence = memory.evidence
-    weak = memory.derived(("weak", path, done), lambda: weak_steps(evidence, path, done))
+    evidence = state.evidence
+    weak = state.record.memo(("weak", path, done), lambda: weak_steps(evidence, path, done))
     usable = np.ones(len(menu), dtype=np.bool_)
     if (own := menu.index.get(path)) is not None:
         usable[own] = False
     searched: list[Path] = []
     if space.size and space.menu is None:
-        searched, avoided = memory.large_derived(
+        searched, avoided = state.record.large_memo(
             ("detour", space, path), lambda: _detour(evidence, space, path, done, weak)
         )
         for step in avoided:

@@ -7,16 +7,16 @@ from itertools import takewhile
 import numpy as np
 
 from trodden.domain import limits
+from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
-from trodden.recommend.eligibility import Bounds, eligible
-from trodden.recommend.engine import recommend, weigh
-from trodden.recommend.schemas import Ask
+from trodden.recommend.recommender import Recommender
 from trodden.runs import attempts
 from trodden.runs.state import Attempt, GuidedRun
-from trodden.server.service import Service
+from trodden.runtime.held_task import HeldTask
 from trodden.state.task_state import TaskState
 from trodden_learners.core.run import Path
 from trodden_learners.models.families import FamilyParams, edit_distances
+from trodden_learners.policy.eligibility import Constraints
 
 # Paths within this edit distance, as a share of their length, are one family.
 FAMILY_REACH = FamilyParams().reach
@@ -26,13 +26,13 @@ CIRCLING = "The run is going round in circles"
 
 
 class Router:
-    def __init__(self, service: Service, run: GuidedRun, memory: TaskState) -> None:
-        self._service, self._run, self._memory = service, run, memory
+    def __init__(
+        self, recommender: Recommender, task: HeldTask, blocked: frozenset[str], run: GuidedRun
+    ) -> None:
+        self._recommender, self._task, self._blocked, self._run = recommender, task, blocked, run
         self._route = run.state.route
-        now = time.time()
-        lock = memory.watch.lock(now)
+        lock = task.state.watch.lock(time.time())
         self._locked = lock.path if lock is not None and lock.k == 1 else None
-        self._blocked = service.common.blocks.steps(now)
 
     async def begin(self) -> None:
         """Raises where a recommendation would."""
@@ -59,9 +59,7 @@ class Router:
             cause = f"{blocked[0]} is blocked"
         elif self._locked not in (None, tuple(route.path)):
             cause = "The task has been locked"
-        elif self._locked is None and tuple(route.path) not in (
-            self._memory.settings.declared or [tuple(route.path)]
-        ):
+        elif self._locked is None and not await self._task.read(self._is_declared):
             cause = "The path is no longer declared"
         else:
             return
@@ -116,6 +114,10 @@ class Router:
         why = f"{CIRCLING}, so it leaves this path for another."
         return self._locked is None and await self._go_back(avoid, why, far=True)
 
+    def _is_declared(self, state: TaskState) -> bool:
+        declared = state.settings.declared
+        return declared is None or tuple(self._route.path) in declared
+
     def _spent(self) -> set[str]:
         return {step for step, count in self._route.failures.items() if count >= self._run.brief.max_tries}
 
@@ -128,7 +130,8 @@ class Router:
     async def _go_back(self, avoid: set[str], why: str, far: bool = False) -> bool:
         """Takes the path that keeps the most of what is done. With `far`, one of another family if any is."""
         done, banned = self._route.done, avoid | self._blocked
-        kept = {path: _shared(path, done) for path in self._known_paths(banned)}
+        known = await self._task.read(lambda state: self._known_paths(state, banned))
+        kept = {path: _shared(path, done) for path in known}
         paths = [path for path, count in kept.items() if banned.isdisjoint(path[count:])]
         if far and paths:
             current = tuple(self._route.path)
@@ -143,18 +146,16 @@ class Router:
         candidates = [list(path) for path in paths if kept[path] == most][: limits.CANDIDATES]
         return await self._try(self._ask(done[:most], avoid, candidates), why)
 
-    def _known_paths(self, banned: set[str]) -> list[Path]:
+    def _known_paths(self, state: TaskState, banned: set[str]) -> list[Path]:
         """All that are allowed, or of a vast space a sample from the start and from where the run stands."""
         if self._locked is not None:
             return [self._locked]
-        if (menu := self._memory.space.menu) is not None:
+        if (menu := state.allowed.space.menu) is not None:
             return list(menu.paths)
         paths: list[Path] = []
         random, done = np.random.default_rng(self._run.state.steps), self._route.done
         for count in {0, max(len(done) - 1, 0), len(done)}:
-            space = eligible(
-                self._memory, Bounds(tuple(done[:count]), frozenset(banned), self._blocked, None)
-            )
+            space = state.allowed.eligible(Constraints(tuple(done[:count]), frozenset(banned)))
             if space.menu is not None:
                 paths += space.menu.paths
             else:
@@ -178,7 +179,7 @@ class Router:
     async def _likeliest(self, done: list[str], avoid: Collection[str] = ()) -> Path | None:
         """For a change of course within an attempt, which is no new decision."""
         try:
-            return (await weigh(self._service, self._ask(done, avoid))).odds.table()[0][0]
+            return tuple((await self._recommender.dry_run(self._ask(done, avoid)))["path"])
         except Problem as problem:
             if problem.status != 409:
                 raise
@@ -194,7 +195,7 @@ class Router:
         return True
 
     async def _draw(self, ask: Ask, why: str | None) -> None:
-        decision, done = await recommend(self._service, ask), ask.done or []
+        decision, done = await self._recommender.recommend(ask), ask.done or []
         # Only a change of rules leaves an attempt open here, and that is not its path's fault.
         attempts.cancel(self._run)
         route = self._route

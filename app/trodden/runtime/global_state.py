@@ -1,24 +1,52 @@
-"""This worker's copy of what all tasks share."""
+"""This worker's copy of what all tasks share: blocks and keys."""
 
+import contextlib
+import time
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from trodden.steering.blocks import Blocks, load_blocks
-from trodden.storage.global_state import common_version
+from trodden.domain.errors import Problem
+from trodden.runtime.notifications import GLOBAL, Notifications
+from trodden.storage.blocks import Blocks, load_blocks
+from trodden.storage.database import Arguments, Database, Result, Work
+from trodden.storage.global_version import global_version
 from trodden.storage.keys import Keyring, load_keyring
 
 
-class Common(NamedTuple):
+class Loaded(NamedTuple):
     version: int
     blocks: Blocks
     keyring: Keyring
 
 
-def load_common(connection: Connection) -> Common:
+def _load(connection: Connection) -> Loaded:
     # The version is read first: a change that lands meanwhile is then loaded again, never missed.
-    return Common(common_version(connection), load_blocks(connection), load_keyring(connection))
+    return Loaded(global_version(connection), load_blocks(connection), load_keyring(connection))
 
 
-def load_common_if_changed(connection: Connection, known_version: int) -> Common | None:
-    return None if common_version(connection) == known_version else load_common(connection)
+class GlobalState:
+    def __init__(self, database: Database, notifications: Notifications) -> None:
+        self._database, self._notifications = database, notifications
+        self._version, self.blocks, self.keyring = database.read_now(_load)
+
+    @property
+    def blocked_steps(self) -> frozenset[str]:
+        return self.blocks.steps(time.time())
+
+    async def change(
+        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Commits a change to blocks or keys. It holds in this worker at once."""
+        result = await self._database.write(work, *args, **kwargs)
+        self._notifications.tell(GLOBAL)
+        with contextlib.suppress(Problem):
+            await self.reload()
+        return result
+
+    async def reload(self) -> None:
+        known = self._version
+        loaded = await self._database.watch(lambda db: None if global_version(db) == known else _load(db))
+        # Reloads can finish out of order. Only a restored database takes the version back.
+        if loaded is not None and (loaded.version > self._version or self._version == known):
+            self._version, self.blocks, self.keyring = loaded

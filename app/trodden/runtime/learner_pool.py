@@ -1,213 +1,179 @@
-"""A task's learners. Each is built when first asked for, and kept up to date off the event loop."""
+"""A task's learners. Each is built when first asked for, and learns when it is asked or in the background."""
 
-import asyncio
+import contextlib
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-from trodden.domain.settings import Settings
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
+from trodden.runtime.executor import Executor, Turn
+from trodden.runtime.replay import MAX_AWAITED_ENTRIES, Replay
 from trodden.runtime.single_flight import SingleFlight
-from trodden.state.recent import RecentRuns
-from trodden_learners.auto import Auto
-from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.learner import Learner, Params
-from trodden_learners.core.run import Run
-from trodden_learners.registry import LEARNERS
+from trodden.runtime.slot import Slot
+from trodden.state.task_state import TaskState
+from trodden.storage.database import Database
+from trodden_learners.core.learner import Fit
 
-# A request waits for a learner that is this far behind, which keeps the promised bound of five seconds.
-MAX_LAG_SECONDS = 4.5
-REFRESH_AFTER_SECONDS = 0.5
-# So few runs are replayed faster than anyone would notice, so a correction shows in the very next answer.
+# So few are replayed faster than anyone would notice, so a correction shows in the very next answer.
 QUICK_REPLAY_RUNS = 300
+# A fit is renewed in the background once it is this old, and waited for once it is that old.
+REFIT_SECONDS, MAX_FIT_SECONDS = 0.5, 4.5
 IDLE_SECONDS = 600
 
 logger = logging.getLogger(__name__)
-_threads = ThreadPoolExecutor(2, "learning")
-
-
-@dataclass
-class Slot:
-    learner: Learner[Any]
-    fitted: bool
-    # When it first missed a correction, and when it first saw a run that its fit has not.
-    stale_since: float | None = None
-    unfitted_since: float | None = None
-    asked_at: float = field(default_factory=time.monotonic)
-
-    @property
-    def fits(self) -> bool:
-        return _fits(self.learner)
-
-    def lag(self, now: float) -> float:
-        return now - min(self.stale_since or now, self.unfitted_since or now)
-
-
-@dataclass
-class Build:
-    """What happened while a learner was being built."""
-
-    missed: list[Run] = field(default_factory=list)
-    stale_since: float | None = None
-
-
-def _fits(learner: Learner[Any]) -> bool:
-    return type(learner).fit is not Learner.fit
 
 
 class LearnerPool:
-    def __init__(self, evidence: Evidence, recent: RecentRuns, settings: Settings) -> None:
-        self._evidence, self._recent, self._settings = evidence, recent, settings
-        self.seats: dict[str, Slot] = {}
+    def __init__(self, state: TaskState, turn: Turn, executor: Executor, database: Database) -> None:
+        self._state, self._turn, self._executor = state, turn, executor
+        self._replay = Replay(state, turn, executor, database)
+        self.slots: dict[str, Slot] = {}
+        self._successors: dict[str, Slot] = {}
+        self._settings = state.settings
+        self._jobs: SingleFlight[None] = SingleFlight()
         # Rises whenever a learner is replaced or refitted, which the log does not show.
         self.version = 0
-        self._builds: dict[str, Build] = {}
-        self._refreshes: SingleFlight[None] = SingleFlight()
 
-    def observe(self, run: Run) -> None:
-        for name, seat in list(self.seats.items()):
-            try:
-                seat.learner.observe(run)
-            except Exception:
-                # One learner's fault must not stop the log from being counted.
-                logger.exception("The learner %s failed on a run, and will be rebuilt", name)
-                del self.seats[name]
-            if seat.unfitted_since is None and seat.fits:
-                seat.unfitted_since = time.monotonic()
-        for build in self._builds.values():
-            build.missed.append(run)
+    def note_correction(self, seq: int) -> None:
+        for slot in [*self._successors.values(), *self.slots.values()]:
+            slot.note_correction(seq)
 
-    def note_correction(self) -> None:
-        now = time.monotonic()
-        for seat in self.seats.values():
-            seat.stale_since = seat.stale_since or now
-        for build in self._builds.values():
-            build.stale_since = build.stale_since or now
+    def adopt(self, name: str, dumped: Json) -> None:
+        """A learner out of a snapshot of format 1, which may have been rebuilt from part of the log."""
+        slot = self._replay.blank(name)
+        slot.learner.load(dumped)
+        slot.position, slot.stale = self._state.seq, True
+        self.slots[name] = slot
 
-    def configure(self, settings: Settings) -> None:
-        before, self._settings = self._settings, settings
-        reweighted = (before.cost_weight, before.latency_weight) != (
-            settings.cost_weight,
-            settings.latency_weight,
-        )
-        for name, seat in list(self.seats.items()):
-            # A fit has the old weights in it.
-            if seat.learner.params != settings.params_for(name) or (reweighted and seat.fits):
-                del self.seats[name]
-            elif isinstance(seat.learner, Auto) and before.links != settings.links:
-                seat.learner.transfer_prior = None
+    def lags(self, slot: Slot) -> bool:
+        """Whether it answers without much of the log."""
+        return slot.partial or self._replay.behind(slot) > MAX_AWAITED_ENTRIES
 
-    def ready(self, name: str) -> Learner[Any] | None:
-        """The learner, if it can answer without waiting."""
-        seat = self.seats.get(name)
-        if seat is None or not seat.fitted:
-            return None
-        now = seat.asked_at = time.monotonic()
-        if seat.stale_since is not None and len(self._recent) <= QUICK_REPLAY_RUNS:
-            return None
-        return seat.learner if seat.lag(now) < MAX_LAG_SECONDS else None
+    async def get(self, name: str, once: bool = False, awaited: int = MAX_AWAITED_ENTRIES) -> Slot:
+        """A learner that has counted what the task has, as far as a request should wait for that.
 
-    async def learner(self, name: str) -> Learner[Any]:
-        # A refresh under way may have begun before the caller's last report. The next one cannot have.
-        waits = 2 if name in self._refreshes else 1
-        while (learner := self.ready(name)) is None:
-            if waits <= 0 and (seat := self.seats.get(name)) and seat.fitted:
-                return seat.learner
-            await self._refreshes.run(name, partial(self._refresh, name))
+        With `once`, nothing is begun that only later requests would gain from.
+        """
+        # A build under way may have begun before the caller's last correction. The next one cannot have.
+        waits = 2 if ("build", name) in self._jobs else 1
+        while (slot := self._current(name)) is None or (slot.stale and waits > 0 and self._is_small):
+            await self._jobs.run(("build", name), partial(self._build, name))
             waits -= 1
-        return learner
+        slot.asked_at = now = time.monotonic()
+        if slot.stale and not (once and slot.partial):
+            self._jobs.start(("build", name), partial(self._build, name))
+        if (behind := self._replay.behind(slot)) > awaited:
+            self._jobs.start(("refresh", slot), partial(self._refresh, slot))
+        elif behind:
+            with contextlib.suppress(Problem):
+                await self._replay.advance(slot)
+        if self._is_unfitted(slot, now) and now - slot.fitted_at >= REFIT_SECONDS:
+            self._jobs.start(("fit", slot), partial(self._fit, slot))
+            if now - slot.fitted_at >= MAX_FIT_SECONDS:
+                await self._jobs.run(("fit", slot), partial(self._fit, slot))
+        return slot
 
     def tend(self) -> None:
-        """Refreshes the learners that are in use, and lets go of the others."""
+        """Keeps the task's own learner ready, and lets go of others that are no longer asked."""
         now = time.monotonic()
-        for name, seat in list(self.seats.items()):
-            if now - seat.asked_at > IDLE_SECONDS:
-                if name != self._settings.learner:
-                    del self.seats[name]
-            elif seat.lag(now) >= REFRESH_AFTER_SECONDS:
-                self._refreshes.start(name, partial(self._refresh, name))
+        for name in list(self.slots):
+            if (slot := self._current(name)) is None:
+                continue
+            unfitted, idle = self._is_unfitted(slot, now), now - slot.asked_at > IDLE_SECONDS
+            if name != self._settings.learner:
+                if idle:
+                    del self.slots[name]
+                continue
+            if slot.stale:
+                self._jobs.start(("build", name), partial(self._build, name))
+            if self._replay.behind(slot) or (unfitted and not idle):
+                self._jobs.start(("refresh", slot), partial(self._refresh, slot))
 
-    async def _refresh(self, name: str) -> None:
-        seat = self.seats.get(name)
-        if seat is None or seat.stale_since is not None:
-            seat = await self._rebuild(name)
-            if seat.learner.params == self._settings.params_for(name):
-                self.seats[name] = seat
-        elif seat.fits:
-            await self._fit(seat)
-        self.version += 1
+    async def save(self) -> None:
+        """Before the task is let go."""
+        for slot in list(self.slots.values()):
+            if slot.unsaved_runs > QUICK_REPLAY_RUNS or slot.unsaved_seconds > REFIT_SECONDS / 5:
+                await self._replay.save(slot)
 
-    async def _rebuild(self, name: str) -> Slot:
-        recent = RecentRuns.load(self._recent.dump())
-        whole = self._evidence.dump() if recent.forgotten_to else None
-        params = self._settings.params_for(name)
-        build = self._builds[name] = Build()
+    def close(self) -> None:
+        self._replay.abandoned = True
+
+    @property
+    def _is_small(self) -> bool:
+        return not self._state.recent.forgotten_to and len(self._state.recent) <= QUICK_REPLAY_RUNS
+
+    def _current(self, name: str) -> Slot | None:
+        if self._settings is not self._state.settings:
+            before, self._settings = self._settings, self._state.settings
+            for other, slot in list(self.slots.items()):
+                if slot.learner.params != self._settings.params_for(other):
+                    del self.slots[other]
+                elif before.weights != self._settings.weights:
+                    # A fit has the old weights in it.
+                    slot.fitted_at = -MAX_FIT_SECONDS
+        return self.slots.get(name)
+
+    def _is_unfitted(self, slot: Slot, now: float) -> bool:
+        if slot.fitted_version == self._state.evidence.version:
+            slot.fitted_at = now
+            return False
+        return slot.fits
+
+    async def _refresh(self, slot: Slot) -> None:
+        await self._replay.advance(slot)
+        if slot.fits and time.monotonic() - slot.asked_at <= IDLE_SECONDS:
+            await self._jobs.run(("fit", slot), partial(self._fit, slot))
+
+    async def _build(self, name: str) -> None:
+        """The old learner, if there is one, goes on answering meanwhile."""
+        replay, state = self._replay, self._state
+        slot = self._successors[name] = await self._executor.run(
+            self._turn, ("make", name), partial(replay.blank, name)
+        )
         try:
-            loop = asyncio.get_running_loop()
-            learner = await loop.run_in_executor(_threads, self._replay, name, params, recent, whole)
-            seat = Slot(learner, fitted=not _fits(learner))
-            self._catch_up(seat, build)
-            if seat.fits:
-                # The old seat goes on answering until this one has its fit.
-                await self._fit(seat)
-                self._catch_up(seat, build)
-            return seat
+            if not await self._replayed(slot, is_awaited=name not in self.slots):
+                slot = self._successors[name] = replay.blank(name)
+                await self._executor.run(self._turn, "prime", partial(replay.prime, slot))
+                await replay.advance(slot)
+            if slot.fits:
+                await self._fit(slot)
+            if slot.learner.params == state.settings.params_for(name):
+                slot.asked_at = self.slots.get(name, slot).asked_at
+                self.slots[name] = slot
+                self.version += 1
         finally:
-            del self._builds[name]
+            del self._successors[name]
 
-    @staticmethod
-    def _catch_up(seat: Slot, build: Build) -> None:
-        for run in build.missed:
-            seat.learner.observe(run)
-        if build.missed and seat.fits:
-            seat.unfitted_since = time.monotonic()
-        build.missed, seat.stale_since = [], build.stale_since
-
-    def _replay(
-        self, name: str, params: Params, recent: RecentRuns, whole: dict[str, Any] | None
-    ) -> Learner[Any]:
-        learner = LEARNERS[name](self._evidence, params)
-        runs = list(recent)
-        if whole is not None:
-            older = Evidence.load(whole)
-            for run in runs:
-                older.add(run, -1)
-            learner.prime(older)
-        for run in runs:
-            learner.observe(run)
-        return learner
-
-    @staticmethod
-    async def _fit(seat: Slot) -> None:
-        began = time.monotonic()
-        seen, seat.unfitted_since = seat.unfitted_since, None
+    async def _replayed(self, slot: Slot, is_awaited: bool) -> bool:
+        """False if a request waits for it, and the log is too long or cannot be read."""
+        if slot.observes and not self._is_small:
+            with contextlib.suppress(Problem):
+                await self._replay.restore(slot)
+        if is_awaited and self._replay.behind(slot) > MAX_AWAITED_ENTRIES:
+            return False
         try:
-            if job := seat.learner.fit():
-                # Until the fit lands, the learner is as far behind as it was.
-                seat.unfitted_since, version = seen, seat.learner.evidence.version
-                apply = await asyncio.get_running_loop().run_in_executor(_threads, job)
-                apply()
-                seat.unfitted_since = None if seat.learner.evidence.version == version else began
+            await self._replay.advance(slot)
+        except Problem:
+            if not is_awaited:
+                raise
+            return False
+        return True
+
+    async def _fit(self, slot: Slot) -> None:
+        began, name, evidence = time.monotonic(), slot.learner.name, self._state.evidence
+
+        def begin() -> tuple[int | None, Fit | None]:
+            self._replay.observe_recent(slot)
+            # A learner fits once for each version of the evidence, so it must have seen all the runs in it.
+            return (None, None) if self._replay.behind(slot) else (evidence.version, slot.learner.fit())
+
+        version: int | None = evidence.version
+        try:
+            version, job = await self._executor.run(self._turn, ("begin fit", name), begin)
+            if job is not None:
+                await self._executor.run(self._turn, ("end fit", name), await self._executor.aside(job))
+                self.version += 1
         except Exception:
-            logger.exception(
-                "The learner %s could not be fitted, and answers from its last fit", seat.learner.name
-            )
-            seat.unfitted_since = None
-        seat.fitted = True
-
-    def dump(self) -> dict[str, Any]:
-        """The learners that are too dear to rebuild."""
-        states = {name: seat.learner.dump() for name, seat in self.seats.items() if seat.stale_since is None}
-        return {name: state for name, state in states.items() if state is not None}
-
-    def load(self, states: dict[str, Any]) -> None:
-        for name, state in states.items():
-            try:
-                learner = LEARNERS[name](self._evidence, self._settings.params_for(name))
-                learner.load(state)
-            except Exception:
-                logger.info("The saved state of %s does not fit this release; it will be rebuilt", name)
-            else:
-                self.seats[name] = Slot(learner, fitted=not _fits(learner))
+            logger.exception("The learner %s could not be fitted, and answers from its last fit", name)
+        slot.fitted_version, slot.fitted_at = version, began

@@ -1,110 +1,155 @@
-"""Giving a task's `auto` what its neighbours know, from the tasks that this worker holds."""
+"""Putting a task's learner to work, with what the tasks that it links to have learned."""
 
 import asyncio
 import contextlib
 import time
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from trodden.domain.errors import Problem
+from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
-from trodden.server.service import Service
-from trodden.state.task_state import TaskState
-from trodden_learners.auto import Auto
-from trodden_learners.transfer.network import MAX_DISTANCE, Member, Reached, sources_of
-from trodden_learners.transfer.prior import TransferPrior
+from trodden.storage.database import Database
+from trodden_learners import transfer
+from trodden_learners.core.intervals import Estimate
+from trodden_learners.core.learner import Learner
+from trodden_learners.core.run import Path
+from trodden_learners.policy.decide import Occasion
+from trodden_learners.policy.eligibility import Constraints
+from trodden_learners.policy.estimates import Estimator
+from trodden_learners.transfer import LINKED_LEARNER, Member, Reached
+
+Result = TypeVar("Result")
 
 # After this long an answer goes without the neighbours that are still loading.
 PATIENCE_SECONDS = 5.0
-# What one round of upkeep may spend on trust.
+# A neighbour that is further behind its log lends what it has learned so far.
+MAX_AWAITED_ENTRIES = 1000
+# What one round of background work may spend on trust.
 REVIEW_SECONDS = 0.01
 
 
-class Hearing(NamedTuple):
-    sources: list[Reached]
-    # Changes whenever what is heard does.
+class Ready(NamedTuple):
+    """A learner that may be asked now."""
+
+    learner: Learner[Any]
+    # Changes whenever its answers may.
     version: Hashable
-    # Tasks that links lead to, and whose `auto` is not in memory.
-    lacking: list[str]
+    # It answers without much of the task's log.
+    lags: bool
+    # Whether it draws on linked tasks; those that its links lead to; and each of them by name, itself too.
+    borrows: bool = False
+    sources: Sequence[Reached] = ()
+    members: dict[str, Member] | None = None
 
 
-def _auto_of(memory: TaskState) -> Auto | None:
-    """Even one that lags behind a correction, since nobody waits for a neighbour to be rebuilt."""
-    seat = memory.bench.seats.get(Auto.name)
-    if seat is None or not isinstance(seat.learner, Auto):
-        return None
-    seat.asked_at = time.monotonic()
-    return seat.learner
+class LinkedTasks:
+    def __init__(self, tasks: TaskCache, database: Database) -> None:
+        self._tasks, self._database = tasks, database
+        # For each listener, under its present settings: the tasks that could not be loaded.
+        self._missing: WeakKeyDictionary[object, set[str]] = WeakKeyDictionary()
+        self._reviewed_at: WeakKeyDictionary[HeldTask, float] = WeakKeyDictionary()
 
+    async def with_learner(
+        self, task: HeldTask, name: str, kind: Hashable, work: Callable[[Ready], Result], once: bool = False
+    ) -> Result:
+        """Runs `work` while the task and its neighbours stand still."""
+        pool, state = task.learners, task.state
+        slot = await pool.get(name, once)
+        neighbours = await self._neighbours(task) if name == LINKED_LEARNER and state.settings.links else []
 
-def member_of(memory: TaskState | None) -> Member | None:
-    auto = _auto_of(memory) if memory else None
-    if memory is None or auto is None:
-        return None
-    return Member(memory.name, auto.model, memory.habit, memory.settings.links, memory.listener)
+        def run() -> Result:
+            ready = Ready(slot.learner, (state.seq, slot, slot.position, pool.version), pool.lags(slot))
+            if not neighbours or state.listener is None:
+                transfer.clear_prior(slot.learner)
+                return work(ready)
+            members = {task.name: _member(task, slot.learner)} | {
+                t.name: _member(t, own) for t, own in neighbours
+            }
+            sources = transfer.sources_of(members[task.name], members.get)
+            borrows = transfer.attach_prior(slot.learner, members[task.name], sources)
+            heard = [(member.model, member.model.runs, trust) for member, _, trust in sources]
+            return work(Ready(slot.learner, (ready.version, *heard), ready.lags, borrows, sources, members))
 
+        return await task.run((kind, name), run, [neighbour for neighbour, _ in neighbours])
 
-def hear(shelf: TaskCache, memory: TaskState) -> Hearing:
-    """Waits for nothing."""
-    task, auto = member_of(memory), _auto_of(memory)
-    if task is None or auto is None or task.listener is None:
-        return Hearing([], None, [])
-    lacking, versions = [], {}
+    async def estimates(self, task: HeldTask, paths: Sequence[Path]) -> list[Estimate]:
+        """Each path's chance of success, as a recommendation with no context would give it."""
+        state, occasion = task.state, Occasion(Constraints(), {})
+        kind = ("estimates", len(paths).bit_length())
+        if not state.settings.links:
+            return await task.run(kind, lambda: [state.record.estimate(path) for path in paths])
 
-    def find(name: str) -> Member | None:
-        other = shelf.tasks.get(name)
-        member = member_of(other)
-        if other is None or member is None:
-            lacking.append(name)
-        else:
-            versions[name] = (other.id, other.seq, other.bench.version)
-        return member
+        def estimate(ready: Ready) -> list[Estimate]:
+            estimator = Estimator(state.record, occasion, ready.borrows).asking(ready.learner, paths)
+            return [estimator(path) for path in paths]
 
-    sources = sources_of(task, find)
-    auto.transfer_prior = TransferPrior.among(task, sources)
-    memory.hears = versions.keys()
-    memory.unheard.intersection_update(lacking)
-    return Hearing(sources, (*versions.values(), *(source.trust for source in sources)), lacking)
+        return await self.with_learner(task, state.settings.learner, kind, estimate)
 
+    async def _neighbours(self, task: HeldTask) -> list[tuple[HeldTask, Learner[Any]]]:
+        """The tasks that its links lead to, the nearest first. None is waited for twice in vain."""
+        missing = self._missing.setdefault(task.state.settings, set())
+        found: list[tuple[HeldTask, Learner[Any]]] = []
+        seen, names = {task.name}, task.state.settings.links
+        deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+        for _ in range(transfer.MAX_DISTANCE):
+            nearer = len(found)
+            for name in names:
+                if name in seen or len(seen) > transfer.MAX_REACHED:
+                    continue
+                seen.add(name)
+                if name not in missing or self._held(name):
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout_at(deadline):
+                            await self.prepare(name)
+                if neighbour := self._held(name):
+                    found.append(neighbour)
+                    missing.discard(name)
+                else:
+                    missing.add(name)
+            names = [name for other, _ in found[nearer:] for name in other.state.settings.links]
+        task.linked = [other.name for other, _ in found]
+        return found
 
-async def hear_all(service: Service, memory: TaskState) -> Hearing:
-    """First loads the neighbours that are not in memory, unless they have been sought in vain before."""
-    hearing = hear(service.shelf, memory)
-    for _ in range(MAX_DISTANCE):
-        wanted = [name for name in hearing.lacking if name not in memory.unheard]
-        if not wanted:
-            break
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                await _load(service, wanted)
-        memory.unheard.update(wanted)
-        hearing = hear(service.shelf, memory)
-    return hearing
+    def _held(self, name: str) -> tuple[HeldTask, Learner[Any]] | None:
+        task = self._tasks.tasks.get(name)
+        slot = task and task.learners.slots.get(LINKED_LEARNER)
+        return (task, slot.learner) if task and slot else None
 
-
-async def _load(service: Service, names: Iterable[str]) -> None:
-    for name in names:
+    async def prepare(self, name: str) -> None:
         with contextlib.suppress(Problem):
-            other = service.shelf.held(name)
-            if other is None and not service.database_away:
-                other = await service.shelf.find(name)
-            if other is not None:
-                await other.bench.learner(Auto.name)
+            task = self._tasks.tasks.get(name)
+            if task is None and not self._database.away:
+                task = await self._tasks.find(name)
+            if task is not None:
+                if task.promised - task.state.seq <= MAX_AWAITED_ENTRIES:
+                    await task.catch_up()
+                await task.learners.get(LINKED_LEARNER, awaited=MAX_AWAITED_ENTRIES)
+
+    async def seek_missing(self) -> None:
+        """A neighbour may be made again under its name, or the database may be back."""
+        for name in {name for names in self._missing.values() for name in names}:
+            await self.prepare(name)
+
+    async def review_trust(self) -> None:
+        """Requests fit trust only now and then. This brings it up to date, so that workers come to agree."""
+        listeners = [task for task in self._tasks.tasks.values() if task.linked and task.state.listener]
+        deadline = time.monotonic() + REVIEW_SECONDS
+        for task in sorted(listeners, key=lambda task: self._reviewed_at.get(task, 0.0)):
+            if (now := time.monotonic()) > deadline:
+                return
+            self._reviewed_at[task] = now
+            await self.with_learner(task, LINKED_LEARNER, "review", partial(_review, task))
 
 
-async def seek_unheard(service: Service) -> None:
-    """A neighbour may be made again under its name, or the database may be back."""
-    await _load(service, {name for memory in service.shelf.tasks.values() for name in memory.unheard})
+def _review(task: HeldTask, ready: Ready) -> None:
+    if listener := task.state.listener:
+        for member, _, _ in ready.sources:
+            listener.source(member).review(listener.sample)
 
 
-async def review_trust(service: Service) -> None:
-    """Requests fit trust only now and then. This brings it up to date, so that workers come to agree."""
-    linked = [memory for memory in service.shelf.tasks.values() if memory.settings.links]
-    deadline = time.monotonic() + REVIEW_SECONDS
-    for memory in sorted(linked, key=lambda memory: memory.reviewed_at):
-        if (now := time.monotonic()) > deadline:
-            return
-        memory.reviewed_at = now
-        if hear(service.shelf, memory).sources and (listener := memory.listener):
-            for voice in listener.sources.values():
-                voice.review(listener.sample)
+def _member(task: HeldTask, learner: Learner[Any]) -> Member:
+    state = task.state
+    return transfer.member_of(task.name, learner, state.traffic, state.settings.links, state.listener)

@@ -2,17 +2,25 @@
 
 import os
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+GAUGES = {
+    "workers": "Workers running.",
+    "tasks_in_memory": "Tasks held, summed over workers.",
+    "queued_outcomes": "Outcomes waiting for a commit.",
+    "workers_without_database": "Workers that cannot reach the database.",
+    "workers_without_redis": "Workers that cannot reach their Redis.",
+}
 
 
 class Metrics:
     """Labels come from small fixed sets, never from a task's name or a raw path."""
 
-    def __init__(self) -> None:
+    def __init__(self, gauges: Callable[[], Mapping[str, float]]) -> None:
         own = self._registry = CollectorRegistry()
         self._requests = Histogram(
             "trodden_request_seconds",
@@ -27,14 +35,11 @@ class Metrics:
         outcomes = Counter("trodden_outcomes", "Outcomes acknowledged.", ["result"], registry=own)
         self.accepted, self.duplicates = outcomes.labels("accepted"), outcomes.labels("duplicate")
 
-        def gauge(name: str, meaning: str) -> Gauge:
-            return Gauge(f"trodden_{name}", meaning, multiprocess_mode="livesum", registry=own)
-
-        self.workers = gauge("workers", "Workers running.")
-        self.tasks = gauge("tasks_in_memory", "Tasks held, summed over workers.")
-        self.queued = gauge("queued_outcomes", "Outcomes waiting for a commit.")
-        self.without_database = gauge("workers_without_database", "Workers that cannot reach the database.")
-        self.without_redis = gauge("workers_without_redis", "Workers that cannot reach their Redis.")
+        self._read = gauges
+        self._gauges = {
+            name: Gauge(f"trodden_{name}", meaning, multiprocess_mode="livesum", registry=own)
+            for name, meaning in GAUGES.items()
+        }
         # Looking labels up costs more than counting.
         self._timers: dict[tuple[str, str, int], Histogram] = {}
         self._deciders: dict[tuple[str, str], Counter] = {}
@@ -52,7 +57,12 @@ class Metrics:
             counter = self._deciders[learner, mode] = self._decisions.labels(learner, mode)
         counter.inc()
 
+    def read_gauges(self) -> None:
+        for name, value in self._read().items():
+            self._gauges[name].set(value)
+
     def render(self) -> bytes:
+        self.read_gauges()
         folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
         if folder is None:
             return generate_latest(self._registry)

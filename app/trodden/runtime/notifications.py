@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from redis.asyncio.client import PubSub
 
 # Stands for blocks and keys. No task has this id.
-COMMON = 0
+GLOBAL = 0
 RETRY_SECONDS = 0.5
 PING_SECONDS = 2.0
 # Notifications within this time go as one message.
 GATHER_SECONDS = 0.01
-MAX_HINTS = 10_000
+MAX_IDS = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -35,12 +35,12 @@ class Notifications:
         self._something_to_tell, self._something_heard = asyncio.Event(), asyncio.Event()
 
     def tell(self, task_id: int) -> None:
-        if self.connected and len(self._to_tell) < MAX_HINTS:
+        if self.connected and len(self._to_tell) < MAX_IDS:
             self._to_tell.add(task_id)
             self._something_to_tell.set()
 
     async def heard(self) -> set[int] | None:
-        """The ids hinted at since the last call, once there is one. None if some may have been missed."""
+        """The ids told of since the last call, once there is one. None if some may have been missed."""
         await self._something_heard.wait()
         self._something_heard.clear()
         heard, self._heard = self._heard, set()
@@ -89,7 +89,7 @@ class Notifications:
                     self._hear({int(word) for word in ids.split() if word.isdecimal() and len(word) < 19})
 
     def _hear(self, ids: set[int] | None) -> None:
-        if ids is None or self._heard is None or len(self._heard) >= MAX_HINTS:
+        if ids is None or self._heard is None or len(self._heard) >= MAX_IDS:
             self._heard = None
         else:
             self._heard |= ids

@@ -1,10 +1,15 @@
 """Background work that many requests may wait for."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
+from trodden.domain.errors import Problem
+
 Result = TypeVar("Result")
+
+logger = logging.getLogger(__name__)
 
 
 class SingleFlight(Generic[Result]):
@@ -15,6 +20,9 @@ class SingleFlight(Generic[Result]):
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._jobs
+
+    def __len__(self) -> int:
+        return len(self._jobs)
 
     def start(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, Result]]) -> asyncio.Task[Result]:
         job = self._jobs.get(key)
@@ -29,6 +37,6 @@ class SingleFlight(Generic[Result]):
     def _forget(self, key: Hashable, job: asyncio.Task[Result]) -> None:
         if self._jobs.get(key) is job:
             del self._jobs[key]
-        if not job.cancelled():
-            # Waiters get the error. With none left, asyncio would log it as never retrieved.
-            job.exception()
+        # Waiters get the error too, but there may be none.
+        if not job.cancelled() and (error := job.exception()) and not isinstance(error, Problem):
+            logger.error("Background work failed", exc_info=error)

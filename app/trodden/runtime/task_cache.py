@@ -4,211 +4,269 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import partial
-
-from sqlalchemy import Connection
+from typing import TypeVar
 
 from trodden.config import Config
 from trodden.domain.errors import Problem, unavailable, unknown_task
+from trodden.runtime.executor import Executor
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.notifications import Notifications
 from trodden.runtime.single_flight import SingleFlight
-from trodden.state import snapshot as snapshots
-from trodden.state.summary import summarise
-from trodden.state.task_state import TaskState
-from trodden.storage import log
+from trodden.state import archive
+from trodden.state.task_state import FORMAT, TaskState
+from trodden.storage import log, snapshots
 from trodden.storage.database import MAX_WAITING, Database
 
-# Folding gives way to other requests after this many entries.
-FOLD_AT_ONCE = 100
+Result = TypeVar("Result")
+
 # A snapshot is due when the log is this many entries ahead of it, and it is this many seconds old.
-SNAPSHOT_DUE = ((20_000, 0), (500, 20), (1, 120))
+SNAPSHOT_DUE = ((20_000, 5), (500, 20), (1, 120))
 SNAPSHOTS_AT_ONCE = 10
-# Together they leave some of the database's threads free, so that replays cannot hold up writes.
-LOADS_AT_ONCE, LONG_TAILS_AT_ONCE = 4, 2
+# This leaves some of the database's threads free, so that loads cannot hold up writes.
+LOADS_AT_ONCE = 4
 
 logger = logging.getLogger(__name__)
 
 
 class TaskCache:
-    def __init__(self, database: Database, config: Config) -> None:
-        self._database, self._config = database, config
-        self.tasks: dict[str, TaskState] = {}
-        self._loads_waiting = 0
-        self._loads: SingleFlight[TaskState | None] = SingleFlight()
-        self._long_tails: SingleFlight[None] = SingleFlight()
+    def __init__(
+        self, database: Database, executor: Executor, notifications: Notifications, config: Config
+    ) -> None:
+        self._database, self._executor, self._notifications = database, executor, notifications
+        self._config = config
+        self.tasks: dict[str, HeldTask] = {}
+        # Those whose log has not been folded to its end, in the order in which they get their next slice.
+        self._behind: dict[HeldTask, None] = {}
+        self._fell_behind = asyncio.Event()
+        self._loads: SingleFlight[HeldTask | None] = SingleFlight()
         self._load_turns = asyncio.Semaphore(LOADS_AT_ONCE)
-        self._long_tail_turns = asyncio.Semaphore(LONG_TAILS_AT_ONCE)
+        # For a task being loaded: the last commit to it, which the load may have missed.
+        self._missed: dict[str, log.Appended] = {}
 
-    def held(self, name: str) -> TaskState | None:
-        memory = self.tasks.get(name)
-        if memory is not None:
-            memory.used_at = time.monotonic()
-        return memory
+    def blank(self, task_id: int, name: str) -> HeldTask:
+        return HeldTask(TaskState(task_id, name), self._executor, self._database)
 
-    async def find(self, name: str) -> TaskState | None:
+    async def find(self, name: str, is_use: bool = True) -> HeldTask | None:
+        """The task, having counted all that this worker has acknowledged."""
+        task = self.tasks.get(name)
         # A load under way may have looked before the task was made. The next one cannot have.
-        for _ in range(2 if name in self._loads else 1):
-            if memory := self.held(name) or await self._loads.run(name, partial(self._load, name)):
-                return memory
-        return None
+        for _ in range(0 if task else 2 if name in self._loads else 1):
+            if task := self.tasks.get(name) or await self._loads.run(name, partial(self._load, name)):
+                break
+        if task is None:
+            return None
+        if is_use:
+            task.used_at = time.monotonic()
+        if task.state.seq < task.promised:
+            await self._catch_up(task)
+        return task
 
-    async def get(self, name: str) -> TaskState:
-        memory = await self.find(name)
-        if memory is None:
+    async def get(self, name: str) -> HeldTask:
+        if (task := await self.find(name)) is None:
             raise unknown_task(name)
-        return memory
+        return task
 
-    async def _load(self, name: str) -> TaskState | None:
-        if self._database.silent or self._loads_waiting >= MAX_WAITING:
+    async def read(self, name: str, view: Callable[[TaskState], Result]) -> Result:
+        return await (await self.get(name)).read(view)
+
+    async def _catch_up(self, task: HeldTask) -> None:
+        try:
+            await task.catch_up()
+            if not task.is_loaded:
+                # A long replay must not end without a lock that was set while it ran.
+                task.promised = task.end
+                await task.catch_up()
+        except Problem:
+            # With the database away, what is in memory is better than no answer, unless it is half loaded.
+            if not task.is_loaded:
+                raise
+        task.is_loaded = True
+
+    async def _load(self, name: str) -> HeldTask | None:
+        if self._database.silent or len(self._loads) > MAX_WAITING:
             raise unavailable("The task is not in memory, and the database cannot supply it now.")
-        self._loads_waiting += 1
         try:
             async with self._load_turns:
-                memory, bad_snapshot = await self._database.read_at_length(snapshots.load_task, name)
+                stored = await self._database.read(snapshots.find, name)
+            if stored is None:
+                return None
+            task = await self._restored(name, stored)
         finally:
-            self._loads_waiting -= 1
-        if memory is not None:
-            if bad_snapshot:
+            missed = self._missed.pop(name, None)
+        task.end = task.promised = stored.seq
+        task.is_loaded = task.state.seq == stored.seq
+        if name not in self.tasks or self.tasks[name].id < task.id:
+            self.tasks[name] = task
+            self._note_end(task)
+        if missed is not None:
+            self._absorb(missed)
+        return self.tasks.get(name)
+
+    async def _restored(self, name: str, stored: snapshots.StoredTask) -> HeldTask:
+        def restore(blob: bytes, format: int) -> HeldTask:
+            dumped = archive.decode(blob)
+            task = HeldTask(TaskState.load(stored.id, name, dumped, format), self._executor, self._database)
+            if task.state.seq > stored.seq:
+                raise ValueError("it is ahead of the log")
+            if format < FORMAT:
+                task.saved_seq = 0
+                for learner, state in dumped["learners"].items():
+                    task.learners.adopt(learner, state)
+            return task
+
+        if stored.state is not None and stored.format is not None and stored.format <= FORMAT:
+            try:
+                return await self._executor.sized(
+                    len(stored.state), partial(restore, stored.state, stored.format)
+                )
+            except Exception as error:
+                logger.warning("The snapshot of task %r is bad (%s); rebuilding it from the log", name, error)
                 with contextlib.suppress(Problem):
-                    await self._database.write(snapshots.discard, memory.id)
-            self.tasks[name] = memory
-        return memory
+                    await self._database.write(snapshots.discard, stored.id)
+        return self.blank(stored.id, name)
 
-    async def absorb(self, appended: log.Appended) -> TaskState | None:
-        """Counts what this worker has just committed. If the database has gone since, polling will."""
-        with contextlib.suppress(Problem):
-            memory = await self.find(appended.task)
-            if memory is not None and memory.id < appended.task_id:
-                self.drop(memory)
-                memory = await self.find(appended.task)
-            if memory is not None and memory.id == appended.task_id:
-                await self._catch_up(memory, appended.end - len(appended.entries))
-                await _fold(memory, appended.entries)
-                return memory
-        return None
+    def committed(self, appended: log.Appended) -> None:
+        """Call it after each commit to a task's log, before answering. It waits for nothing."""
+        if appended.entries:
+            self._notifications.tell(appended.task_id)
+        self._absorb(appended)
 
-    async def _catch_up(self, memory: TaskState, end: int) -> None:
-        while memory.seq < end:
-            entries = await self._database.read(log.tail, memory.id, memory.seq)
-            if not entries:
-                return
-            await _fold(memory, entries)
+    def _absorb(self, appended: log.Appended) -> None:
+        task = self.tasks.get(appended.task)
+        if task is not None and task.id < appended.task_id:
+            self.drop(task)
+            task = None
+        # A task that begins here needs no loading. One of thousands in a batch waits until asked for.
+        is_new = appended.end == len(appended.entries)
+        if (
+            task is None
+            and is_new
+            and len(self.tasks) <= self._config.max_tasks_in_memory + SNAPSHOTS_AT_ONCE
+        ):
+            task = self.tasks[appended.task] = self.blank(appended.task_id, appended.task)
+        if task is None:
+            if appended.task in self._loads:
+                self._missed[appended.task] = appended
+        elif task.id == appended.task_id:
+            task.used_at, task.promised = time.monotonic(), max(task.promised, appended.end)
+            task.end = max(task.end, appended.end)
+            task.offer(appended.entries)
+            self._note_end(task)
+
+    def prefetch(self, name: str) -> None:
+        """Begins to load a task that is likely to be asked for, if nothing else is being loaded."""
+        if name not in self.tasks and not self._loads:
+            self._loads.start(name, partial(self._load, name))
+
+    def _note_end(self, task: HeldTask) -> None:
+        if task.state.seq < task.end:
+            self._behind[task] = None
+            self._fell_behind.set()
+
+    async def fold_behind(self) -> None:
+        """Waits for a task to fall behind its log, and folds a slice of each in turn until none is."""
+        await self._fell_behind.wait()
+        while self._behind:
+            task = next(iter(self._behind))
+            del self._behind[task]
+            if self.tasks.get(task.name) is task:
+                try:
+                    await task.fold_some()
+                finally:
+                    self._note_end(task)
+                await asyncio.sleep(0)
+        self._fell_behind.clear()
 
     async def follow(self, only: Collection[int] | None = None) -> None:
-        """Folds what other workers have written, to all the tasks held or to some."""
-        before = {m.id: (m, m.seq) for m in self.tasks.values() if only is None or m.id in only}
+        """Learns what other workers have written, to all the tasks held or to some."""
+        before = {
+            task.id: (task, task.end) for task in self.tasks.values() if only is None or task.id in only
+        }
         if not before:
             return
         ends, tails = await self._database.watch(
-            _news, {task_id: seq for task_id, (_, seq) in before.items()}
+            log.news, {task_id: end for task_id, (_, end) in before.items()}
         )
-        for task_id, (memory, seq) in before.items():
-            if ends.get(task_id, -1) < seq:
+        for task_id, (task, end) in before.items():
+            if ends.get(task_id, -1) < end:
                 # Deleted, or the database was restored to an earlier state.
-                self.drop(memory)
-                continue
-            await _fold(memory, tails.get(task_id, ()))
-            if memory.seq < ends[task_id]:
-                # On the side, so that one task's bulk import does not delay another's lock.
-                self._long_tails.start(task_id, partial(self._follow_long_tail, memory, ends[task_id]))
+                self.drop(task)
+            elif ends[task_id] > end:
+                task.end = max(task.end, ends[task_id])
+                task.offer(tails.get(task_id, ()))
+                self._note_end(task)
 
-    async def _follow_long_tail(self, memory: TaskState, end: int) -> None:
-        # A page to a turn, so that a short tail never waits for the whole of a long one.
-        while memory.seq < end and self.tasks.get(memory.name) is memory:
-            async with self._long_tail_turns:
-                entries = await self._database.read(log.tail, memory.id, memory.seq)
-                await _fold(memory, entries)
-            if not entries:
-                return
+    def drop(self, task: HeldTask) -> None:
+        if self.tasks.get(task.name) is task:
+            del self.tasks[task.name]
+            task.learners.close()
 
-    def drop(self, memory: TaskState) -> None:
-        if self.tasks.get(memory.name) is memory:
-            del self.tasks[memory.name]
+    async def deleted(self, name: str, task_id: int) -> None:
+        """A load that was under way is waited for, or it would bring the task back."""
+        self._notifications.tell(task_id)
+        if name in self._loads:
+            with contextlib.suppress(Problem):
+                await self._loads.run(name, partial(self._load, name))
+        if (task := self.tasks.get(name)) and task.id == task_id:
+            self.drop(task)
 
-    async def forget(self, name: str, task_id: int) -> None:
-        """After a deletion. A load that was under way is waited for, or it would bring the task back."""
-        with contextlib.suppress(Problem):
-            if (memory := await self.find(name)) and memory.id == task_id:
-                self.drop(memory)
-
-    async def save(self, memory: TaskState) -> None:
-        seq, memory.saved_at = memory.seq, time.monotonic()
-        try:
-            state, summary = memory.dump(), summarise(memory)
-            blob = await asyncio.to_thread(snapshots.encode, state)
-            await self._database.write(snapshots.save, memory.id, seq, summary, blob)
-        except Problem:
-            raise
-        except Exception:
-            # Passed over, or this one task would stop every other snapshot, and all eviction.
-            logger.exception("Could not save a snapshot of task %r; its log will be replayed", memory.name)
-        memory.saved_seq = seq
+    def _unsaved(self) -> list[HeldTask]:
+        """Those with the longest tails first."""
+        behind = (task for task in self.tasks.values() if task.state.seq > task.saved_seq)
+        return sorted(behind, key=lambda task: task.saved_seq - task.state.seq)
 
     async def save_due(self) -> None:
         now = time.monotonic()
         due = [
-            memory
-            for memory in self.unsaved()
+            task
+            for task in self._unsaved()
             if any(
-                memory.seq - memory.saved_seq >= n and now - memory.saved_at >= age for n, age in SNAPSHOT_DUE
+                task.state.seq - task.saved_seq >= n and now - task.saved_at >= age for n, age in SNAPSHOT_DUE
             )
         ]
-        for memory in due[:SNAPSHOTS_AT_ONCE]:
-            await self.save(memory)
+        for task in due[:SNAPSHOTS_AT_ONCE]:
+            await task.save()
 
-    def unsaved(self) -> list[TaskState]:
-        """Those with the longest tails first."""
-        behind = (memory for memory in self.tasks.values() if memory.seq > memory.saved_seq)
-        return sorted(behind, key=lambda memory: memory.saved_seq - memory.seq)
+    async def save_all(self) -> None:
+        for task in list(self.tasks.values()):
+            await task.catch_up()
+        for task in self._unsaved():
+            await task.save()
+        for task in list(self.tasks.values()):
+            await task.learners.save()
 
     async def evict(self) -> None:
         """Lets go of idle tasks, and of the least lately used while there are too many."""
+        for task in list(self.tasks.values()):
+            await task.measure()
         config, now = self._config, time.monotonic()
         needed_at = self._needed_at()
-        # Of tasks needed at one moment, the listener goes before those that it hears.
-        by_use = sorted(self.tasks.values(), key=lambda memory: (needed_at[memory.name], -memory.used_at))
-        size, latest = sum(memory.nbytes for memory in by_use), max(needed_at.values(), default=0.0)
-        for left, memory in zip(range(len(by_use), 0, -1), by_use, strict=True):
-            # The task used last, and those that it hears, would only be loaded again.
-            crowded = needed_at[memory.name] < latest and (
+        # Of tasks needed at one moment, the listener goes before those that it links to.
+        by_use = sorted(self.tasks.values(), key=lambda task: (needed_at[task.name], -task.used_at))
+        size, latest = sum(task.nbytes for task in by_use), max(needed_at.values(), default=0.0)
+        for left, task in zip(range(len(by_use), 0, -1), by_use, strict=True):
+            # The task used last, and those that it links to, would only be loaded again.
+            crowded = needed_at[task.name] < latest and (
                 left > config.max_tasks_in_memory or size > config.max_task_memory_mb * 2**20
             )
-            if not crowded and now - needed_at[memory.name] < config.idle_task_seconds:
+            if not crowded and now - needed_at[task.name] < config.idle_task_seconds:
                 return
-            if memory.seq > memory.saved_seq:
-                # A database that takes no writes is no reason to outgrow the limits.
-                with contextlib.suppress(Problem):
-                    await self.save(memory)
-            if not crowded and memory.used_at > now:
-                continue
-            size -= memory.nbytes
-            self.drop(memory)
+            # A database that takes no writes is no reason to outgrow the limits.
+            with contextlib.suppress(Problem):
+                if task.state.seq > task.saved_seq:
+                    await task.save()
+                await task.learners.save()
+            if crowded or task.used_at <= now:
+                size -= task.nbytes
+                self.drop(task)
 
     def _needed_at(self) -> dict[str, float]:
-        """When each task, or any task that hears it, was last used."""
-        needed_at = {name: memory.used_at for name, memory in self.tasks.items()}
-        for memory in self.tasks.values():
-            for name in memory.hears:
+        """When each task, or any task that links to it, was last used."""
+        needed_at = {name: task.used_at for name, task in self.tasks.items()}
+        for task in self.tasks.values():
+            for name in task.linked:
                 if name in needed_at:
-                    needed_at[name] = max(needed_at[name], memory.used_at)
+                    needed_at[name] = max(needed_at[name], task.used_at)
         return needed_at
-
-
-def _news(
-    connection: Connection, positions: dict[int, int]
-) -> tuple[dict[int, int], dict[int, list[log.Entry]]]:
-    ends = log.ends(connection, list(positions))
-    spans, room = [], 2 * log.TAIL_ROWS
-    # The shortest first: a lock is one entry, and must not be crowded out by bulk.
-    for behind, task_id in sorted((end - positions[task_id], task_id) for task_id, end in ends.items()):
-        if 0 < behind <= min(room, log.TAIL_ROWS):
-            spans.append((task_id, positions[task_id] + 1, ends[task_id]))
-            room -= behind
-    return ends, log.stretches(connection, spans)
-
-
-async def _fold(memory: TaskState, entries: Sequence[log.Entry]) -> None:
-    for start in range(0, len(entries), FOLD_AT_ONCE):
-        if start:
-            await asyncio.sleep(0)
-        memory.fold(entries[start : start + FOLD_AT_ONCE])

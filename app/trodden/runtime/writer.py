@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trodden.domain import limits
@@ -26,9 +26,7 @@ class Waiting(NamedTuple):
 
 
 class Writer:
-    def __init__(
-        self, database: Database, committed: Callable[[Appended], Awaitable[object]], capacity: int
-    ) -> None:
+    def __init__(self, database: Database, committed: Callable[[Appended], None], capacity: int) -> None:
         self._database, self._committed, self._capacity = database, committed, capacity
         self._queue: deque[Waiting] = deque()
         self._flushing: asyncio.Task[None] | None = None
@@ -98,7 +96,7 @@ class Writer:
             return [(await self._commit([waiting]))[0] for waiting in group]
         for addition in appended:
             try:
-                await self._committed(addition)
+                self._committed(addition)
             except Exception:
                 logger.exception("Stored outcomes could not be counted at once; polling will count them")
         return results

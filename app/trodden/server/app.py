@@ -12,9 +12,20 @@ from fastapi import FastAPI
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from trodden.api import evaluation, links, outcomes, plans, recommend, runs, steering, tasks, traces, transfer
-from trodden.api import keys as access
-from trodden.api import operations as ops
+from trodden.api import (
+    evaluation,
+    keys,
+    links,
+    operations,
+    outcomes,
+    plans,
+    recommend,
+    runs,
+    steering,
+    tasks,
+    traces,
+    transfer,
+)
 from trodden.api.description import describe
 from trodden.config import Config
 from trodden.dashboard import routes as dashboard
@@ -22,7 +33,7 @@ from trodden.domain import limits
 from trodden.http.bodies import json_response
 from trodden.http.errors import answer_errors_as_problems
 from trodden.http.roles import READERS, guarded_router
-from trodden.server.background import Chore, upkeep
+from trodden.server.background import BackgroundJobs
 from trodden.server.express import Express
 from trodden.server.gate import Gate
 from trodden.server.logs import start_logging
@@ -40,12 +51,10 @@ ROUTERS = [
     plans.router,
     links.router,
     evaluation.router,
-    access.router,
-    ops.router,
+    keys.router,
+    operations.router,
     *dashboard.ROUTERS,
 ]
-# The upkeep of features beyond the core.
-CHORES: list[Chore] = [*traces.CHORES, *runs.CHORES, *links.CHORES]
 
 
 def create_api(service: Service) -> FastAPI:
@@ -57,7 +66,7 @@ def create_api(service: Service) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
         max_body_size=limits.BODY_BYTES,
-        lifespan=lambda _: upkeep(service, CHORES),
+        lifespan=lambda _: BackgroundJobs(service).running(),
         # A shell that points OpenTelemetry at Trodden must not have Trodden trace itself into a loop.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

@@ -3,120 +3,99 @@
 import asyncio
 import contextlib
 import logging
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from trodden.domain.errors import Problem
-from trodden.runtime.notifications import COMMON
+from trodden.runtime.notifications import GLOBAL
 from trodden.server.service import Service
-from trodden.steering.blocks import end_expired_blocks
-from trodden.steering.locks import end_expired_locks
-
-# Something to do again and again, and the seconds between.
-Chore = tuple[Callable[[Service], Awaitable[None]], float]
 
 SHUTDOWN_SAVING_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
 
-async def poll(service: Service) -> None:
-    """Keeps this worker level with the others, with or without Redis."""
-    try:
-        await service.reload_common()
-    except Problem:
-        if not service.poll_failed:
-            logger.error("The database is away. Writes get 503; tasks in memory are still recommended.")
-        service.poll_failed = True
-        return
-    if service.poll_failed:
-        logger.info("The database is back")
-    service.poll_failed = False
-    await service.shelf.follow()
+class BackgroundJobs:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        # Each job, and the seconds between its rounds.
+        self._schedule: list[tuple[Callable[[], Awaitable[object]], float]] = [
+            (self._poll, service.config.poll_seconds),
+            (self._follow_notifications, 0.01),
+            (service.tasks.fold_behind, 0),
+            (self._tend_learners, 0.5),
+            (self._tidy_memory, 1.0),
+            (service.steering.end_expired, 0.5),
+            (service.suggestions.save, 2.0),
+            (service.linked.review_trust, 0.5),
+            (service.linked.seek_missing, 1.0),
+            (service.run_keeper.tend, 1.0),
+            (service.traces.count_runs, 0.25),
+            (service.traces.forget, 15),
+        ]
 
-
-async def follow_hints(service: Service) -> None:
-    hinted = await service.hints.heard()
-    if hinted is None or COMMON in hinted:
-        await service.reload_common()
-    await service.shelf.follow(hinted)
-
-
-async def tend_learners(service: Service) -> None:
-    for memory in service.shelf.tasks.values():
-        memory.bench.tend()
-    read_gauges(service)
-
-
-async def end_what_expired(service: Service) -> None:
-    await end_expired_locks(service)
-    if service.common.blocks.any_expired(time.time()):
-        await service.database.write(end_expired_blocks)
-        await service.common_changed()
-
-
-async def tidy_memory(service: Service) -> None:
-    # A task that was let go now could not be loaded again.
-    if service.database_away:
-        return
-    await service.shelf.evict()
-    await service.shelf.save_due()
-
-
-async def save_suggestions(service: Service) -> None:
-    await service.suggestions.save()
-
-
-def read_gauges(service: Service) -> None:
-    metrics = service.metrics
-    metrics.workers.set(1)
-    metrics.tasks.set(len(service.shelf.tasks))
-    metrics.queued.set(service.writer.queued)
-    metrics.without_database.set(service.database_away)
-    metrics.without_redis.set(service.hints.connected is False)
-
-
-async def _repeat(service: Service, chore: Chore) -> None:
-    work, seconds = chore
-    while True:
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        service = self._service
+        jobs = [asyncio.create_task(self._repeat(*each)) for each in self._schedule]
+        jobs.append(asyncio.create_task(service.notifications.run()))
+        logger.info("Worker ready")
         try:
-            await work(service)
+            yield
+        finally:
+            await service.writer.drain()
+            for job in jobs:
+                job.cancel()
+            await asyncio.gather(*jobs, return_exceptions=True)
+            # Every acknowledged outcome is in the log by now. These only make the next start quicker.
+            with contextlib.suppress(Problem, TimeoutError):
+                async with asyncio.timeout(SHUTDOWN_SAVING_SECONDS):
+                    await service.suggestions.save()
+                    await service.tasks.save_all()
+            await service.notifications.close()
+            service.executor.close()
+            service.database.close()
+            logger.info("Worker stopped")
+
+    async def _repeat(self, work: Callable[[], Awaitable[object]], seconds: float) -> None:
+        while True:
+            try:
+                await work()
+            except Problem:
+                # The database is away, which the poll reports once.
+                await asyncio.sleep(self._service.config.poll_seconds)
+            except Exception:
+                logger.exception("The background job %s failed", work.__name__)
+                await asyncio.sleep(1)
+            await asyncio.sleep(seconds)
+
+    async def _poll(self) -> None:
+        """Keeps this worker level with the others, with or without Redis."""
+        database = self._service.database
+        try:
+            await self._service.shared.reload()
         except Problem:
-            # The database is away, which `poll` reports once.
-            await asyncio.sleep(service.config.poll_seconds)
-        except Exception:
-            logger.exception("Upkeep failed in %s", work.__name__)
-            await asyncio.sleep(1)
-        await asyncio.sleep(seconds)
+            if not database.poll_failed:
+                logger.error("The database is away. Writes get 503; tasks in memory are still recommended.")
+            database.poll_failed = True
+            return
+        if database.poll_failed:
+            logger.info("The database is back")
+        database.poll_failed = False
+        await self._service.tasks.follow()
 
+    async def _follow_notifications(self) -> None:
+        changed = await self._service.notifications.heard()
+        if changed is None or GLOBAL in changed:
+            await self._service.shared.reload()
+        await self._service.tasks.follow(changed)
 
-@contextlib.asynccontextmanager
-async def upkeep(service: Service, more: Sequence[Chore] = ()) -> AsyncIterator[None]:
-    chores: list[Chore] = [
-        (poll, service.config.poll_seconds),
-        (follow_hints, 0.01),
-        (tend_learners, 0.5),
-        (end_what_expired, 0.5),
-        (tidy_memory, 1.0),
-        (save_suggestions, 2.0),
-        *more,
-    ]
-    running = [asyncio.create_task(_repeat(service, chore)) for chore in chores]
-    running.append(asyncio.create_task(service.hints.run()))
-    logger.info("Worker ready")
-    try:
-        yield
-    finally:
-        await service.writer.drain()
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        # Every acknowledged outcome is in the log by now. These only make the next start quicker.
-        with contextlib.suppress(Problem, TimeoutError):
-            async with asyncio.timeout(SHUTDOWN_SAVING_SECONDS):
-                await service.suggestions.save()
-                for memory in service.shelf.unsaved():
-                    await service.shelf.save(memory)
-        await service.hints.close()
-        service.database.close()
-        logger.info("Worker stopped")
+    async def _tend_learners(self) -> None:
+        for task in self._service.tasks.tasks.values():
+            task.learners.tend()
+        self._service.metrics.read_gauges()
+
+    async def _tidy_memory(self) -> None:
+        # A task that was let go now could not be loaded again.
+        if not self._service.database.away:
+            await self._service.tasks.evict()
+            await self._service.tasks.save_due()

@@ -12,6 +12,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.http.bodies import TOO_LARGE
 from trodden.http.errors import problem_response
 from trodden.http.guard import Guard
+from trodden.http.parts import PARTS
 from trodden.server.service import Service
 
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
@@ -25,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self.service, self._guard = app, service, Guard(service)
+        self._app, self.service, self._guard = app, service, Guard(service.keys, service.signer)
+        self._parts = service.parts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,7 +43,7 @@ class Gate:
             await send(message)
 
         try:
-            scope["trodden.service"] = self.service
+            scope[PARTS] = self._parts
             scope["trodden.caller"] = await self._guard.identify(scope)
             _check_request(scope)
             await self._app(scope, receive, send_marked)

@@ -1,65 +1,91 @@
-"""Everything that one worker owns for as long as it runs."""
+"""Everything that one worker owns for as long as it runs, and who is handed what."""
 
-import contextlib
-
-from starlette.requests import Request
-
+from trodden.access.keys import Keys
 from trodden.config import Config
 from trodden.domain.decision import Signer
-from trodden.domain.errors import Problem
-from trodden.runtime.global_state import load_common, load_common_if_changed
+from trodden.evaluation.jobs import Evaluations
+from trodden.evaluation.saved import SavedEvaluations
+from trodden.imports.export import Exporter
+from trodden.imports.traces.counting import TraceCounter
+from trodden.links.graph import LinkGraphs
+from trodden.outcomes.context_keys import ContextKeys
+from trodden.outcomes.corrections import Corrections
+from trodden.outcomes.intake import Intake
+from trodden.plans.serving import Planner
+from trodden.recommend.lock_review import LockReviewer
+from trodden.recommend.recommender import Recommender
+from trodden.runs.changes import RunKeeper
+from trodden.runs.guide import Guide
+from trodden.runtime.executor import Executor
+from trodden.runtime.global_state import GlobalState
+from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.metrics import Metrics
-from trodden.runtime.notifications import COMMON, Notifications
+from trodden.runtime.notifications import Notifications
 from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.runtime.writer import Writer
-from trodden.state.task_state import TaskState
+from trodden.steering.steering import Steering
 from trodden.storage.database import Database
-from trodden.storage.global_state import signing_secret
+from trodden.storage.global_version import signing_secret
 from trodden.storage.keys import seed_admin_key
-from trodden.storage.log import Appended
+from trodden.tasks.changes import TaskEditor
+from trodden.tasks.overview import Overview
 
 
 class Service:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.database = Database(config.database_url)
+        self.database = database = Database(config.database_url)
         if config.admin_key is not None:
-            self.database.write_now(seed_admin_key, config.admin_key)
-        self.signer = Signer(self.database.read_now(signing_secret))
-        self.common = self.database.read_now(load_common)
-        self.shelf = TaskCache(self.database, config)
-        self.writer = Writer(self.database, self.committed, config.max_queued_outcomes)
-        self.suggestions = Suggestions(self.database)
+            database.write_now(seed_admin_key, config.admin_key)
+        self.signer = signer = Signer(database.read_now(signing_secret))
+
         # Named after the database, so that several services can share one Redis.
-        self.hints = Notifications(config.redis_url, self.signer.sign("channel", b"").hex())
-        self.metrics = Metrics()
-        self.poll_failed = False
+        self.notifications = Notifications(config.redis_url, signer.sign("channel", b"").hex())
+        self.executor = executor = Executor()
+        self.shared = shared = GlobalState(database, self.notifications)
+        self.tasks = tasks = TaskCache(database, executor, self.notifications, config)
+        self.linked = linked = LinkedTasks(tasks, database)
+        self.writer = Writer(database, tasks.committed, config.max_queued_outcomes)
+        self.suggestions = suggestions = Suggestions(database)
+        self.metrics = Metrics(self._gauges)
+
+        self.keys = Keys(database, shared)
+        self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)
+        self.steering = Steering(database, tasks, shared, suggestions)
+        self.link_graphs = LinkGraphs(database, tasks, linked)
+        self.recommender = Recommender(database, tasks, linked, shared, suggestions, signer, self.metrics)
+        self.lock_reviewer = LockReviewer(linked, self.recommender)
+        context_keys = ContextKeys(database, tasks)
+        self.corrections = Corrections(database, tasks, shared, context_keys)
+        self.intake = Intake(
+            self.writer,
+            executor,
+            shared,
+            context_keys,
+            signer,
+            self.metrics,
+            self.steering.consider_auto_lock,
+        )
+
+        self.run_keeper = RunKeeper(database, self.intake)
+        self.guide = Guide(database, tasks, shared, context_keys, signer, self.recommender, self.run_keeper)
+        self.traces = TraceCounter(database, self.intake, self.corrections, signer, config)
+        self.exporter = Exporter(database, shared)
+        self.planner = Planner(database, tasks, linked, shared, executor)
+        self.evaluations = Evaluations(database, suggestions)
+        self.saved_evaluations = SavedEvaluations(database, self.evaluations)
 
     @property
-    def database_away(self) -> bool:
-        return self.poll_failed or self.database.silent
+    def parts(self) -> dict[type, object]:
+        """By class, for `provide`."""
+        return {type(part): part for part in vars(self).values()}
 
-    async def committed(self, appended: Appended) -> TaskState | None:
-        """Call it after each commit to a task's log, before answering."""
-        if appended.entries:
-            self.hints.tell(appended.task_id)
-        return await self.shelf.absorb(appended)
-
-    async def common_changed(self) -> None:
-        """Call it after each commit to blocks or keys, before answering."""
-        self.hints.tell(COMMON)
-        with contextlib.suppress(Problem):
-            await self.reload_common()
-
-    async def reload_common(self) -> None:
-        known = self.common.version
-        common = await self.database.watch(load_common_if_changed, known)
-        # Reloads can finish out of order. Only a restored database takes the version back.
-        if common is not None and (common.version > self.common.version or self.common.version == known):
-            self.common = common
-
-
-def service_of(request: Request) -> Service:
-    service: Service = request.scope["trodden.service"]
-    return service
+    def _gauges(self) -> dict[str, float]:
+        return {
+            "workers": 1,
+            "tasks_in_memory": len(self.tasks.tasks),
+            "queued_outcomes": self.writer.queued,
+            "workers_without_database": self.database.away,
+            "workers_without_redis": self.notifications.connected is False,
+        }

@@ -1,7 +1,8 @@
-"""A task's latest runs, compressed, from which any learner can be built without the database."""
+"""A task's latest runs, compressed, so that learners can catch up without the database."""
 
 import zlib
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,14 +11,12 @@ from trodden_learners.core.run import Run, StepDetail
 
 MAX_RUNS = 5000
 MAX_BYTES = 4 * 2**20
-MAX_OLDER_EXPERTS = 500
 BLOCK_RUNS, BLOCK_BYTES = 100, 2**18
 
 
 class Block(NamedTuple):
     last_seq: int
     runs: int
-    has_experts: bool
     packed: bytes
 
     def lines(self) -> list[bytes]:
@@ -43,12 +42,8 @@ def _seq(line: bytes) -> int:
     return int(line[1 : line.index(b",")])
 
 
-def _is_expert(line: bytes) -> bool:
-    return line.startswith(b"true", line.index(b",") + 1)
-
-
 def _block(last_seq: int, lines: list[bytes]) -> Block:
-    return Block(last_seq, len(lines), any(map(_is_expert, lines)), zlib.compress(b"\n".join(lines), 1))
+    return Block(last_seq, len(lines), zlib.compress(b"\n".join(lines), 1))
 
 
 def _replaced(lines: list[bytes], seq: int, run: Run | None) -> list[bytes]:
@@ -60,9 +55,8 @@ class RecentRuns:
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self.open: list[bytes] = []
-        # Runs up to this `seq` are known only by their counts, except demonstrations, which are rare.
+        # Runs up to this `seq` are only in the log.
         self.forgotten_to = 0
-        self.experts: list[bytes] = []
         self._open_bytes = 0
 
     def __len__(self) -> int:
@@ -70,9 +64,7 @@ class RecentRuns:
 
     @property
     def nbytes(self) -> int:
-        return (
-            sum(len(block.packed) for block in self.blocks) + self._open_bytes + sum(map(len, self.experts))
-        )
+        return sum(len(block.packed) for block in self.blocks) + self._open_bytes
 
     def add(self, seq: int, run: Run) -> None:
         # A copy, since orjson's bytes keep a buffer of a kilobyte or more.
@@ -81,57 +73,57 @@ class RecentRuns:
         self._open_bytes += len(line)
         if len(self.open) >= BLOCK_RUNS or self._open_bytes >= BLOCK_BYTES:
             self.blocks.append(_block(seq, self.open))
-            self.open, self._open_bytes = [], 0
+            self._reopen([])
             while self.blocks and (len(self) - self.blocks[0].runs >= MAX_RUNS or self.nbytes > MAX_BYTES):
-                self._forget_oldest()
-
-    def _forget_oldest(self) -> None:
-        oldest = self.blocks.pop(0)
-        self.forgotten_to = oldest.last_seq
-        if oldest.has_experts:
-            self._keep_experts([*self.experts, *filter(_is_expert, oldest.lines())])
-
-    def _keep_experts(self, lines: list[bytes]) -> None:
-        self.experts = lines[-MAX_OLDER_EXPERTS:]
-        while sum(map(len, self.experts)) > MAX_BYTES // 4:
-            del self.experts[0]
+                self.forgotten_to = self.blocks.pop(0).last_seq
 
     def replace(self, seq: int, run: Run | None) -> None:
         """Puts a corrected run in the place of the first report; None removes it."""
         if seq <= self.forgotten_to:
-            self._keep_experts(_replaced(self.experts, seq, run if run and run.expert else None))
             return
         for position, block in enumerate(self.blocks):
             if seq <= block.last_seq:
                 self.blocks[position] = _block(block.last_seq, _replaced(block.lines(), seq, run))
                 return
-        self.open = _replaced(self.open, seq, run)
+        self._reopen(_replaced(self.open, seq, run))
 
-    def __iter__(self) -> Iterator[Run]:
-        """In order of arrival."""
-        return map(_run, self._lines())
+    def _reopen(self, lines: list[bytes]) -> None:
+        self.open, self._open_bytes = lines, sum(map(len, lines))
 
-    def numbered(self) -> Iterator[tuple[int, Run]]:
-        return ((_seq(line), _run(line)) for line in self._lines())
+    def after(self, seq: int) -> Iterator[tuple[int, Run]]:
+        """Each run with its `seq`, in order of arrival."""
+        if self._reaches_blocks(seq):
+            for block in self.blocks:
+                if block.last_seq > seq:
+                    yield from ((own, _run(line)) for line in block.lines() if (own := _seq(line)) > seq)
+        yield from ((_seq(line), _run(line)) for line in reversed(self._open_after(seq)))
 
-    def _lines(self) -> Iterator[bytes]:
-        yield from self.experts
-        for block in self.blocks:
-            yield from block.lines()
-        yield from self.open
+    def size_after(self, seq: int) -> int:
+        """About how many bytes those runs take, up to a block's."""
+        return BLOCK_BYTES if self._reaches_blocks(seq) else sum(map(len, self._open_after(seq)))
+
+    def _reaches_blocks(self, seq: int) -> bool:
+        return bool(self.blocks) and seq < self.blocks[-1].last_seq
+
+    def _open_after(self, seq: int) -> list[bytes]:
+        """The newest first."""
+        return list(takewhile(lambda line: _seq(line) > seq, reversed(self.open)))
+
+    def latest(self, most: int = BLOCK_RUNS) -> list[Run]:
+        """Oldest first. Only the newest block is unpacked."""
+        return [
+            _run(line) for line in [*(self.blocks[-1].lines() if self.blocks else ()), *self.open][-most:]
+        ]
 
     def dump(self) -> dict[str, Any]:
-        return {
-            "blocks": [tuple(block) for block in self.blocks],
-            "open": b"\n".join(self.open),
-            "experts": b"\n".join(self.experts),
-            "forgotten_to": self.forgotten_to,
-        }
+        blocks = [tuple(block) for block in self.blocks]
+        return {"blocks": blocks, "open": b"\n".join(self.open), "forgotten_to": self.forgotten_to}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> "RecentRuns":
         self = cls()
-        self.blocks = [Block(*block) for block in state["blocks"]]
-        self.open, self._open_bytes = state["open"].splitlines(), len(state["open"])
-        self.experts, self.forgotten_to = state["experts"].splitlines(), state["forgotten_to"]
+        # Format 1 has a further field in the middle.
+        self.blocks = [Block(last_seq, runs, packed) for last_seq, runs, *_, packed in state["blocks"]]
+        self._reopen(state["open"].splitlines())
+        self.forgotten_to = state["forgotten_to"]
         return self

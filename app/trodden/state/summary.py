@@ -1,80 +1,70 @@
 """The few facts about a task that lists across tasks need. Each snapshot stores them."""
 
 from trodden.domain.fields import Json
-from trodden.recommend.health import too_fragile
-from trodden.state.recent import RecentRuns
 from trodden.state.task_state import TaskState
-from trodden_learners.core.run import Path, Run
-from trodden_learners.core.traffic import TrafficWindow, clearly_worse
+from trodden_learners.core.traffic import TrafficWindow
 
 TREND_POINTS, TREND_RUNS = 20, 1000
 MAX_LISTED_PATHS = 1000
 LATEST_RUNS = 100
-# A step is judged by this many of its latest calls, and never on fewer failures than this.
+# A step that has not got worse is failing if it fails half of so many calls, and at least so often.
 STEP_CALLS, STEP_FAILURES = 20, 5
 
 
-def summarise(memory: TaskState) -> Json:
-    return memory.derived("summary", lambda: _summarise(memory))
+def summarise(state: TaskState) -> Json:
+    return state.record.memo("summary", lambda: _summarise(state))
 
 
-def _summarise(memory: TaskState) -> Json:
-    evidence, habit = memory.evidence, memory.habit
-    leader = habit.leader
-    answered = sorted(memory.answered.items(), key=lambda item: -item[1])[:MAX_LISTED_PATHS]
+def _summarise(state: TaskState) -> Json:
+    evidence, traffic = state.evidence, state.traffic
+    leader = traffic.leader
+    answered = sorted(state.answered.items(), key=lambda item: -item[1])[:MAX_LISTED_PATHS]
     return {
-        "outcomes": memory.outcomes,
+        "outcomes": state.outcomes,
         "runs": evidence.total.runs,
         "successes": evidence.total.successes,
         "last_at": evidence.last_at,
         "leader": None if leader is None else list(leader),
-        "k": 0.0 if leader is None else habit.k(leader),
-        "trend": success_trend(habit),
-        "lately": [sum(habit.successes[-LATEST_RUNS:]), len(habit.successes[-LATEST_RUNS:])],
-        "failing": failing_steps(memory),
-        "degraded": memory.watch.degraded(habit),
-        "over_budget": len(over_budget(memory)),
+        "k": 0.0 if leader is None else traffic.k(leader),
+        "trend": success_trend(traffic),
+        "lately": [sum(traffic.successes[-LATEST_RUNS:]), len(traffic.successes[-LATEST_RUNS:])],
+        "failing": failing_steps(state),
+        "degraded": state.watch.degraded,
+        "over_budget": _paths_over_budget(state),
         "steps": {step: [tally.runs, tally.failures] for step, tally in evidence.steps.items()},
+        "context_keys": list(state.context_keys),
         "answered": [[list(path), n] for path, n in answered],
     }
 
 
-def success_trend(habit: TrafficWindow) -> list[float]:
+def success_trend(traffic: TrafficWindow) -> list[float]:
     """The success rate over the latest runs, in equal parts of at least five runs, oldest first."""
-    latest = habit.successes[-TREND_RUNS:]
+    latest = traffic.successes[-TREND_RUNS:]
     parts = min(TREND_POINTS, max(len(latest) // 5, 1)) if latest else 0
     pieces = (latest[len(latest) * i // parts : len(latest) * (i + 1) // parts] for i in range(parts))
     return [sum(piece) / len(piece) for piece in pieces]
 
 
-def over_budget(memory: TaskState) -> list[Path]:
-    """The allowed paths that have been run, and are confidently over the fragility budget."""
-    if memory.settings.fragility_budget is None:
-        return []
-    risky = (path for path in memory.evidence.paths if too_fragile(memory, path))
-    return [path for path in risky if path in memory.space]
+def _paths_over_budget(state: TaskState) -> int:
+    """Of the allowed paths that have been run."""
+    if state.settings.fragility_budget is None:
+        return 0
+    return sum(state.allowed.over_budget(path) and path in state.allowed for path in state.evidence.paths)
 
 
-def latest_runs(memory: TaskState) -> list[Run]:
-    """Oldest first. Only the newest block is unpacked."""
-    tail = RecentRuns()
-    tail.blocks, tail.open = memory.recent.blocks[-1:], memory.recent.open
-    return list(tail)[-LATEST_RUNS:]
-
-
-def failing_steps(memory: TaskState) -> dict[str, list[int]]:
-    """Calls and failures of the steps in use that lately fail half the time, or clearly more than before."""
-    tallies = memory.evidence.steps
-    calls: dict[str, list[bool]] = {s: [] for s, tally in tallies.items() if tally.failures >= STEP_FAILURES}
-    for run in latest_runs(memory) if calls else ():
-        for step, verdict in zip(run.path, run.verdicts, strict=True):
-            if verdict is not None and step in calls:
-                calls[step].append(verdict)
-    failing = {}
-    for step, verdicts in calls.items():
-        tally, latest = tallies[step], verdicts[-STEP_CALLS:]
-        runs, worked = len(latest), sum(latest)
-        earlier = (tally.runs - tally.failures - worked, tally.runs - runs)
-        if runs - worked >= STEP_FAILURES and (2 * worked <= runs or clearly_worse((worked, runs), earlier)):
-            failing[step] = [runs, runs - worked]
+def failing_steps(state: TaskState) -> dict[str, list[int]]:
+    """Calls and failures of the steps in use that have got worse, or lately fail half the time."""
+    record, failing = state.record, {}
+    for step in record.failed_after:
+        series = record.step_series.get(step)
+        if (
+            series is None
+            or not series.results
+            or state.traffic.runs_since(*series.moment(-1)) >= LATEST_RUNS
+        ):
+            continue
+        fall = record.step_degradation(step)
+        worked, calls = series.latest(max(STEP_CALLS, fall.runs if fall else 0))
+        if fall is not None or (calls - worked >= STEP_FAILURES and 2 * worked <= calls):
+            failing[step] = [calls, calls - worked]
     return failing

@@ -40,6 +40,8 @@ class Database:
         self._threads = ThreadPoolExecutor(CONNECTIONS, "database")
         self._watchers = ThreadPoolExecutor(WATCHERS, "watcher")
         self._waiting = 0
+        # Set by the worker's poll.
+        self.poll_failed = False
         self._unanswered_since: float | None = None
         self._answered_at = self._complain_at = 0.0
         # Older SQLite can corrupt its WAL when a write races a checkpoint on another connection.
@@ -56,6 +58,10 @@ class Database:
         """Whether it is frozen or cut off, so that a query would hang and not fail."""
         since = self._unanswered_since
         return since is not None and time.monotonic() - max(since, self._answered_at) > SILENCE_SECONDS
+
+    @property
+    def away(self) -> bool:
+        return self.poll_failed or self.silent
 
     def close(self) -> None:
         for threads in (self._threads, self._watchers):
@@ -79,12 +85,6 @@ class Database:
         self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         return await self._on_thread(lambda: self.read_now(work, *args, **kwargs))
-
-    async def read_at_length(
-        self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
-        """`read`, for work that takes as long as a log is."""
-        return await self._on_thread(lambda: self.read_now(work, *args, **kwargs), patience=None)
 
     async def watch(
         self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -124,22 +124,18 @@ class Database:
                 return result
         return self._transact(work, writes, may_retry=False)
 
-    async def _on_thread(
-        self, job: Callable[[], Result], patience: float | None = PATIENCE_SECONDS
-    ) -> Result:
+    async def _on_thread(self, job: Callable[[], Result]) -> Result:
         if self._waiting >= MAX_WAITING:
             raise unavailable("Too many requests are waiting for the database.")
         if self.silent:
             raise unavailable(NOT_ANSWERING)
         self._waiting += 1
         try:
-            return await self._run(self._threads, job, patience)
+            return await self._run(self._threads, job, PATIENCE_SECONDS)
         finally:
             self._waiting -= 1
 
-    async def _run(
-        self, threads: ThreadPoolExecutor, job: Callable[[], Result], patience: float | None
-    ) -> Result:
+    async def _run(self, threads: ThreadPoolExecutor, job: Callable[[], Result], patience: float) -> Result:
         try:
             async with asyncio.timeout(patience):
                 return await asyncio.get_running_loop().run_in_executor(threads, job)

@@ -10,10 +10,10 @@ from sqlalchemy import Connection, func, insert, select, update
 from trodden.domain import limits
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
+from trodden.domain.roles import Caller, Role
 from trodden.domain.times import iso, iso_or_none
-from trodden.http.roles import Caller, Role
 from trodden.storage import audit
-from trodden.storage.global_state import hold_common
+from trodden.storage.global_version import raise_global_version
 from trodden.storage.log import AnyRow
 from trodden.storage.tables import keys
 
@@ -26,7 +26,7 @@ def create_key(
     connection: Connection, role: Role, name: str | None, actor: str, key: str | None = None
 ) -> Json:
     """The answer is the only place where the key itself is ever shown."""
-    hold_common(connection)
+    raise_global_version(connection)
     if (
         connection.execute(select(func.count()).where(keys.c.revoked_at.is_(None))).scalar_one()
         >= limits.KEYS
@@ -42,13 +42,13 @@ def create_key(
 
 def seed_admin_key(connection: Connection, key: str) -> None:
     """Only into a database that never had a key, so that revoking it lasts."""
-    hold_common(connection)
+    raise_global_version(connection)
     if connection.scalar(select(keys.c.id).limit(1)) is None:
         create_key(connection, "admin", "first admin", audit.SERVICE, key)
 
 
 def revoke_key(connection: Connection, key_id: str, actor: str) -> None:
-    hold_common(connection)
+    raise_global_version(connection)
     row = connection.execute(select(keys).where(keys.c.id == key_id)).first()
     if row is None:
         raise Problem(404, "unknown-key", f"id: no key has the id {key_id[:12]!r}. List the keys to find it.")

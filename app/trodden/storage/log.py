@@ -1,27 +1,21 @@
 """Each task's append-only log, which is the truth that memory is folded from."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import Connection, Row, bindparam, insert, or_, select, update
 
+from trodden.domain.entries import Entry
 from trodden.domain.errors import unknown_task
 from trodden.storage.database import upsert
 from trodden.storage.tables import log, tasks
 
-OUTCOME, CORRECTION, SETTINGS, LOCK = "outcome", "correction", "settings", "lock"
 TAIL_ROWS = 2000
 SPANS_PER_QUERY = 200
 
 AnyRow = Row[*tuple[Any, ...]]
-
-
-class Entry(NamedTuple):
-    seq: int
-    kind: str
-    # JSON text when read from the database; its writer hands it on still parsed.
-    body: Any
 
 
 class Appended(NamedTuple):
@@ -64,8 +58,9 @@ def append(connection: Connection, task: AnyRow, kind: str, body: Any, **columns
     """Adds one entry for a held task, and changes the columns of its row that repeat it."""
     change = update(tasks).where(tasks.c.id == task.id).values(seq=tasks.c.seq + 1, **columns)
     seq = connection.execute(change.returning(tasks.c.seq)).scalar_one()
-    connection.execute(insert(log).values(task_id=task.id, seq=seq, kind=kind, body=to_text(body)))
-    return Appended(task.id, task.name, seq, [Entry(seq, kind, body)])
+    text = to_text(body)
+    connection.execute(insert(log).values(task_id=task.id, seq=seq, kind=kind, body=text))
+    return Appended(task.id, task.name, seq, [Entry(seq, kind, body, len(text))])
 
 
 def unchanged(task: AnyRow) -> Appended:
@@ -82,7 +77,8 @@ _TAIL = (
 
 def tail(connection: Connection, task_id: int, after: int) -> list[Entry]:
     """The next entries, at most TAIL_ROWS."""
-    return [Entry(*row) for row in connection.execute(_TAIL, {"task_id": task_id, "after": after})]
+    rows = connection.execute(_TAIL, {"task_id": task_id, "after": after})
+    return [Entry(seq, kind, body, len(body)) for seq, kind, body in rows]
 
 
 def stretches(connection: Connection, spans: list[tuple[int, int, int]]) -> dict[int, list[Entry]]:
@@ -94,8 +90,8 @@ def stretches(connection: Connection, spans: list[tuple[int, int, int]]) -> dict
             for task_id, first, last in spans[start : start + SPANS_PER_QUERY]
         )
         query = select(log.c.task_id, log.c.seq, log.c.kind, log.c.body).where(or_(*wanted))
-        for task_id, *entry in connection.execute(query.order_by(log.c.seq)).all():
-            found.setdefault(task_id, []).append(Entry(*entry))
+        for task_id, seq, kind, body in connection.execute(query.order_by(log.c.seq)).all():
+            found.setdefault(task_id, []).append(Entry(seq, kind, body, len(body)))
     return found
 
 
@@ -106,3 +102,28 @@ def ends(connection: Connection, task_ids: list[int]) -> dict[int, int]:
         query = select(tasks.c.id, tasks.c.seq).where(tasks.c.id.in_(task_ids[start : start + 5000]))
         found.update((task_id, seq) for task_id, seq in connection.execute(query))
     return found
+
+
+def task_rows(connection: Connection, after: str, limit: int) -> Sequence[AnyRow]:
+    """In order of name. Settings are left out, since a declaration can be large."""
+    query = select(tasks.c.id, tasks.c.name, tasks.c.seq, tasks.c.outcomes, tasks.c.lock)
+    return connection.execute(query.where(tasks.c.name > after).order_by(tasks.c.name).limit(limit)).all()
+
+
+def keep_task(connection: Connection, task_id: int) -> int | None:
+    """Where the task's log ends, if it exists. This holds off its deletion, but not its writers."""
+    query = select(tasks.c.seq).where(tasks.c.id == task_id).with_for_update(read=True, key_share=True)
+    end: int | None = connection.scalar(query)
+    return end
+
+
+def news(connection: Connection, positions: dict[int, int]) -> tuple[dict[int, int], dict[int, list[Entry]]]:
+    """For tasks known up to these positions: where their logs end, and the shorter tails."""
+    found = ends(connection, list(positions))
+    spans, room = [], 2 * TAIL_ROWS
+    # The shortest first: a lock is one entry, and must not be crowded out by bulk.
+    for behind, task_id in sorted((end - positions[task_id], task_id) for task_id, end in found.items()):
+        if 0 < behind <= min(room, TAIL_ROWS):
+            spans.append((task_id, positions[task_id] + 1, found[task_id]))
+            room -= behind
+    return found, stretches(connection, spans)

@@ -1,25 +1,23 @@
 """Outcomes in the log: appending many callers' at once, and reading them back."""
 
-import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Connection, Executable, bindparam, delete, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from trodden.domain.entries import OUTCOME, Entry
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
+from trodden.domain.reading import readable
 from trodden.domain.report import Report, is_retry
-from trodden.storage.log import OUTCOME, AnyRow, Appended, Entry, to_text
+from trodden.storage.log import AnyRow, Appended, to_text
 from trodden.storage.tables import log, tasks
 
 KEYS_PER_QUERY = 2000
-
-logger = logging.getLogger(__name__)
 
 
 class Stored(NamedTuple):
@@ -76,16 +74,22 @@ def append_outcomes(connection: Connection, batches: Sequence[Sequence[Report]])
         for key, outcome in new.items():
             known[key] = [outcome]
             fresh[key[0]].append(outcome)
-    appended = []
+    appended, inserts = [], []
     for name, outcomes in fresh.items():
         task_id, end = held[name]
         start = end - wanted[name]
         if len(outcomes) < wanted[name]:
             _give_back(connection, task_id, wanted[name] - len(outcomes), now)
-        entries = [Entry(seq, OUTCOME, outcome) for seq, outcome in enumerate(outcomes, start + 1)]
+        entries = []
+        for seq, outcome in enumerate(outcomes, start + 1):
+            text = to_text(outcome)
+            entries.append(Entry(seq, OUTCOME, outcome, len(text)))
+            inserts.append(
+                {"task_id": task_id, "seq": seq, "kind": OUTCOME, "outcome_id": outcome["id"], "body": text}
+            )
         if entries or start:
             appended.append(Appended(task_id, name, start + len(entries), entries))
-    _insert(connection, appended)
+    _insert(connection, inserts)
     return Stored(results, appended)
 
 
@@ -135,28 +139,11 @@ def _give_back(connection: Connection, task_id: int, unused: int, now: float) ->
     connection.execute(delete(tasks).where(this_task, tasks.c.seq == 0, tasks.c.created_at == now))
 
 
-def _insert(connection: Connection, appended: list[Appended]) -> None:
-    rows = [
-        {"task_id": task_id, "seq": seq, "kind": kind, "outcome_id": body["id"], "body": to_text(body)}
-        for task_id, _, _, entries in appended
-        for seq, kind, body in entries
-    ]
+def _insert(connection: Connection, rows: list[Json]) -> None:
     if rows and connection.dialect.name == "postgresql":
         connection.exec_driver_sql(_INSERT_ARRAYS, tuple([row[column] for row in rows] for column in rows[0]))
     elif rows:
         connection.execute(_INSERT, rows)
-
-
-def readable(text: str) -> Json | None:
-    """None for a row that was damaged in the database, which must not hide the others."""
-    try:
-        outcome = orjson.loads(text)
-    except ValueError:
-        outcome = None
-    if isinstance(outcome, dict) and isinstance(outcome.get("path"), list) and "at" in outcome:
-        return outcome
-    logger.error("Skipped an unreadable outcome in the log")
-    return None
 
 
 def standing_outcomes(

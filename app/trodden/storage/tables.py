@@ -68,6 +68,18 @@ snapshots = Table(
     Column("state", LargeBinary, nullable=False),
 )
 
+# A learner's state after the outcomes up to `seq`, as they stood when the log ended at `as_of`.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    task_key(),
+    Column("learner", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("as_of", BigInteger, nullable=False),
+    Column("params", Text, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
 # How often each path was recommended, to notice decisions whose outcomes never come.
 suggestions = Table("suggestions", metadata, task_key(), Column("counts", Text, nullable=False))
 

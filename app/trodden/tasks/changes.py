@@ -3,31 +3,50 @@
 import orjson
 from sqlalchemy import Connection, delete, select
 
+from trodden.domain.entries import SETTINGS
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
-from trodden.domain.settings import DECLARATIONS, Settings, TaskChange
-from trodden.server.service import Service
-from trodden.state.task_state import TaskState
-from trodden.steering.locks import standing_lock
+from trodden.domain.settings import DECLARATIONS, Settings, TaskChange, checked_declaration
+from trodden.runtime.executor import Executor
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.task_cache import TaskCache
 from trodden.storage import audit, log
+from trodden.storage.database import Database
+from trodden.storage.locks import standing_lock
 from trodden.storage.tables import tasks
+from trodden_learners.core.space import PathSpace
 
 # A longer declaration is audited by its size. The log has it whole.
 MAX_AUDITED_CHARACTERS = 4000
 
 
-async def change_task(service: Service, name: str, change: TaskChange, actor: str) -> TaskState:
-    appended = await service.database.write(_change, name, change.changes(), change.reason, actor)
-    return await service.committed(appended) or await service.shelf.get(name)
+class TaskEditor:
+    def __init__(self, database: Database, tasks: TaskCache, executor: Executor) -> None:
+        self._database, self._tasks, self._executor = database, tasks, executor
+
+    async def change(self, name: str, change: TaskChange, actor: str) -> HeldTask:
+        changes, declared = change.changes(), None
+        if any(changes.get(kind) is not None for kind in DECLARATIONS):
+            # It can take seconds, so it is checked before the transaction and not in it.
+            declared = await self._executor.sized(change.effort, lambda: checked_declaration(changes))
+        self._tasks.committed(
+            await self._database.write(_change, name, changes, declared, change.reason, actor)
+        )
+        return await self._tasks.get(name)
+
+    async def delete(self, name: str, actor: str) -> None:
+        await self._tasks.deleted(name, await self._database.write(_delete, name, actor))
 
 
-async def delete_task(service: Service, name: str, actor: str) -> None:
-    task_id = await service.database.write(_delete, name, actor)
-    service.hints.tell(task_id)
-    await service.shelf.forget(name, task_id)
-
-
-def _change(connection: Connection, name: str, changes: Json, reason: str | None, actor: str) -> log.Appended:
+def _change(
+    connection: Connection,
+    name: str,
+    changes: Json,
+    declared: PathSpace | None,
+    reason: str | None,
+    actor: str,
+) -> log.Appended:
+    """`declared` is the space of the declaration among the changes, if there is one."""
     task = log.hold_task(connection, name, create=True)
     before = Settings(orjson.loads(task.settings))
     after = before.changed(changes)
@@ -36,7 +55,7 @@ def _change(connection: Connection, name: str, changes: Json, reason: str | None
     if task.seq and after.stored == before.stored:
         return log.unchanged(task)
     lock = standing_lock(task)
-    if lock is not None and after.declared is not None and lock.path not in after.declared:
+    if lock is not None and declared is not None and lock.path not in declared:
         kind = next(kind for kind in DECLARATIONS if kind in after.stored)
         detail = f"{kind}: this leaves out the {lock.mode} path {list(lock.path)}. Keep it, or release it."
         raise Problem(409, "locked", detail)
@@ -48,7 +67,7 @@ def _change(connection: Connection, name: str, changes: Json, reason: str | None
     audit.record(
         connection, "settings.changed" if task.seq else "task.created", actor, reason, detail_of, task
     )
-    return log.append(connection, task, log.SETTINGS, after.stored, settings=log.to_text(after.stored))
+    return log.append(connection, task, SETTINGS, after.stored, settings=log.to_text(after.stored))
 
 
 def _check_links(connection: Connection, name: str, links: list[str]) -> None:

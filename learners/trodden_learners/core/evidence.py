@@ -1,5 +1,7 @@
 """What a task's whole history says about its paths, steps, transitions and users."""
 
+from array import array
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ MAX_PATHS = 20_000
 MAX_STEPS = 10_000
 MAX_TRANSITIONS = 50_000
 MAX_USER_PATHS = 50_000
+TIMES_AT_EACH_END = 500
 
 
 class Record(NamedTuple):
@@ -33,19 +36,25 @@ class Evidence:
         self.transitions: dict[tuple[str, str], StepTally] = {}
         # (user, path) → [runs, reward], over whole runs.
         self.user_paths: dict[tuple[str, Path], list[float]] = {}
-        self.first_at: float | None = None
-        self.last_at: float | None = None
+        # The earliest and the latest times of runs, in order, so that a retraction can take them back.
+        self.times = array("d")
         self.cost_weight = 0.0
         self.latency_weight = 0.0
         # These rise with every change, and with every change to the set of paths seen.
         self.version = 0
         self.paths_version = 0
 
+    @property
+    def first_at(self) -> float | None:
+        return self.times[0] if self.times else None
+
+    @property
+    def last_at(self) -> float | None:
+        return self.times[-1] if self.times else None
+
     def add(self, run: Run, sign: int = 1) -> None:
         """Count a run, or with a sign of −1 take it back."""
-        if sign > 0:
-            self.first_at = run.at if self.first_at is None else min(self.first_at, run.at)
-            self.last_at = run.at if self.last_at is None else max(self.last_at, run.at)
+        self._add_time(run.at, sign)
         if not run.done:
             self.total.add(run, sign)
             if run.user is not None:
@@ -85,6 +94,16 @@ class Evidence:
     def set_weights(self, cost: float, latency: float) -> None:
         self.cost_weight, self.latency_weight = cost, latency
         self.version += 1
+
+    def _add_time(self, at: float, sign: int) -> None:
+        times = self.times
+        position = bisect_right(times, at)
+        if sign > 0:
+            times.insert(position, at)
+            if len(times) > 3 * TIMES_AT_EACH_END:
+                del times[TIMES_AT_EACH_END:-TIMES_AT_EACH_END]
+        elif position and times[position - 1] == at:
+            del times[position - 1]
 
     def _add_user(self, user: str, run: Run, sign: int) -> None:
         key = (user, run.path)
@@ -199,6 +218,7 @@ class Evidence:
             "transitions": [[pair, _row(tally)] for pair, tally in self.transitions.items()],
             "user_paths": [[user, path, *cell] for (user, path), cell in self.user_paths.items()],
             "marks": [self.first_at, self.last_at, self.version, self.paths_version],
+            "times": self.times.tolist(),
             "weights": [self.cost_weight, self.latency_weight],
         }
 
@@ -213,7 +233,8 @@ class Evidence:
         self.steps = {step: StepTally(*row) for step, row in state["steps"]}
         self.transitions = {(before, step): StepTally(*row) for (before, step), row in state["transitions"]}
         self.user_paths = {(user, tuple(path)): cell for user, path, *cell in state["user_paths"]}
-        self.first_at, self.last_at, self.version, self.paths_version = state["marks"]
+        *ends, self.version, self.paths_version = state["marks"]
+        self.times = array("d", state.get("times", [at for at in ends if at is not None]))
         self.cost_weight, self.latency_weight = state["weights"]
         return self
 

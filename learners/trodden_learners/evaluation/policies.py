@@ -1,15 +1,17 @@
 """Ways of choosing paths, each played over a log to give its chance of what was really chosen."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trodden_learners.core.run import Floats, Path, Run
-from trodden_learners.core.space import MAX_MENU, Menu, PathSpace, listed
-from trodden_learners.core.traffic import boosted, slumping_leader
+from trodden_learners.core.space import Menu, PathSpace, listed
 from trodden_learners.evaluation.logbook import Logbook
+from trodden_learners.policy.decide import Distribution, Occasion, decide
+from trodden_learners.policy.eligibility import Constraints, Eligibility
 from trodden_learners.simulation import Simulation
 
 # A replayed learner is asked again once the log has grown by one part in this many, and refitted likewise.
@@ -49,18 +51,15 @@ def uniform(book: Logbook, modelled: int, declared: PathSpace | None) -> Play:
     return Play(rows, each[book.taken[rows]], _exposure(book, rows, shares))
 
 
-class Setup(NamedTuple):
+@dataclass
+class Setup:
     """The task's settings, as far as they bear on a learner's choices."""
 
     declared: PathSpace | None = None
     compose: bool = False
     k_window: int = 1000
     learning_weight: float = 1.0
-
-
-class Odds(NamedTuple):
-    menu: Menu
-    chances: Floats
+    fragility_budget: float | None = None
 
 
 class Replay:
@@ -70,13 +69,13 @@ class Replay:
         self, book: Logbook, modelled: int, learner: str, params: dict[str, Any], setup: Setup
     ) -> None:
         self._book, self._modelled, self._setup = book, modelled, setup
-        self._simulation = Simulation(learner, setup.declared or listed([]), params)
+        self._simulation = Simulation(learner, listed([]), params)
+        self._allowed = self._frozen = Eligibility(self._simulation.record, setup)
         self._simulation.evidence.set_weights(*book.weights)
         self._simulation.habit.resize(setup.k_window)
         self._personal = self._simulation.learner.personal and book.has_context
-        self._answers: dict[Hashable, Odds] = {}
-        self._answers_until = self._paths_version = -1
-        self._slumping: Path | None = None
+        self._answers: dict[Hashable, Distribution] = {}
+        self._answers_until = -1
         self._slots: tuple[Menu, NDArray[np.intp]] | None = None
 
     def play(self, advance: Callable[[int], None]) -> Play:
@@ -88,11 +87,12 @@ class Replay:
         rows, chances = [], []
         exposure = np.zeros((self._modelled + 1, book.features.shape[1]))
         for position, (run, *_) in enumerate(book.log):
-            if position in row_at and (odds := self.odds(run)) is not None:
+            if position in row_at and (decision := self.decision(run)) and decision.answer:
+                menu = decision.answer.menu
                 rows.append(row_at[position])
-                found = odds.menu.index.get(run.path)
-                chances.append(0.0 if found is None else odds.chances[found])
-                shares = np.bincount(self._slots_of(odds.menu), odds.chances, self._modelled + 1)
+                found = menu.index.get(run.path)
+                chances.append(0.0 if found is None else decision.chances[found])
+                shares = np.bincount(self._slots_of(menu), decision.chances, self._modelled + 1)
                 exposure += shares[:, None] * book.features[rows[-1]]
             simulation.report(run)
             if position % PROGRESS_EVERY == PROGRESS_EVERY - 1:
@@ -100,31 +100,23 @@ class Replay:
         advance(len(book.log) % PROGRESS_EVERY)
         return Play(np.array(rows, dtype=np.intp), np.array(chances), exposure / max(len(rows), 1))
 
-    def odds(self, run: Run) -> Odds | None:
+    def decision(self, run: Run) -> Distribution | None:
         """None while the learner knows of no path."""
         simulation = self._simulation
         if simulation.runs > self._answers_until:
             self._answers, self._answers_until = {}, simulation.runs + simulation.runs // ANSWER_GROWTH
-            self._slumping = slumping_leader(simulation.habit, simulation.evidence)
             simulation.fit_every = max(simulation.runs // FIT_GROWTH, 3)
-            self._follow_seen_paths()
-        if not simulation.space.size:
+            # The space stands still meanwhile, or each new path would cost a new layout of them all.
+            self._frozen = Eligibility(simulation.record, replace(self._setup, declared=self._allowed.space))
+        if not self._frozen.size:
             return None
-        situation = {"context": run.context, "user": run.user} if self._personal else {}
-        key = repr(situation)
+        context, user = (run.context, run.user) if self._personal else ({}, None)
+        key = repr((context, user))
         if key not in self._answers:
-            answer = simulation.answer(now=run.at, **situation)
-            chances = boosted(answer, simulation.habit, self._setup.learning_weight, self._slumping)
-            self._answers[key] = Odds(answer.menu, chances)
+            simulation.fit_if_due()
+            occasion = Occasion(Constraints(), context, user, run.at)
+            self._answers[key] = decide(self._frozen, simulation.learner, occasion)
         return self._answers[key]
-
-    def _follow_seen_paths(self) -> None:
-        evidence = self._simulation.evidence
-        if self._setup.declared is None and self._paths_version != evidence.paths_version:
-            self._paths_version = evidence.paths_version
-            seen = [path for path, tally in evidence.paths.items() if path or tally.successes]
-            seen = sorted(seen, key=lambda path: -evidence.paths[path].reward)[:MAX_MENU]
-            self._simulation.space = PathSpace.composed(seen) if self._setup.compose else listed(seen)
 
     def _slots_of(self, menu: Menu) -> NDArray[np.intp]:
         """Each path's row in the exposure."""

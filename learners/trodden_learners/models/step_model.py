@@ -1,7 +1,7 @@
 """The shared model of a path as a chain of risks: it works if each step lets the run through."""
 
 from trodden_learners.core.evidence import Evidence, Record
-from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
+from trodden_learners.core.intervals import UNKNOWN
 from trodden_learners.core.run import EDGE, Path
 
 # An unseen tool is taken to work three times in four, on the strength of two runs.
@@ -51,21 +51,3 @@ def value_given_chain(evidence: Evidence, path: Path, done: int, chain: float, r
     prior = chain * quality if path else UNKNOWN.mean
     mean = (record.reward + PATH_PRIOR_RUNS * prior) / (record.runs + PATH_PRIOR_RUNS)
     return mean - evidence.penalty(path, done)
-
-
-def success_estimate(evidence: Evidence, path: Path, done: int = 0) -> Estimate:
-    """The chance that the path, or its rest, works: by its own runs, or by its steps if it has none."""
-    if done and done == len(path):
-        return Estimate(1.0, 1.0, 1.0)
-    runs, successes, _ = evidence.record(path, done)
-    if runs:
-        return wilson(successes, runs)
-    if not any(step in evidence.steps for step in path[done:]):
-        return UNKNOWN
-    mean = square = 1.0
-    for step in path[done:]:
-        passed, stopped = step_belief(evidence, step)
-        weight = passed + stopped
-        mean *= passed / weight
-        square *= passed * (passed + 1) / (weight * (weight + 1))
-    return from_moments(mean, square - mean * mean)

@@ -15,16 +15,16 @@ PLACES = 12
 
 def interval(root: Node) -> tuple[float, float] | None:
     """The 95% interval, or None where every step has its own `p`. A tool is drawn once for all its uses."""
-    drawn: dict[str, Floats] = {}
+    drawn: dict[tuple[str, Learned], Floats] = {}
 
     def success(node: Node) -> Any:
         if isinstance(node, Group):
             return node.combine([success(child) for child in node.children])
         if node.p is not None or node.learned is None:
             return node.success
-        if node.name not in drawn:
-            drawn[node.name] = _draws(node.name, node.learned)
-        return in_any_try(drawn[node.name], node.retries)
+        if (tool := (node.name, node.learned)) not in drawn:
+            drawn[tool] = _draws(*tool)
+        return in_any_try(drawn[tool], node.retries)
 
     draws = success(root)
     if not drawn:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path, Run
-from trodden_learners.plans.nodes import Learned, Node, Step, steps_of, walk
+from trodden_learners.plans.nodes import Learned, Node, Step, informed, steps_of, walk
+from trodden_learners.plans.paths import along_main_line, main_line
 
 MIN_TRIES = 5
 # One-sided 99%, since a plan can have many pairs of steps.
@@ -32,6 +33,13 @@ class History:
     tools: Mapping[str, Learned] = field(default_factory=dict)
     sequels: Mapping[Pair, Sequel] = field(default_factory=dict)
     stand_ins: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    # For paths that were run: what each step does within that path.
+    paths: Mapping[Path, Sequence[Learned]] = field(default_factory=dict)
+
+    def informed(self, plan: Node) -> Node:
+        """The same plan, with what has been learned of its steps."""
+        plan, along = informed(plan, self.tools), self.paths.get(main_line(plan))
+        return plan if along is None else along_main_line(plan, iter(along))
 
     def fail_together(self, first: str, then: Step) -> bool:
         """Whether `then` fails clearly more often after `first` has than the plan reckons."""
@@ -39,7 +47,10 @@ class History:
         if tries < MIN_TRIES:
             return False
         usual, known = then.chance, self.tools.get(then.name)
-        if known is not None and known.worked + known.failed >= tries + MIN_TRIES:
+        if known is not None and known.usual is not None and then.p is None:
+            # These very tries may be what made it look worse.
+            usual = known.usual
+        elif known is not None and known.worked + known.failed >= tries + MIN_TRIES:
             # A `p` that is too hopeful at any time is no sign of a common cause.
             usual = min(usual, known.chance)
         return wilson(tries - failures, tries, Z).high < usual

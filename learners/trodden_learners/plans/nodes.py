@@ -22,11 +22,16 @@ class Learned(NamedTuple):
     failed: float
     cost: float | None = None
     latency_ms: float | None = None
+    # Its chance over its whole record, where it has got worse and the counts are of its latest calls.
+    usual: float | None = None
 
     @property
     def belief(self) -> tuple[float, float]:
         """The Beta parameters, from Jeffreys' prior."""
         return self.worked + 0.5, self.failed + 0.5
+
+    def with_belief(self, alpha: float, beta: float) -> "Learned":
+        return self._replace(worked=alpha - 0.5, failed=beta - 0.5)
 
     @property
     def chance(self) -> float:

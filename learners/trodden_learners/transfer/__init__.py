@@ -6,7 +6,15 @@ from typing import Any
 from trodden_learners.auto import Auto
 from trodden_learners.core.learner import Learner
 from trodden_learners.core.traffic import TrafficWindow
-from trodden_learners.transfer.network import MAX_DISTANCE, MAX_LINKS, Listener, Member, Reached, sources_of
+from trodden_learners.transfer.network import (
+    MAX_DISTANCE,
+    MAX_LINKS,
+    MAX_REACHED,
+    Listener,
+    Member,
+    Reached,
+    sources_of,
+)
 from trodden_learners.transfer.prior import TransferPrior
 from trodden_learners.transfer.sample import MOST_RUNS, Sample
 from trodden_learners.transfer.source import CONTEXTS_AT_ONCE
@@ -16,6 +24,7 @@ __all__ = [
     "LINKED_LEARNER",
     "MAX_DISTANCE",
     "MAX_LINKS",
+    "MAX_REACHED",
     "REVIEWS_TO_SETTLE",
     "Listener",
     "Member",
@@ -41,9 +50,13 @@ def member_of(
     return Member(name, _linked(learner).model, traffic, links, listener)
 
 
-def attach_prior(learner: Learner[Any], task: Member, sources: Sequence[Reached]) -> None:
-    """Until the next call, the learner's answers draw on these sources. What it learns does not."""
-    _linked(learner).transfer_prior = TransferPrior.among(task, sources)
+def attach_prior(learner: Learner[Any], task: Member, sources: Sequence[Reached]) -> bool:
+    """Until the next call, the learner's answers draw on these sources. What it learns does not.
+
+    False if none of them has anything to lend.
+    """
+    prior = _linked(learner).transfer_prior = TransferPrior.among(task, sources)
+    return prior is not None
 
 
 def clear_prior(learner: Learner[Any]) -> None:

@@ -17,12 +17,12 @@ POINTS = 101
 class Timeline:
     """For a task that has had a whole run."""
 
-    def __init__(self, memory: TaskState) -> None:
-        self._habit = habit = memory.habit
-        kept = len(habit.paths)
-        self._forgotten = max(memory.evidence.total.runs - kept, 0)
+    def __init__(self, state: TaskState) -> None:
+        self._traffic = traffic = state.traffic
+        kept = len(traffic.paths)
+        self._forgotten = max(state.evidence.total.runs - kept, 0)
         # Once runs are forgotten, K is known only from the first full window on.
-        first = min(habit.window, kept) if self._forgotten else 1
+        first = min(traffic.window, kept) if self._forgotten else 1
         self._ends = np.unique(np.linspace(first, kept, POINTS).round().astype(int))
         self._xs: list[float] = self._ends.tolist()
         self.success_window = min(max(kept // 20, 20), 200)
@@ -30,28 +30,28 @@ class Timeline:
     def k_chart(self, named: Mapping[Path, tuple[str, str]]) -> Chart:
         """`named` gives the label and tone of each path that has a band of its own."""
         numbers = {path: number for number, path in enumerate(named)}
-        taken = np.array([numbers.get(path, -1) for path in self._habit.paths])
+        taken = np.array([numbers.get(path, -1) for path in self._traffic.paths])
         bands = [*enumerate(named.values()), *([(-1, ("Others", "rest"))] if (taken < 0).any() else [])]
         series = [
-            Series(label, np.divide(*self._within(taken == number, self._habit.window)).tolist(), tone)
+            Series(label, np.divide(*self._within(taken == number, self._traffic.window)).tolist(), tone)
             for number, (label, tone) in bands
         ]
         return stacked_chart(self._xs, series, self._label)
 
     def success_chart(self) -> Chart:
-        successes, runs = self._within(np.array(self._habit.successes), self.success_window)
+        successes, runs = self._within(np.array(self._traffic.successes), self.success_window)
         _, lows, highs = zip(*map(wilson, successes.tolist(), runs.tolist()), strict=True)
         series = Series("Success", (successes / runs).tolist(), "accent", lows, highs)
         return line_chart(self._xs, [series], x_label=self._label)
 
     def covers(self, moment: float) -> bool:
-        return not self._forgotten or moment >= self._habit.times[self._ends[0] - 1]
+        return not self._forgotten or moment >= self._traffic.times[self._ends[0] - 1]
 
     def marks(self, moments: Sequence[float]) -> list[Tick]:
         """Numbered from 1, for moments in order. Those too close to tell apart share a mark."""
         marks: list[Tick] = []
         for number, moment in enumerate(moments, 1):
-            at = across(self._xs, bisect_right(self._habit.times, moment))
+            at = across(self._xs, bisect_right(self._traffic.times, moment))
             if marks and at - marks[-1].at < 5:
                 marks[-1] = Tick(marks[-1].at, f"{marks[-1].label.partition('–')[0]}–{number}")
             else:
@@ -64,7 +64,7 @@ class Timeline:
         return sums[self._ends] - sums[starts], self._ends - starts
 
     def _label(self, end: float) -> str:
-        times = self._habit.times
+        times = self._traffic.times
         span = times[-1] - times[0]
         pattern = "%H:%M:%S" if span < 900 else "%H:%M" if span < 86_400 else "%d %b %H:%M"
         moment = clock(times[int(end) - 1], pattern if span < 30 * 86_400 else "%d %b %Y")

@@ -14,12 +14,14 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.settings import TaskChange
 from trodden.domain.validation import validate
-from trodden.evaluation import saved
+from trodden.evaluation.saved import SavedEvaluations
 from trodden.evaluation.schemas import EvaluationRequest
+from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
-from trodden.server.service import service_of
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
-from trodden.tasks.changes import change_task
+from trodden.tasks.changes import TaskEditor
 from trodden_learners.registry import LEARNERS
 
 BASELINES = 30
@@ -42,8 +44,8 @@ def _scale(items: list[Json], logged: Json | None) -> Scale:
     return Scale(min(ends) - 0.01, max(ends) + 0.01)
 
 
-async def _shown(request: Request, memory: TaskState) -> Json:
-    state = await service_of(request).database.read(saved.load_saved, memory.id)
+async def _shown(request: Request, task: HeldTask) -> Json:
+    state = await provide(request, SavedEvaluations).latest(task.id)
     items = state.report["items"] if state.report else []
     learners = [item for item in items if "learner" in item]
     learners.sort(key=lambda item: (item["value"] is None, -item["value"]["mean"] if item["value"] else 0))
@@ -57,39 +59,47 @@ async def _shown(request: Request, memory: TaskState) -> Json:
     return {"saved": state, "learners": learners, "paths": paths, "baseline": baseline, "scale": scale}
 
 
-async def _page(request: Request, memory: TaskState, refused: Problem | None = None) -> Response:
-    return render_task(request, memory, "evaluation/page.html", refused, shown=await _shown(request, memory))
+async def _page(request: Request, task: HeldTask, refused: Problem | None = None) -> Response:
+    return await render_task(
+        request, task.name, "evaluation/page.html", refused, shown=await _shown(request, task)
+    )
 
 
 @router.get("/tasks/{task}/evaluation", openapi_extra=READERS)
 async def evaluation_page(request: Request, task: TaskName) -> Response:
-    return await _page(request, await service_of(request).shelf.get(task))
+    return await _page(request, await provide(request, TaskCache).get(task))
+
+
+def _baselines(state: TaskState) -> list[list[str]]:
+    tallies = state.evidence.paths
+    busiest = set(heapq.nlargest(BASELINES, tallies, key=lambda path: tallies[path].runs))
+    return [list(path) for position, path in enumerate(tallies) if path in busiest or not position]
 
 
 @router.post("/tasks/{task}/evaluation", openapi_extra=ADMINS)
 async def start_evaluation(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    memory = await service.shelf.get(task)
-    tallies = memory.evidence.paths
-    busiest = set(heapq.nlargest(BASELINES, tallies, key=lambda path: tallies[path].runs))
-    paths = [list(path) for position, path in enumerate(tallies) if path in busiest or not position]
+    held = await provide(request, TaskCache).get(task)
+    paths = await held.read(_baselines)
     try:
         own = json_in(form_of(request), "paths")
         fields = {"learners": list(LEARNERS), "paths": paths if own is None else [own, *paths]}
-        started = await saved.start(service, memory, validate(fields, EvaluationRequest))
+        started = await provide(request, SavedEvaluations).start(held, validate(fields, EvaluationRequest))
     except Problem as problem:
-        return await _page(request, memory, problem)
+        return await _page(request, held, problem)
     return redirect(request, task_url(task, "evaluation"), None if started else "One is under way already.")
 
 
 @router.post("/tasks/{task}/evaluation/switch", openapi_extra=ADMINS)
 async def switch_learner(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    await service.shelf.get(task)
+    await provide(request, TaskCache).get(task)
     fields = {"learner": text_in(form_of(request), "learner") or "", "reason": "Chosen from an evaluation."}
-    memory = await change_task(service, task, validate(fields, TaskChange), caller_of(request).actor)
-    return redirect(request, task_url(task, "evaluation"), f"The learner is now {memory.settings.learner}.")
+    held = await provide(request, TaskEditor).change(
+        task, validate(fields, TaskChange), caller_of(request).actor
+    )
+    return redirect(
+        request, task_url(task, "evaluation"), f"The learner is now {held.state.settings.learner}."
+    )
 
 
-async def panel(request: Request, memory: TaskState) -> Json | None:
-    return await _shown(request, memory) if memory.outcomes else None
+async def panel(request: Request, task: HeldTask) -> Json | None:
+    return await _shown(request, task) if task.state.outcomes else None

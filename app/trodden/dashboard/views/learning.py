@@ -7,18 +7,17 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.api.recommend import insight
 from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import lines_in
 from trodden.dashboard.pages import page_router, render_task
+from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
+from trodden.http.parts import provide
+from trodden.http.query import ask_of_query
 from trodden.http.roles import READERS
-from trodden.recommend.engine import weigh
-from trodden.recommend.explanation import explain
-from trodden.recommend.schemas import Ask, ask_of_query
-from trodden.server.service import Service, service_of
-from trodden.state.summary import latest_runs
+from trodden.recommend.recommender import Recommender
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden_learners.registry import LEARNERS
 
@@ -41,59 +40,56 @@ def _ask(form: QueryParams, task: str) -> Ask:
 
 @router.get("/tasks/{task}/learned", openapi_extra=READERS)
 async def learned_page(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    memory = await service.shelf.get(task)
-    name, learned, refused = memory.settings.learner, {}, None
+    held = await provide(request, TaskCache).get(task)
+    name, learned, refused, no_path = held.state.settings.learner, {}, None, None
     try:
         ask = _ask(request.query_params, task)
         name = ask.learner or name
-        if memory.space.size:
-            learned = await insight(service, ask)
+        learned = await provide(request, Recommender).insight(ask)
     except Problem as problem:
-        refused = problem
+        refused, no_path = (None, problem.detail) if problem.status == 409 else (problem, None)
     parts = {key: value for key, value in learned.items() if key not in ("task", "learner")}
-    return render_task(
+    return await render_task(
         request,
-        memory,
+        task,
         "learned.html",
         refused,
         learner=LEARNERS[name],
         names=LEARNERS,
         parts=parts,
+        no_path=no_path,
     )
 
 
 @router.get("/tasks/{task}/try", openapi_extra=READERS)
 async def try_page(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    memory = await service.shelf.get(task)
+    held = await provide(request, TaskCache).get(task)
     answers, refused = [], None
     # Building every learner is dear, so it waits until the form is sent.
     if request.query_params:
         try:
             ask = _ask(request.query_params, task)
-            names = dict.fromkeys([memory.settings.learner, *LEARNERS])
-            answers = [await _answer(service, ask.model_copy(update={"learner": name})) for name in names]
+            names = dict.fromkeys([held.state.settings.learner, *LEARNERS])
+            answers = [await _answer(request, ask.model_copy(update={"learner": name})) for name in names]
         except Problem as problem:
             refused = problem
     votes = Counter(answer["path"] for answer in answers).most_common(5)
-    values = {"answers": answers, "votes": votes, "examples": _examples(memory)}
-    return render_task(request, memory, "try.html", refused, **values)
+    return await render_task(request, task, "try.html", refused, _examples, answers=answers, votes=votes)
 
 
-async def _answer(service: Service, ask: Ask) -> Json:
-    situation = await weigh(service, ask)
-    (path, chance), *others = situation.odds.table()
-    runners_up = [other for other in others[:1] if other[1] >= 0.05]
-    kind = LEARNERS[situation.learner]
-    return explain(situation, path) | {"path": path, "chance": chance, "others": runners_up, "kind": kind}
+async def _answer(request: Request, ask: Ask) -> Json:
+    answer = await provide(request, Recommender).dry_run(ask)
+    (_, chance), *others = answer["table"]
+    # The suppressed paths have 2% between them, and are shown too.
+    runners_up = [other for other in others[:2] if other[1] >= 0.01]
+    return answer | {"chance": chance, "others": runners_up, "kind": LEARNERS[answer["learner"]]}
 
 
-def _examples(memory: TaskState) -> dict[str, list[str]]:
+def _examples(state: TaskState) -> Json:
     """The task's commonest context keys, each with values that it has had lately."""
-    contexts = [run.context for run in latest_runs(memory)]
+    contexts = [run.context for run in state.recent.latest()]
     examples = {}
-    for key, _ in Counter(memory.context_keys).most_common(CONTEXT_FIELDS):
+    for key, _ in Counter(state.context_keys).most_common(CONTEXT_FIELDS):
         seen = Counter(context[key] for context in contexts if key in context).most_common(EXAMPLES)
         examples[key] = [value if isinstance(value, str) else as_json(value) for value, _ in seen]
-    return examples
+    return {"examples": examples}

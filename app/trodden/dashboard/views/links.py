@@ -7,26 +7,26 @@ from trodden.dashboard.charts.links import draw
 from trodden.dashboard.pages import page_router, render
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
+from trodden.http.parts import provide
 from trodden.http.roles import READERS
-from trodden.links.graph import task_links, whole_graph
-from trodden.server.service import service_of
-from trodden.state.task_state import TaskState
+from trodden.links.graph import LinkGraphs
+from trodden.runtime.held_task import HeldTask
 
 router = page_router()
 
 
 @router.get("/links", openapi_extra=READERS)
 async def links_page(request: Request, after: TaskName | None = None) -> Response:
-    graph = await whole_graph(service_of(request), after or "", exact=False)
+    graph = await provide(request, LinkGraphs).whole_graph(after or "", exact=False)
     return render(request, "links/page.html", graph=graph, drawing=draw(graph["links"]))
 
 
-async def panel(request: Request, memory: TaskState) -> Json | None:
+async def panel(request: Request, task: HeldTask) -> Json | None:
     try:
-        shown = await task_links(service_of(request), memory, exact=False)
+        shown = await provide(request, LinkGraphs).task_links(task, exact=False)
     except Problem:
         # While the database is away, a task that has no links needs no card to say so.
-        if memory.settings.links:
+        if task.state.settings.links:
             raise
         return None
     return shown | {"drawing": draw(shown["around"])} if shown["links"] or shown["listeners"] else None

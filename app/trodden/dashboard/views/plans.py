@@ -1,6 +1,5 @@
 """The dashboard's pages for plans and for delegation drift."""
 
-from typing import Any
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -14,6 +13,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.validation import validate
 from trodden.http import bodies
+from trodden.http.parts import provide
 from trodden.http.roles import READERS
 from trodden.plans import wording
 from trodden.plans.analysis import answer
@@ -22,10 +22,8 @@ from trodden.plans.documents import as_request, decoded, from_json_or_yaml, to_y
 from trodden.plans.grammar import PlanReader
 from trodden.plans.question import Question, read_question
 from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
-from trodden.plans.serving import aside, knowledge_for
-from trodden.server.service import service_of
-from trodden_learners.models.step_model import success_estimate
-from trodden_learners.plans.nodes import informed
+from trodden.plans.serving import Planner
+from trodden.runtime.task_cache import TaskCache
 
 EXAMPLE = """\
 budget: 0.1
@@ -51,15 +49,10 @@ async def plans_page(request: Request, task: TaskName | None = None) -> Response
     """An example, or the task's leading path."""
     if task is None:
         return await _page(request, EXAMPLE, None, None)
-    memory = await service_of(request).shelf.get(task)
-    if not (leader := memory.habit.leader):
+    if not (leader := await provide(request, TaskCache).read(task, lambda state: state.traffic.leader)):
         why = "has no runs yet" if leader is None else "mostly uses no tool"
         return render(request, "plans/plan.html", **_form("", task, None), nothing=f"This task {why}.")
-    record = {
-        "success": success_estimate(memory.evidence, leader),
-        "runs": memory.evidence.record(leader).runs,
-    }
-    return await _page(request, to_yaml({"sequence": list(leader)}), task, None, record=record)
+    return await _page(request, to_yaml({"sequence": list(leader)}), task, None)
 
 
 @router.post("/plans", openapi_extra=READERS)
@@ -76,8 +69,8 @@ def _form(text: str, task: str | None, budget: float | None) -> Json:
     return {"text": text, "task": task, "budget": budget, "words": wording}
 
 
-async def _page(request: Request, text: str, task: str | None, budget: float | None, **more: Any) -> Response:
-    form = _form(text, task, budget)
+async def _page(request: Request, text: str, task: str | None, budget: float | None) -> Response:
+    planner, form = provide(request, Planner), _form(text, task, budget)
 
     def read() -> Question:
         fields = as_request(from_json_or_yaml(decoded(text.encode(), "plan"), "plan"), "plan")
@@ -88,17 +81,15 @@ async def _page(request: Request, text: str, task: str | None, budget: float | N
         found, history = answer(question, knowledge), knowledge.history
         drawn = {name: drawing.boxes(question.informed_plan(history, name)) for name in question.plans}
         if revised := found.get("revised"):
-            sturdier = informed(PlanReader().read(revised["plan"]), history.tools)
-            more["revised_boxes"] = drawing.boxes(sturdier, max(step["gain"] for step in found["steps"]))
-            more["revised_text"] = to_yaml({"plan": revised["plan"]})
-        return render(
-            request, "plans/plan.html", **form, **more, question=question, answer=found, drawn=drawn
-        )
+            sturdier = history.informed(PlanReader().read(revised["plan"]))
+            form["revised_boxes"] = drawing.boxes(sturdier, max(step["gain"] for step in found["steps"]))
+            form["revised_text"] = to_yaml({"plan": revised["plan"]})
+        return render(request, "plans/plan.html", **form, question=question, answer=found, drawn=drawn)
 
     try:
-        question = await aside(read)
-        knowledge = await knowledge_for(service_of(request), question)
-        return await aside(draw)
+        question = await planner.aside(read)
+        knowledge = await planner.knowledge_for(question)
+        return await planner.aside(draw)
     except Problem as problem:
         return render(request, "plans/plan.html", problem, **form)
 

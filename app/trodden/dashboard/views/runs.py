@@ -8,10 +8,11 @@ from starlette.responses import Response
 
 from trodden.dashboard.pages import page_router, render, render_task
 from trodden.domain.fields import Json, Name, TaskName
+from trodden.http.parts import provide
 from trodden.http.roles import READERS
 from trodden.runs import ledger, store, views
 from trodden.runs.context import compile_context
-from trodden.server.service import service_of
+from trodden.storage.database import Database
 
 ROWS, MILESTONES = 30, 10
 
@@ -27,19 +28,18 @@ async def runs_page(request: Request, before: Before = None) -> Response:
 
 @router.get("/tasks/{task}/runs", openapi_extra=READERS)
 async def task_runs_page(request: Request, task: TaskName, before: Before = None) -> Response:
-    memory = await service_of(request).shelf.get(task)
-    return render_task(request, memory, "runs/of_task.html", **await _listed(request, before, task))
+    return await render_task(request, task, "runs/of_task.html", **await _listed(request, before, task))
 
 
 async def _listed(request: Request, before: int | None, task: str | None) -> Json:
-    found = await service_of(request).database.read(store.latest, ROWS + 1, before, task, None)
+    found = await provide(request, Database).read(store.latest, ROWS + 1, before, task, None)
     older = found[ROWS - 1].number if found[ROWS:] else None
     return {"rows": [views.headline(run) for run in found[:ROWS]], "older": older}
 
 
 @router.get("/runs/{id}", openapi_extra=READERS)
 async def run_page(request: Request, id: Name, before: Before = None) -> Response:
-    read = service_of(request).database.read
+    read = provide(request, Database).read
     run = await read(store.load, id)
     last = min(run.state.steps, before - 1) if before else run.state.steps
     steps = await read(store.events, run, store.STEP, last - ROWS, last)

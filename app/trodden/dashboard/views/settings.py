@@ -13,13 +13,14 @@ from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.visit import task_url
 from trodden.domain.errors import Problem, invalid
-from trodden.domain.fields import TaskName
+from trodden.domain.fields import Json, TaskName
 from trodden.domain.settings import DEFAULTS, TaskChange
 from trodden.domain.validation import validate
+from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
-from trodden.server.service import service_of
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
-from trodden.tasks import changes
+from trodden.tasks.changes import TaskEditor
 from trodden_learners.registry import LEARNERS
 
 
@@ -84,26 +85,29 @@ def _fingerprint(text: str) -> str:
     return hashlib.blake2b(text.strip().encode(), digest_size=8).hexdigest()
 
 
-def _page(request: Request, memory: TaskState, refused: Problem | None = None) -> Response:
-    stored, texts, defaults = memory.settings.in_effect(), {}, {}
+async def _page(request: Request, task: str, refused: Problem | None = None) -> Response:
+    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS)
+
+
+def _fields(state: TaskState) -> Json:
+    stored, texts, defaults = state.settings.in_effect(), {}, {}
     for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
         default = DEFAULTS.get(name)
         defaults[name] = "" if default in (None, {}, []) else kind.write(default)
         value = stored.get(name, default if kind.choices else None)
         texts[name] = "" if value in (None, {}, []) else kind.write(value)
-    values = {"texts": texts, "defaults": defaults, "fingerprint": _fingerprint}
-    return render_task(request, memory, "settings.html", refused, groups=GROUPS, **values)
+    return {"texts": texts, "defaults": defaults, "fingerprint": _fingerprint}
 
 
 @router.get("/tasks/{task}/settings", openapi_extra=READERS)
 async def settings_page(request: Request, task: TaskName) -> Response:
-    return _page(request, await service_of(request).shelf.get(task))
+    return await _page(request, task)
 
 
 @router.post("/tasks/{task}/settings", openapi_extra=ADMINS)
 async def save_settings(request: Request, task: TaskName) -> Response:
-    service, form = service_of(request), form_of(request)
-    memory = await service.shelf.get(task)
+    form = form_of(request)
+    await provide(request, TaskCache).get(task)
     try:
         # Only what was edited is sent, so that a change made elsewhere meanwhile is not undone.
         edited = {
@@ -113,18 +117,15 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
         }
         change = validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
-        await changes.change_task(service, task, change, caller_of(request).actor)
+        await provide(request, TaskEditor).change(task, change, caller_of(request).actor)
     except Problem as problem:
-        return _page(request, memory, problem)
+        return await _page(request, task, problem)
     return redirect(request, task_url(task, "settings"), "Saved." if edited else "Nothing was changed.")
 
 
 @router.post("/tasks/{task}/settings/delete", openapi_extra=ADMINS)
 async def delete_task(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
     if text_in(form_of(request), "name") != task.strip():
-        return _page(
-            request, await service.shelf.get(task), invalid("name", "type the task's name to delete it")
-        )
-    await changes.delete_task(service, task, caller_of(request).actor)
+        return await _page(request, task, invalid("name", "type the task's name to delete it"))
+    await provide(request, TaskEditor).delete(task, caller_of(request).actor)
     return redirect(request, "/", f"Deleted {task}.")

@@ -5,13 +5,16 @@ import re
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trodden.access.keys import Keys
 from trodden.dashboard.forms import form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
+from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
+from trodden.domain.roles import STRANGER
 from trodden.http import sessions
-from trodden.http.guard import SIGN_IN, Guard
-from trodden.http.roles import ANYONE, READERS, STRANGER, caller_of
-from trodden.server.service import service_of
+from trodden.http.guard import SIGN_IN
+from trodden.http.parts import provide
+from trodden.http.roles import ANYONE, READERS, caller_of
 from trodden.storage.keys import digest_of
 
 # Browsers read "//host" and "/\host" as another site.
@@ -33,18 +36,18 @@ async def sign_in_page(request: Request) -> Response:
 
 @router.post(SIGN_IN, openapi_extra=ANYONE)
 async def sign_in(request: Request) -> Response:
-    service, form = service_of(request), form_of(request)
+    form = form_of(request)
     key = text_in(form, "key") or ""
-    if await Guard(service).holder_of(digest_of(key)) is None:
+    if await provide(request, Keys).holder_of(digest_of(key)) is None:
         refused = Problem(401, "unauthorized", "key: it is unknown or revoked. Ask an admin for a new one.")
         return render(request, "sign_in.html", refused)
     response = redirect(request, _onward(form.get("next")))
-    sessions.begin(service.signer, request, response, key)
+    sessions.begin(provide(request, Signer), request, response, key)
     return response
 
 
 @router.post("/sign-out", openapi_extra=READERS)
 async def sign_out(request: Request) -> Response:
     response = redirect(request, SIGN_IN, "You are signed out.")
-    sessions.end(service_of(request).signer, request, response)
+    sessions.end(provide(request, Signer), request, response)
     return response

@@ -4,14 +4,14 @@ import hashlib
 import heapq
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.attention import concerns_of, slump_of, suggested_of
+from trodden.dashboard.attention import concerns_of
 from trodden.dashboard.charts.flow import flow
 from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.pages import page_router, render_task
@@ -19,13 +19,20 @@ from trodden.dashboard.paging import sheet_of
 from trodden.dashboard.views import evaluation, links
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
+from trodden.http.parts import provide
 from trodden.http.roles import READERS
-from trodden.server.service import Service, service_of
+from trodden.runtime.global_state import GlobalState
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.linked_tasks import LinkedTasks
+from trodden.runtime.suggestions import Suggestions
+from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import summarise
 from trodden.state.task_state import TaskState
 from trodden.storage import audit
+from trodden.storage.database import Database
 from trodden.storage.log import AnyRow
 from trodden.tasks import views
+from trodden.tasks.overview import Overview
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
 
@@ -38,6 +45,9 @@ PANELS = [
     ("What it has earned", "evaluation/panel.html", evaluation.panel),
 ]
 
+# For a path: its letter, and its tone.
+Letters = dict[Path, tuple[str, str]]
+
 router = page_router()
 
 
@@ -46,82 +56,85 @@ def path_id(path: Path) -> str:
     return hashlib.blake2b(orjson.dumps(path), digest_size=8).hexdigest()
 
 
-def named_paths(memory: TaskState, listed: list[Path]) -> dict[Path, tuple[str, str]]:
+def named_paths(state: TaskState, listed: list[Path]) -> Letters:
     """A letter and a tone for the paths that matter most, now or in the past that the charts show."""
-    habit, lock = memory.habit, memory.watch.lock(time.time())
-    ever = Counter(habit.paths)
+    traffic, lock = state.traffic, state.watch.lock(time.time())
+    ever = Counter(traffic.paths)
 
     def weight(path: Path) -> float:
         held = lock is not None and lock.path == path
-        return held + max(habit.k(path), ever[path] / max(len(habit.paths), 1))
+        return held + max(traffic.k(path), ever[path] / max(len(traffic.paths), 1))
 
     # By all their runs, which change order far less often than K does, so letters and colours stay put.
     chosen = sorted(heapq.nlargest(len(LETTERS), listed, weight), key=lambda path: (-ever[path], path))
     return {path: (LETTERS[at], f"s{at}") for at, path in enumerate(chosen)}
 
 
-def path_row(
-    memory: TaskState, path: Path, suggested: Mapping[Path, int], named: dict[Path, tuple[str, str]]
-) -> Json:
-    own = {"id": path_id(path), "name": named.get(path), "slump": slump_of(memory, path)}
-    return views.path_view(memory, path, suggested) | own
+async def path_rows(
+    request: Request, task: HeldTask, paths: Sequence[Path], suggested: Mapping[Path, int], named: Letters
+) -> dict[Path, Json]:
+    rows = await views.path_views(provide(request, LinkedTasks), task, paths, suggested)
+    return {
+        path: row | {"id": path_id(path), "name": named.get(path)}
+        for path, row in zip(paths, rows, strict=True)
+    }
 
 
 @router.get("/tasks/{task}", openapi_extra=READERS)
 async def task_page(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    memory = await service.shelf.get(task)
-    suggested = (await suggested_of(service, [memory.id]))[memory.id]
-    events, cards = await _steering_events(service, memory), await _panels(request, memory)
-    now, summary = time.time(), summarise(memory)
-    lock, blocked = memory.watch.lock(now), service.common.blocks.steps(now)
-    listed = views.listed_paths(memory, suggested)
-    named = named_paths(memory, listed)
+    held = await provide(request, TaskCache).get(task)
+    suggested = (await provide(request, Suggestions).as_known([held.id]))[held.id]
+    events, cards = await _steering_events(request, task), await _panels(request, held)
+    listed = await held.read(lambda state: views.listed_paths(state, suggested))
+    named, sheet = await held.read(lambda state: named_paths(state, listed)), sheet_of(request, listed, 15)
+    rows = await path_rows(request, held, [*named, *sheet.rows], suggested, named)
+    drawn, blocked = [rows[path] for path in named], provide(request, GlobalState).blocked_steps
 
-    def row(path: Path) -> Json:
-        return path_row(memory, path, suggested, named)
+    def view(state: TaskState) -> Json:
+        summary, lock = summarise(state), state.watch.lock(time.time())
+        return {
+            "headline": views.headline(task, summary, lock),
+            "lately": wilson(*summary["lately"]),
+            "summary": summary,
+            "concerns": concerns_of(task, summary, lock, suggested, blocked),
+            "flow": flow(list(named), [path["k"] for path in drawn]) if named else None,
+            "history": _history(state, named, events) if state.traffic.paths else None,
+        }
 
-    sheet, drawn = sheet_of(request, listed, 15), [row(path) for path in named]
-    return render_task(
+    return await render_task(
         request,
-        memory,
+        task,
         "task.html",
-        headline=views.headline(task, summary, lock),
-        lately=wilson(*summary["lately"]),
-        summary=summary,
+        view=view,
         recommended=sum(suggested.values()),
-        concerns=concerns_of(task, summary, lock, suggested, blocked),
         drawn=drawn,
-        flow=flow(list(named), [path["k"] for path in drawn]) if named else None,
-        history=_history(memory, named, events) if memory.habit.paths else None,
-        sheet=sheet.shown_as(row),
+        sheet=sheet.shown_as(rows.__getitem__),
         panels=cards,
     )
 
 
-def _history(memory: TaskState, named: dict[Path, tuple[str, str]], events: list[AnyRow]) -> Json:
-    timeline = Timeline(memory)
+def _history(state: TaskState, named: Letters, events: list[AnyRow]) -> Json:
+    timeline = Timeline(state)
     events = [event for event in events if timeline.covers(event.at)]
     k, success = timeline.k_chart(named), timeline.success_chart()
     k.marks = success.marks = timeline.marks([event.at for event in events])
     return {"k": k, "success": success, "window": timeline.success_window, "events": map(audit.show, events)}
 
 
-async def _steering_events(service: Service, memory: TaskState) -> list[AnyRow]:
+async def _steering_events(request: Request, task: str) -> list[AnyRow]:
     """The latest changes of locks, pins and blocks, oldest first."""
-    if not service.database_away:
+    if not provide(request, Database).away:
         with suppress(Problem):
-            steps = views.known_steps(memory)
-            rows = await service.database.read(audit.latest, AUDIT_REACH, None, memory.id, steps)
+            rows = await provide(request, Overview).audit(task, AUDIT_REACH, None)
             return [row for row in rows if row.action.startswith(("lock.", "pin.", "block."))][:MARKS][::-1]
     return []
 
 
-async def _panels(request: Request, memory: TaskState) -> list[Json]:
+async def _panels(request: Request, task: HeldTask) -> list[Json]:
     cards = []
     for title, template, load in PANELS:
         try:
-            loaded, fault = await load(request, memory), None
+            loaded, fault = await load(request, task), None
         except Problem as problem:
             loaded, fault = {}, problem.detail
         if loaded is not None:
@@ -131,9 +144,12 @@ async def _panels(request: Request, memory: TaskState) -> list[Json]:
 
 @router.get("/tasks/{task}/steps", openapi_extra=READERS)
 async def steps_page(request: Request, task: TaskName) -> Response:
-    service = service_of(request)
-    memory, blocked = await service.shelf.get(task), service.common.blocks.steps(time.time())
-    sheet = sheet_of(request, views.known_steps(memory))
-    shown = sheet.shown_as(lambda step: views.step_view(memory, step, blocked))
-    failing = summarise(memory)["failing"]
-    return render_task(request, memory, "steps.html", sheet=shown, failing=failing)
+    blocked = provide(request, GlobalState).blocked_steps
+
+    def view(state: TaskState) -> Json:
+        sheet = sheet_of(request, views.known_steps(state)).shown_as(
+            lambda step: views.step_view(state, step, blocked)
+        )
+        return {"sheet": sheet, "failing": summarise(state)["failing"]}
+
+    return await render_task(request, task, "steps.html", view=view)

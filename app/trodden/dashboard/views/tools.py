@@ -6,18 +6,20 @@ from contextlib import suppress
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.api.steering import BlockRequest
 from trodden.dashboard.forms import expiry_in, form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
 from trodden.dashboard.paging import sheet_of
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Name
-from trodden.domain.times import seconds_of
+from trodden.domain.lock import BlockRequest
 from trodden.domain.validation import validate
+from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
-from trodden.server.service import service_of
-from trodden.steering import blocks
-from trodden.tasks.overview import steps_across_tasks
+from trodden.runtime.global_state import GlobalState
+from trodden.steering.steering import Steering
+from trodden.storage import blocks
+from trodden.storage.database import Database
+from trodden.tasks.overview import Overview
 
 router = page_router()
 
@@ -27,14 +29,13 @@ class BlockForm(BlockRequest):
 
 
 async def _page(request: Request, refused: Problem | None = None) -> Response:
-    service, now = service_of(request), time.time()
-    standing, tools = service.common.blocks, []
-    if not service.database_away:
+    shared, tools = provide(request, GlobalState), []
+    if not provide(request, Database).away:
         with suppress(Problem):
-            tools = await steps_across_tasks(service, standing.steps(now))
+            tools = await provide(request, Overview).steps(shared.blocked_steps)
     wanted = request.query_params.get("q", "").strip().casefold()
     sheet = sheet_of(request, [tool for tool in tools if wanted in tool["step"].casefold()])
-    in_force = [blocks.show_block(row) for row in standing.in_force(now)]
+    in_force = [blocks.show_block(row) for row in shared.blocks.in_force(time.time())]
     return render(request, "tools.html", refused, sheet=sheet, blocks=in_force)
 
 
@@ -45,19 +46,17 @@ async def tools_page(request: Request) -> Response:
 
 @router.post("/tools", openapi_extra=ADMINS)
 async def block_or_lift(request: Request) -> Response:
-    service, form, actor = service_of(request), form_of(request), caller_of(request).actor
+    steering, form, actor = provide(request, Steering), form_of(request), caller_of(request).actor
     lifting = "lift" in form
     try:
         fields = {"step": form.get("lift" if lifting else "step", ""), "reason": text_in(form, "reason")}
         terms = validate(fields | {"expires_at": expiry_in(form)}, BlockForm)
         if lifting:
-            await service.database.write(blocks.lift_block, terms.step, terms.reason, actor)
+            await steering.lift_block(terms.step, terms.reason, actor)
         else:
-            until = None if terms.expires_at is None else seconds_of(terms.expires_at)
-            await service.database.write(blocks.put_block, terms.step, until, terms.reason, actor)
+            await steering.block(terms.step, terms, actor)
     except Problem as problem:
         return await _page(request, problem)
-    await service.common_changed()
     return redirect(
         request, "/tools", f"{terms.step} is {'back in use' if lifting else 'blocked in every task'}."
     )

@@ -5,6 +5,7 @@ import logging
 import time
 from typing import NamedTuple
 
+from trodden.config import Config
 from trodden.domain import limits
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
@@ -16,8 +17,9 @@ from trodden.domain.validation import validate
 from trodden.imports.traces import store
 from trodden.imports.traces.runs import TracedRun, read_trace
 from trodden.imports.traces.spans import Span
-from trodden.outcomes import corrections, intake
-from trodden.server.service import Service
+from trodden.outcomes.corrections import Corrections
+from trodden.outcomes.intake import Intake
+from trodden.storage.database import Database
 
 REPORTS_AT_ONCE = limits.BATCH // 10
 
@@ -33,30 +35,88 @@ class Recount(NamedTuple):
     gone: list[Json]
 
 
-async def count_runs(service: Service) -> None:
-    database = service.database
-    while (due := await database.read(store.next_due)) is not None and due <= time.time():
-        if not await count_due(service, time.time()):
-            return
+class TraceCounter:
+    def __init__(
+        self, database: Database, intake: Intake, corrections: Corrections, signer: Signer, config: Config
+    ) -> None:
+        self._database, self._intake, self._corrections = database, intake, corrections
+        self._signer, self._config = signer, config
 
+    async def receive(self, spans: dict[str, dict[str, Span]]) -> int:
+        """Stores spans, by trace and id. Returns how many were refused, as their traces are full."""
+        return await self._database.write(
+            store.add_spans, spans, time.time(), self._config.trace_wait_seconds
+        )
 
-async def count_due(service: Service, now: float) -> int:
-    """Deals with some of the traces that are due, and returns how many."""
-    claimed = await service.database.write(store.claim_due, now)
-    if not claimed:
-        return 0
-    wait = service.config.trace_wait_seconds
-    recounts = await asyncio.to_thread(
-        lambda: [_recount_or_skip(trace, service.signer, now, wait) for trace in claimed]
-    )
-    for recount in recounts:
-        await _amend(service, recount)
-    new = [(outcome, recount) for recount in recounts for outcome in recount.new]
-    new.sort(key=lambda pair: pair[0].at or "")
-    for start in range(0, len(new), REPORTS_AT_ONCE):
-        await _report(service, new[start : start + REPORTS_AT_ONCE])
-    await service.database.write(store.release, [recount.after for recount in recounts], now)
-    return len(claimed)
+    async def count_runs(self) -> None:
+        while (due := await self._database.read(store.next_due)) is not None and due <= time.time():
+            if not await self.count_due(time.time()):
+                return
+
+    async def count_due(self, now: float) -> int:
+        """Deals with some of the traces that are due, and returns how many."""
+        claimed = await self._database.write(store.claim_due, now)
+        if not claimed:
+            return 0
+        wait = self._config.trace_wait_seconds
+        recounts = await asyncio.to_thread(
+            lambda: [_recount_or_skip(trace, self._signer, now, wait) for trace in claimed]
+        )
+        for recount in recounts:
+            await self._amend(recount)
+        new = [(outcome, recount) for recount in recounts for outcome in recount.new]
+        new.sort(key=lambda pair: pair[0].at or "")
+        for start in range(0, len(new), REPORTS_AT_ONCE):
+            await self._report(new[start : start + REPORTS_AT_ONCE])
+        await self._database.write(store.release, [recount.after for recount in recounts], now)
+        return len(claimed)
+
+    async def forget(self, now: float | None = None) -> None:
+        excess = await self._database.read(store.spans_held) - self._config.trace_max_spans
+        while gone := await self._database.write(store.forget_some, now or time.time(), excess):
+            excess -= gone
+
+    async def _amend(self, recount: Recount) -> None:
+        """Only what the spans now say differently is changed, so a verdict corrected by hand stays."""
+        amendments: list[tuple[Json, Json | None]] = [
+            *((old, None) for old in recount.gone),
+            *recount.changed,
+        ]
+        for old, new in amendments:
+            try:
+                if new is None:
+                    await self._corrections.retract(old["task"], old["id"])
+                elif changes := {
+                    key: new.get(key) for key in Correction.model_fields if old.get(key) != new.get(key)
+                }:
+                    await self._corrections.correct(old["task"], old["id"], validate(changes, Correction))
+            except Problem as problem:
+                if problem.status >= 500:
+                    raise
+                # An outcome that was retracted or deleted stays so.
+                if problem.status != 404:
+                    _complain(old["id"], "was not corrected", problem)
+
+    async def _report(self, batch: list[tuple[Outcome, Recount]]) -> None:
+        try:
+            await self._intake.report([outcome for outcome, _ in batch])
+        except Problem as problem:
+            if problem.status >= 500:
+                raise
+            if len(batch) > 1:
+                for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                    await self._report(half)
+                return None
+            outcome, recount = batch[0]
+            if problem.status == 409 and recount.after.trace.taken_over:
+                # The worker before this one saw fewer spans.
+                now_told = recount.after.counted[str(outcome.id)]
+                unknown = {"task": now_told["task"], "id": outcome.id}
+                return await self._amend(recount._replace(changed=[(unknown, now_told)], gone=[]))
+            recount.after.counted[str(outcome.id)] = None
+            # Any other conflict is part of an old run, sent again after its spans were dropped.
+            if problem.status != 409:
+                _complain(str(outcome.id), "was not counted", problem)
 
 
 def _recount_or_skip(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Recount:
@@ -126,56 +186,5 @@ def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:
     return outcome
 
 
-async def _amend(service: Service, recount: Recount) -> None:
-    """Only what the spans now say differently is changed, so a verdict corrected by hand stays."""
-    amendments: list[tuple[Json, Json | None]] = [*((old, None) for old in recount.gone), *recount.changed]
-    for old, new in amendments:
-        try:
-            if new is None:
-                await corrections.retract(service, old["task"], old["id"])
-            elif changes := {
-                key: new.get(key) for key in Correction.model_fields if old.get(key) != new.get(key)
-            }:
-                await corrections.correct(service, old["task"], old["id"], validate(changes, Correction))
-        except Problem as problem:
-            if problem.status >= 500:
-                raise
-            # An outcome that was retracted or deleted stays so.
-            if problem.status != 404:
-                _complain(old["id"], "was not corrected", problem)
-
-
-async def _report(service: Service, batch: list[tuple[Outcome, Recount]]) -> None:
-    try:
-        await intake.report(service, [outcome for outcome, _ in batch])
-    except Problem as problem:
-        if problem.status >= 500:
-            raise
-        if len(batch) > 1:
-            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
-                await _report(service, half)
-            return None
-        outcome, recount = batch[0]
-        if problem.status == 409 and recount.after.trace.taken_over:
-            # The worker before this one saw fewer spans.
-            now_told = recount.after.counted[str(outcome.id)]
-            unknown = {"task": now_told["task"], "id": outcome.id}
-            return await _amend(service, recount._replace(changed=[(unknown, now_told)], gone=[]))
-        recount.after.counted[str(outcome.id)] = None
-        # Any other conflict is part of an old run, sent again after its spans were dropped.
-        if problem.status != 409:
-            _complain(str(outcome.id), "was not counted", problem)
-
-
 def _complain(outcome_id: str, what: str, problem: Problem) -> None:
     logger.warning("The traced run %s %s: %s", outcome_id, what, problem.detail.removeprefix("[0]."))
-
-
-async def forget_traces(service: Service) -> None:
-    await forget_due(service, time.time())
-
-
-async def forget_due(service: Service, now: float) -> None:
-    excess = await service.database.read(store.spans_held) - service.config.trace_max_spans
-    while gone := await service.database.write(store.forget_some, now, excess):
-        excess -= gone

@@ -4,27 +4,26 @@ import asyncio
 import heapq
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from trodden.dashboard.attention import slump_of
+from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
-from trodden.recommend.eligibility import Bounds
-from trodden.recommend.odds import Odds, learned_odds, locked_odds
-from trodden.runtime.linked_tasks import hear_all
-from trodden.server.service import Service
-from trodden.state.lock_watch import Lock
-from trodden.state.summary import latest_runs
+from trodden.domain.lock import Lock
+from trodden.recommend.recommender import Recommender
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.linked_tasks import LinkedTasks, Ready
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate
-from trodden_learners.core.learner import Learner, Question
-from trodden_learners.core.run import Context, Path
-from trodden_learners.core.space import listed
-from trodden_learners.models.step_model import success_estimate
+from trodden_learners.core.run import Path
+from trodden_learners.policy.decide import Distribution, Occasion
+from trodden_learners.policy.eligibility import Constraints
+from trodden_learners.policy.estimates import Estimator
+from trodden_learners.registry import LEARNERS
 
 SHOWN, WATCHED, REQUESTS = 6, 20, 50
 NEVER_RUN = "This path has never been run, so its chance is a guess from its steps."
@@ -48,61 +47,58 @@ class Review(NamedTuple):
     in_context: bool = False
 
 
-async def forecast(service: Service, memory: TaskState, wanted: Lock | None) -> Review:
-    """Both sides are the engine's own odds, averaged over the contexts and users of recent runs.
+class LockReviewer:
+    def __init__(self, linked: LinkedTasks, recommender: Recommender) -> None:
+        self._linked, self._recommender = linked, recommender
 
-    A path that is chosen only where it suits has a fine record, which a lock would not keep up.
-    """
-    learner = await memory.bench.learner(memory.settings.learner)
-    if memory.settings.links:
-        await hear_all(service, memory)
-    runs = latest_runs(memory)[-REQUESTS:] if learner.personal else []
-    keys = [orjson.dumps([run.context, run.user], option=orjson.OPT_SORT_KEYS) for run in runs]
-    slumps = cache(partial(slump_of, memory))
-    parts = []
-    for key, times in Counter(keys).items() or [(b"[{},null]", 1)]:
-        context, user = orjson.loads(key)
-        parts.append((times, _for_request(service, memory, learner, wanted, context, user, slumps)))
-        await asyncio.sleep(0)
-    return _averaged(parts)
+    async def review(self, task: HeldTask, wanted: Lock | None) -> Review:
+        """Both sides are the real distributions, averaged over the contexts and users of recent runs.
+
+        A path that is chosen only where it suits has a fine record, which a lock would not keep up.
+        """
+        name = task.state.settings.learner
+        runs = await task.read(lambda state: state.recent.latest(REQUESTS)) if LEARNERS[name].personal else []
+        keys = [orjson.dumps([run.context, run.user], option=orjson.OPT_SORT_KEYS) for run in runs]
+        parts = []
+        for key, times in Counter(keys).items() or [(b"[{},null]", 1)]:
+            context, user = orjson.loads(key)
+            ask = Ask.model_construct(task=task.name, context=context, user=user)
+            one = partial(self._for_request, task, ask, wanted)
+            parts.append((times, await self._linked.with_learner(task, name, "lock review", one)))
+            await asyncio.sleep(0)
+        return _averaged(parts)
+
+    def _for_request(self, task: HeldTask, ask: Ask, wanted: Lock | None, ready: Ready) -> Review:
+        def under(lock: Lock | None) -> Distribution:
+            try:
+                return self._recommender.weigh(task, ask, ready, lock).distribution
+            except Problem as problem:
+                return Distribution(warnings=(f"Every recommendation would be refused ({problem.detail})",))
+
+        now, state = time.time(), task.state
+        occasion = Occasion(Constraints(), ask.context or {}, ask.user, now)
+        return _compared(state, ready, occasion, under(state.watch.lock(now)), under(wanted), wanted)
 
 
-def _for_request(
-    service: Service,
-    memory: TaskState,
-    learner: Learner[Any],
+def _compared(
+    state: TaskState,
+    ready: Ready,
+    occasion: Occasion,
+    present: Distribution,
+    future: Distribution,
     wanted: Lock | None,
-    context: Context,
-    user: str | None,
-    slumps: Callable[[Path], Estimate | None],
 ) -> Review:
-    now = time.time()
-    blocked = service.common.blocks.steps(now)
-    bounds = Bounds((), blocked, blocked, None)
-
-    def odds_under(lock: Lock | None) -> Odds:
-        try:
-            if lock is not None and lock.k == 1:
-                return locked_odds(lock, bounds)
-            return learned_odds(memory, learner, bounds, lock, context, user, now)
-        except Problem as problem:
-            return Odds("refused", warnings=(f"Every recommendation would be refused ({problem.detail})",))
-
-    odds = odds_under(wanted)
-    before, after = dict(odds_under(memory.watch.lock(now)).table()), dict(odds.table())
-    success = {path: success_estimate(memory.evidence, path) for path in before | after}
-    busiest = heapq.nlargest(WATCHED, success, lambda path: before.get(path, 0) + after.get(path, 0))
-    judged: dict[Path, Estimate] = {}
-    if busiest and (context or user):
-        answer = learner.answer(Question(listed(busiest), (), context, user, now, memory.evidence.version))
-        if answer.estimate is not None:
-            judged = {path: answer.estimate(at) for path, at in answer.menu.index.items()}
-    for path in busiest:
-        own = judged.get(path, success[path])
-        # A slumped path's long record would argue for keeping a bad lock.
-        success[path] = min(own, slumps(path) or own)
-    guessed = {path for path in success if not memory.evidence.record(path).runs}
-    warnings = [*odds.warnings, *([NEVER_RUN] if wanted is not None and wanted.path in guessed else [])]
+    before, after, record = dict(present.table()), dict(future.table()), state.record
+    busiest = heapq.nlargest(WATCHED, before | after, lambda path: before.get(path, 0) + after.get(path, 0))
+    estimate = Estimator(record, occasion, ready.borrows).asking(ready.learner, busiest)
+    # Recent requests are what a degraded path has been failing on, whatever a slower model makes of them.
+    success = {
+        path: min(estimate(path), record.estimate(path)) if record.degradation(path) else estimate(path)
+        for path in before | after
+    }
+    judged = (occasion.context or occasion.user) and any(map(estimate.by_learner, busiest))
+    guessed = {path for path in success if not state.evidence.record(path).runs}
+    warnings = [*future.warnings, *([NEVER_RUN] if wanted is not None and wanted.path in guessed else [])]
     shifts = [Shift(path, before.get(path, 0), after.get(path, 0), own) for path, own in success.items()]
     moved = {shift.path: shift.after - shift.before for shift in shifts}
     old, new, change = (weighted(weights, success, guessed) for weights in (before, after, moved))

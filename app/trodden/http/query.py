@@ -1,61 +1,19 @@
-"""A request for a recommendation, in a body or a query string, and its answer."""
+"""A request for a recommendation, read from a query string."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import orjson
-from pydantic import BaseModel, Field
 
-from trodden.domain import limits
+from trodden.domain.ask import Ask
 from trodden.domain.errors import invalid
-from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Interval, Json, Name, Schema, Steps, TaskName
-from trodden.domain.settings import LearnerName
+from trodden.domain.fields import Json
 from trodden.domain.validation import validate
-from trodden.tasks.schemas import Band
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _REPEATABLE = ("done", "avoid")
 MAX_PARAMETERS = 2000
-
-
-class Ask(Schema):
-    task: TaskName
-    learner: LearnerName | None = Field(None, description="By default, the task's own.")
-    user: Name | None = None
-    context: Context | None = None
-    done: Steps | None = Field(None, description="The steps that have already succeeded.")
-    avoid: Annotated[list[Name], Field(max_length=limits.AVOID, fail_fast=True)] | None = Field(
-        None, description="Steps banned from the rest of the path."
-    )
-    candidates: (
-        Annotated[
-            list[Steps], Field(min_length=1, max_length=limits.CANDIDATES, fail_fast=True), FEW_STEPS_IN_ALL
-        ]
-        | None
-    ) = Field(None, description="The paths to choose among, for this call alone.")
-
-
-class Fallback(BaseModel):
-    path: list[str]
-    success: Interval
-
-
-class Recommendation(BaseModel):
-    decision_id: str = Field(description="Send it with the outcome.")
-    task: str
-    path: list[str]
-    probability: float = Field(description="The chance that this path had of being given.")
-    learner: str
-    mode: Literal["learned", "pinned", "locked"]
-    k: float
-    band: Band
-    success: Interval = Field(description="With `done`, of the rest of the path.")
-    runs: int = Field(description="The runs of this path that the task has seen.")
-    fallbacks: list[Fallback]
-    why: str
-    degraded: bool = Field(description="This is the least bad path, or a locked one that has got worse.")
-    warnings: list[str]
 
 
 def ask_of_query(query: bytes, **given: str) -> Ask:

@@ -37,7 +37,8 @@ class PathView(BaseModel):
     cancelled: int
     k: float
     band: Band
-    success: Interval
+    success: Interval = Field(description="Its chance now, as a recommendation with no context gives it.")
+    degraded: bool = Field(description="It, or a step of it, does clearly worse than it did.")
     reward: float | None = Field(description="The mean.")
     cost: float | None = Field(description="The mean, over the runs that told it.")
     latency_ms: float | None
@@ -61,6 +62,7 @@ class ErrorCount(BaseModel):
 
 
 class StepView(StepCounts):
+    degraded: bool = Field(description="It does clearly worse than it did; `success` is of its latest calls.")
     cost: float | None
     latency_ms: float | None
     errors: list[ErrorCount] = Field(description="The commonest.")

@@ -7,12 +7,12 @@ from trodden.storage.tables import service
 _VERSION = select(service.c.version)
 
 
-def hold_common(connection: Connection) -> None:
+def raise_global_version(connection: Connection) -> None:
     """Call it first when changing a block or a key: writers queue on it, and workers then reload."""
     connection.execute(update(service).values(version=service.c.version + 1))
 
 
-def common_version(connection: Connection) -> int:
+def global_version(connection: Connection) -> int:
     version: int = connection.execute(_VERSION).scalar_one()
     return version
 

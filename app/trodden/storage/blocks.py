@@ -2,16 +2,16 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, func, insert, select, update
 
 from trodden.domain import limits
 from trodden.domain.errors import invalid
 from trodden.domain.fields import Json
-from trodden.domain.times import iso, iso_or_none
+from trodden.domain.times import iso, iso_or_none, seconds_of
 from trodden.storage import audit
-from trodden.storage.global_state import hold_common
+from trodden.storage.global_version import raise_global_version
 from trodden.storage.log import AnyRow
 from trodden.storage.tables import blocks
 
@@ -42,14 +42,16 @@ class Blocks:
     def any_expired(self, now: float) -> bool:
         return len(self.steps(now)) < len(self._standing)
 
-    def ever_blocked(self, steps: Iterable[str]) -> bool:
-        return bool(self._periods) and not self._periods.keys().isdisjoint(steps)
-
-    def blocked_at(self, steps: Iterable[str], at: float) -> list[str]:
-        periods = self._periods
-        return [
-            s for s in dict.fromkeys(steps) if any(since <= at < until for since, until in periods.get(s, ()))
-        ]
+    def mark(self, outcome: Json) -> None:
+        """Writes into the outcome which of its steps were blocked, so that folding it needs no blocks."""
+        periods, path = self._periods, outcome["path"]
+        if periods and not periods.keys().isdisjoint(path):
+            at = seconds_of(outcome["at"])
+            steps = dict.fromkeys(path)
+            if blocked := [
+                s for s in steps if any(since <= at < until for since, until in periods.get(s, ()))
+            ]:
+                outcome.setdefault("blocked", blocked)
 
 
 def load_blocks(connection: Connection) -> Blocks:
@@ -88,7 +90,7 @@ def lift_block(connection: Connection, step: str, reason: str | None, actor: str
 
 
 def end_expired_blocks(connection: Connection) -> None:
-    hold_common(connection)
+    raise_global_version(connection)
     expired = update(blocks).where(~blocks.c.ended, blocks.c.until <= time.time()).values(ended=True)
     for step in connection.scalars(expired.returning(blocks.c.step)).all():
         audit.record(connection, "block.expired", audit.SERVICE, "Its time ran out.", {}, step=step)

@@ -1,0 +1,155 @@
+"""Giving a recommendation. For a task in memory, this waits for no database."""
+
+import random
+import time
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import orjson
+
+from trodden.domain.ask import Ask
+from trodden.domain.decision import Decision, Signer
+from trodden.domain.errors import Problem, unknown_task
+from trodden.domain.fields import Json
+from trodden.domain.lock import Lock
+from trodden.recommend.explanation import Weighed
+from trodden.recommend.suppression import suppressed_paths
+from trodden.runtime.global_state import GlobalState
+from trodden.runtime.held_task import HeldTask
+from trodden.runtime.linked_tasks import LinkedTasks, Ready
+from trodden.runtime.metrics import Metrics
+from trodden.runtime.suggestions import Suggestions
+from trodden.runtime.task_cache import TaskCache
+from trodden.state.task_state import count_path
+from trodden.storage.database import Database
+from trodden_learners.core.run import Path
+from trodden_learners.policy.decide import Occasion, decide
+from trodden_learners.policy.eligibility import Constraints, NoPath
+
+Result = TypeVar("Result")
+
+# Stands for a task that is only asked about, with `candidates`, and not stored.
+UNSTORED = 0
+MAX_GIVEN_PATHS = 200
+DATABASE_AWAY = "The database is away, so this may not reflect the latest outcomes, locks and blocks."
+
+
+class Recommender:
+    def __init__(
+        self,
+        database: Database,
+        tasks: TaskCache,
+        linked: LinkedTasks,
+        shared: GlobalState,
+        suggestions: Suggestions,
+        signer: Signer,
+        metrics: Metrics,
+    ) -> None:
+        self._database, self._tasks, self._linked, self._shared = database, tasks, linked, shared
+        self._suggestions, self._signer, self._metrics = suggestions, signer, metrics
+
+    async def recommend(self, ask: Ask) -> Json:
+        task = await self._task(ask)
+
+        def draw(weighed: Weighed) -> tuple[Path, float, Json, bool]:
+            path, probability = weighed.distribution.draw(random.random)
+            count_path(task.given, path, 1, MAX_GIVEN_PATHS)
+            constraints = weighed.occasion.constraints
+            narrowed = bool(constraints.avoid) or constraints.candidates is not None
+            return path, probability, weighed.explain(path), narrowed
+
+        path, probability, told, narrowed = await self._weigh(task, ask, "recommend", draw)
+        learner, mode, done = told["learner"], told["mode"], len(ask.done or ())
+        decision = Decision(
+            ask.task, list(path), probability, done, ask.context or {}, ask.user, learner, mode, narrowed
+        )
+        if task.id != UNSTORED:
+            self._suggestions.note(task.id, path)
+        self._metrics.note_decision(learner, mode)
+        answer: Json = {"decision_id": self._signer.issue(decision), "task": ask.task, "path": path}
+        answer |= {"probability": probability, **told}
+        if self._database.away:
+            answer["warnings"] = [*told["warnings"], DATABASE_AWAY]
+        return answer
+
+    async def dry_run(self, ask: Ask) -> Json:
+        """The likeliest recommendation, with the `table` of all chances. Nothing is drawn or counted."""
+
+        def likeliest(weighed: Weighed) -> Json:
+            table = weighed.distribution.table()
+            return weighed.explain(table[0][0]) | {"path": table[0][0], "table": table}
+
+        return await self._weigh(await self._task(ask), ask, "dry run", likeliest, once=True)
+
+    async def insight(self, ask: Ask) -> Json:
+        """What a learner has learned, of the paths that it would be asked about under no lock or pin."""
+        task = await self._tasks.get(ask.task)
+        name = ask.learner or task.state.settings.learner
+
+        def show(ready: Ready) -> Json:
+            question = self.weigh(task, ask, ready, None).distribution.question
+            assert question is not None
+            return {"task": ask.task, "learner": name} | ready.learner.insight(question)
+
+        return await self._linked.with_learner(task, name, ("insight", _size_class(ask)), show, once=True)
+
+    async def _task(self, ask: Ask) -> HeldTask:
+        task = await self._tasks.find(ask.task)
+        if task is None and ask.candidates is None:
+            raise unknown_task(ask.task)
+        return task or self._tasks.blank(UNSTORED, ask.task)
+
+    async def _weigh(
+        self, task: HeldTask, ask: Ask, purpose: str, use: Callable[[Weighed], Result], once: bool = False
+    ) -> Result:
+        watch, kind = task.state.watch, (purpose, _size_class(ask))
+        if (lock := watch.lock(time.time())) is not None and lock.k == 1:
+            return await task.run(kind, lambda: use(self.weigh(task, ask, None, lock)))
+        # The lock is read again, since one may come while the learner is being built.
+        return await self._linked.with_learner(
+            task,
+            ask.learner or task.state.settings.learner,
+            kind,
+            lambda ready: use(self.weigh(task, ask, ready, watch.lock(time.time()))),
+            once,
+        )
+
+    def weigh(self, task: HeldTask, ask: Ask, ready: Ready | None, lock: Lock | None) -> Weighed:
+        """In the task's turn. Only a full lock needs no learner."""
+        state, blocked, now = task.state, self._shared.blocked_steps, time.time()
+        constraints = Constraints(
+            tuple(ask.done or ()),
+            blocked.union(ask.avoid) if ask.avoid else blocked,
+            blocked,
+            None if ask.candidates is None else tuple(map(tuple, ask.candidates)),
+            suppressed_paths(task),
+        )
+        context, user = (ask.context or {}, ask.user) if ready and ready.learner.personal else ({}, None)
+
+        def weigh() -> Weighed:
+            occasion = Occasion(constraints, context, user, now)
+            try:
+                distribution = decide(state.allowed, ready and ready.learner, occasion, lock)
+            except NoPath as refusal:
+                raise Problem(409, refusal.kind, str(refusal)) from None
+            return Weighed(state, ask.learner or state.settings.learner, ready, occasion, lock, distribution)
+
+        if ready is None:
+            return weigh()
+        # Some learners weigh runs by their age, so a distribution is kept for a second at most.
+        key = (
+            state.seq,
+            ready.version,
+            int(now),
+            lock and (lock.path, lock.k),
+            constraints,
+            orjson.dumps(context),
+            user,
+        )
+        return task.decisions(key, weigh)
+
+
+def _size_class(ask: Ask) -> Hashable:
+    """Narrowing a large space, or laying out a long list of candidates, can cost far more than an answer."""
+    steps = sum(map(len, ask.candidates)) if ask.candidates else 0
+    return bool(ask.done or ask.avoid), steps.bit_length(), len(ask.context or ()).bit_length()

@@ -1,0 +1,133 @@
+"""Bringing a learner level with its task's log.
+
+A learner is a fold of the outcomes that stand, in order of arrival. Catching up, starting after a restart and
+rebuilding after a correction are all that one fold, from wherever the learner or a checkpoint had got to.
+"""
+
+import contextlib
+import logging
+import time
+from functools import partial
+
+from trodden.domain.errors import Problem, unavailable
+from trodden.domain.fields import Json
+from trodden.domain.reading import readable, readable_run
+from trodden.runtime.executor import Executor, Turn
+from trodden.runtime.single_flight import SingleFlight
+from trodden.runtime.slot import Slot
+from trodden.state import archive
+from trodden.state.task_state import TaskState
+from trodden.storage import checkpoints
+from trodden.storage.database import Database
+from trodden.storage.outcomes import standing_outcomes
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.registry import LEARNERS
+
+PAGE = 1000
+# A request waits for its learner to read up to this many entries. Further behind, it answers as it is.
+MAX_AWAITED_ENTRIES = 20_000
+
+logger = logging.getLogger(__name__)
+
+
+class Replay:
+    def __init__(self, state: TaskState, turn: Turn, executor: Executor, database: Database) -> None:
+        self._state, self._turn, self._executor, self._database = state, turn, executor, database
+        self._jobs: SingleFlight[None] = SingleFlight()
+        # The task has been let go, so only what a request may be waiting for is finished.
+        self.abandoned = False
+
+    def blank(self, name: str) -> Slot:
+        return Slot(LEARNERS[name](self._state.evidence, self._state.settings.params_for(name)))
+
+    def behind(self, slot: Slot) -> int:
+        return self._state.seq - slot.position if slot.observes else 0
+
+    async def advance(self, slot: Slot) -> None:
+        """To where the log ends now."""
+        end, recent = self._state.seq, self._state.recent
+        while slot.observes and slot.position < end:
+            if self.abandoned and end - slot.position > MAX_AWAITED_ENTRIES:
+                raise unavailable("The task has left this worker's memory.")
+            if slot.position < recent.forgotten_to:
+                await self._jobs.run(("page", slot), partial(self._observe_page, slot))
+            else:
+                # Read outside the turn, so it is only a guess at the job's size.
+                kind = ("observe", slot.learner.name, recent.size_after(slot.position).bit_length())
+                await self._executor.run(self._turn, kind, partial(self.observe_recent, slot))
+            self._save_if_due(slot)
+
+    def observe_recent(self, slot: Slot) -> None:
+        """In the task's turn."""
+        state = self._state
+        if slot.observes and slot.position >= state.recent.forgotten_to:
+            slot.observe(state.recent.after(slot.position), state.seq)
+
+    async def _observe_page(self, slot: Slot) -> None:
+        slot.read_to = end = min(slot.position + PAGE, self._state.recent.forgotten_to)
+        rows = await self._database.read(
+            standing_outcomes, self._state.id, end - slot.position, slot.position
+        )
+        end = min(end, rows[-1].seq) if rows else end
+
+        def observe() -> None:
+            unseen = (row for row in rows if slot.position < row.seq <= end)
+            slot.observe(((row.seq, readable_run(readable(row.body))) for row in unseen), end)
+
+        while slot.position < end:
+            await self._executor.run(self._turn, ("observe page", slot.learner.name), observe)
+
+    def prime(self, slot: Slot) -> None:
+        """In the task's turn. A quick start: counts stand in for all but the recent runs."""
+        older, recent = Evidence.load(self._state.evidence.dump()), self._state.recent
+        for _, run in recent.after(0):
+            older.add(run, -1)
+        slot.learner.prime(older)
+        slot.position, slot.stale, slot.partial = recent.forgotten_to, True, True
+
+    async def restore(self, slot: Slot) -> None:
+        """Starts a blank learner from its last checkpoint that no correction has voided."""
+        owner = self._owner(slot)
+        # A correction that comes meanwhile may be to any outcome that the checkpoint holds.
+        slot.read_to = end = self._state.seq
+        while found := await self._database.read(checkpoints.latest, owner, end):
+            seq, blob = found
+            try:
+                await self._executor.aside(partial(_load, slot, blob))
+            except Exception as error:
+                logger.warning("A checkpoint of %s is bad (%s), and is passed over", owner.learner, error)
+                slot.learner, end = self.blank(owner.learner).learner, seq - 1
+                await self._database.write(checkpoints.discard, owner, seq)
+            else:
+                slot.position = seq
+                break
+        slot.read_to = 0
+
+    def _save_if_due(self, slot: Slot) -> None:
+        if slot.checkpoint_due:
+            self._jobs.start(("save", slot), partial(self.save, slot))
+
+    async def save(self, slot: Slot) -> None:
+        def dump() -> tuple[int, int, Json | None]:
+            slot.unsaved_runs, slot.unsaved_seconds, began = 0, 0.0, time.thread_time()
+            dumped = None if slot.stale else slot.learner.dump()
+            slot.saving_seconds = time.thread_time() - began
+            return slot.position, self._state.seq, dumped
+
+        def encode(dumped: Json) -> bytes:
+            began, blob = time.thread_time(), archive.encode({"learner": dumped})
+            slot.saving_seconds += time.thread_time() - began
+            return blob
+
+        seq, as_of, dumped = await self._executor.run(self._turn, ("dump", slot.learner.name), dump)
+        if dumped is not None:
+            blob = await self._executor.aside(partial(encode, dumped))
+            with contextlib.suppress(Problem):
+                await self._database.write(checkpoints.save, self._owner(slot), seq, as_of, blob)
+
+    def _owner(self, slot: Slot) -> checkpoints.Owner:
+        return checkpoints.Owner(self._state.id, slot.learner.name, slot.learner.params.model_dump_json())
+
+
+def _load(slot: Slot, blob: bytes) -> None:
+    slot.learner.load(archive.decode(blob)["learner"])

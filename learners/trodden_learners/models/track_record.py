@@ -1,0 +1,189 @@
+"""What a task's runs say, whichever learner is asked: how likely a path is to work now, and whether it has
+got worse. Every answer, page, plan and lock reads both from here."""
+
+import heapq
+from typing import Any
+
+from trodden_learners.core.evidence import MAX_PATHS, MAX_STEPS, Evidence
+from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
+from trodden_learners.core.memo import Memo
+from trodden_learners.core.run import EDGE, Path, Run
+from trodden_learners.core.space import MAX_MENU
+from trodden_learners.core.tallies import PathTally, StepTally, make_room
+from trodden_learners.core.traffic import TrafficWindow
+from trodden_learners.health.degradation import Degradation, degradation, earlier_rate
+from trodden_learners.health.series import Series
+from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
+
+# Of the paths most worth weighing, so many are the newest, and so many give way at a time.
+NEWEST = DROPPED_AT_ONCE = MAX_MENU // 8
+
+
+class TrackRecord:
+    def __init__(self) -> None:
+        self.evidence, self.traffic = Evidence(), TrafficWindow()
+        self.path_series: dict[Path, Series] = {}
+        self.step_series: dict[str, Series] = {}
+        # For each step, the one before it when it last failed.
+        self.failed_after: dict[str, str] = {}
+        # As many of the paths seen as can be weighed whole: the best records, and the newest.
+        self.promising: dict[Path, None] = {}
+        # A locked path is held to its best (successes, runs), since a long fall wears down its average.
+        self.best_records: dict[Path, tuple[float, float]] = {}
+        # What is worked out from the record, until it changes. `large` is for spaces and distributions.
+        self.memo, self.large_memo = Memo(1024), Memo(8)
+
+    def changed(self) -> None:
+        self.memo.clear()
+        self.large_memo.clear()
+
+    def add(self, number: int, run: Run) -> None:
+        """`number` is the run's place in the task's history, by which it can be removed."""
+        self.evidence.add(run)
+        self.consider(run.path)
+        path, at = run.path, run.at
+        if not run.done:
+            self.traffic.add(at, number, path, run.success)
+            _series(self.path_series, path, MAX_PATHS).add(at, number, run.success)
+        for position, verdict in enumerate(run.verdicts):
+            if verdict is not None:
+                _series(self.step_series, path[position], MAX_STEPS).add(at, number, verdict)
+                if not verdict:
+                    make_room(self.failed_after, MAX_STEPS, len)
+                    self.failed_after[path[position]] = path[position - 1] if position else EDGE
+
+    def remove(self, number: int, run: Run) -> None:
+        self.evidence.add(run, -1)
+        self.consider(run.path)
+        self.traffic.remove(run.at, number)
+        for series in (self.path_series.get(run.path), *map(self.step_series.get, run.path)):
+            if series is not None:
+                series.remove(run.at, number)
+
+    def mention(self, path: Path, sign: int) -> None:
+        """For an outcome that teaches nothing, or with a sign of −1 its retraction."""
+        self.evidence.mention(path, sign)
+        self.consider(path)
+
+    def consider(self, path: Path) -> None:
+        self.changed()
+        if path not in self.evidence.paths:
+            self.promising.pop(path, None)
+        elif path not in self.promising:
+            self.promising[path] = None
+            self.evidence.paths_version += 1
+            if len(self.promising) > MAX_MENU:
+                for worst in heapq.nsmallest(DROPPED_AT_ONCE, list(self.promising)[:-NEWEST], self.merit):
+                    del self.promising[worst]
+
+    def merit(self, path: Path) -> float:
+        tally = self.evidence.paths.get(path) or PathTally()
+        return (tally.reward + 0.5) / (tally.runs + 2)
+
+    def degradation(self, path: Path, done: int = 0) -> Degradation | None:
+        """Whether the path, or its rest, has got worse: by its own runs, or by a step that it shares."""
+        return self.memo(
+            ("degradation", path, done),
+            lambda: (None if done else self._own_degradation(path)) or self._shared_degradation(path, done),
+        )
+
+    def _own_degradation(self, path: Path) -> Degradation | None:
+        series, best = self.path_series.get(path), self.best_records.get(path)
+        if series is None:
+            return None
+        runs, successes, _ = self.evidence.record(path)
+        at_best = wilson(*best).low if best and best[0] else 0.0
+        return degradation(series, lambda latest: max(earlier_rate((successes, runs), latest), at_best))
+
+    def _shared_degradation(self, path: Path, done: int) -> Degradation | None:
+        own, found = self.path_series.get(path), []
+        for step in self.failed_after.keys() & path[done:]:
+            fall = self.step_degradation(step)
+            # A step whose failures a run gets past does not bring its paths down.
+            if fall is None or 2 * self.evidence.steps[step].fatal < self.evidence.steps[step].failures:
+                continue
+            series = self.step_series[step]
+            began = series.moment(series.results.index(0, -fall.runs))
+            # The path's own latest run, if it has worked since, says more of it.
+            if not (own is not None and own.results[-1:] == b"\1" and own.moment(-1) > began):
+                found.append((fall.successes / fall.runs, step, fall))
+        return min(found)[2] if found else None
+
+    def step_degradation(self, step: str) -> Degradation | None:
+        def judge() -> Degradation | None:
+            tally, series = self.evidence.steps.get(step), self.step_series.get(step)
+            pair = self.evidence.transitions.get((self.failed_after.get(step, EDGE), step))
+            if tally is None or series is None or pair is None:
+                return None
+            # A step that has always failed after a certain other has not changed when that pair is run more.
+            records = [(each.runs - each.failures, each.runs) for each in (tally, pair)]
+            fall = degradation(series, lambda latest: min(earlier_rate(each, latest) for each in records))
+            return fall and fall._replace(step=step)
+
+        return self.memo(("step degradation", step), judge)
+
+    def estimate(self, path: Path, done: int = 0) -> Estimate:
+        """The chance that the path, or its rest, works now: by its own runs, or else by its steps."""
+        return self.memo(("estimate", path, done), lambda: self._estimate(path, done))
+
+    def _estimate(self, path: Path, done: int) -> Estimate:
+        if done and done == len(path):
+            return Estimate(1.0, 1.0, 1.0)
+        runs, successes, _ = self.evidence.record(path, done)
+        if not runs:
+            return self._by_steps(path[done:])
+        whole, fall = wilson(successes, runs), self.degradation(path, done)
+        if fall is None:
+            return whole
+        latest = wilson(fall.successes, fall.runs)
+        return latest if fall.step is None else Estimate(*(a * b for a, b in zip(whole, latest, strict=True)))
+
+    def _by_steps(self, steps: Path) -> Estimate:
+        if not any(step in self.evidence.steps for step in steps):
+            return UNKNOWN
+        mean = square = 1.0
+        for step in steps:
+            passed, stopped = PRIOR_PASSED, PRIOR_STOPPED
+            if tally := self.evidence.steps.get(step):
+                worked, failed = self.step_record(step)
+                fatal = failed * tally.stopped / (tally.failures + tally.blame) if tally.stopped else 0.0
+                passed, stopped = worked + failed - fatal + 0.5, fatal + 0.5
+            weight = passed + stopped
+            mean *= passed / weight
+            square *= passed * (passed + 1) / (weight * (weight + 1))
+        return from_moments(mean, square - mean * mean)
+
+    def step_record(self, step: str) -> tuple[float, float]:
+        """How often the step works and fails now, with its shares of the failures that named no step."""
+        if fall := self.step_degradation(step):
+            return fall.successes, fall.runs - fall.successes
+        tally = self.evidence.steps.get(step) or StepTally()
+        return max(tally.runs - tally.failures + tally.credit, 0.0), max(tally.failures + tally.blame, 0.0)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "evidence": self.evidence.dump(),
+            "traffic": self.traffic.dump(),
+            "path_series": [[path, *series.dump()] for path, series in self.path_series.items()],
+            "step_series": [[step, *series.dump()] for step, series in self.step_series.items()],
+            "failed_after": dict(self.failed_after),
+            "promising": list(self.promising),
+        }
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "TrackRecord":
+        self = cls()
+        self.evidence, self.traffic = Evidence.load(state["evidence"]), TrafficWindow.load(state["traffic"])
+        self.path_series = {tuple(path): Series(*columns) for path, *columns in state["path_series"]}
+        self.step_series = {step: Series(*columns) for step, *columns in state["step_series"]}
+        self.failed_after = state["failed_after"]
+        self.promising = dict.fromkeys(map(tuple, state["promising"]))
+        return self
+
+
+def _series(table: dict[Any, Series], key: object, limit: int) -> Series:
+    series = table.get(key)
+    if series is None:
+        make_room(table, limit, lambda series: len(series.results))
+        series = table[key] = Series()
+    return series

@@ -1,0 +1,139 @@
+"""The one decision. Serving, the dashboard's dry runs, evaluation and the benchmarks all call `decide`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from trodden_learners.core.learner import Answer, Learner, Question, draw
+from trodden_learners.core.run import Context, Floats, Path
+from trodden_learners.models.shortlist import shortlist
+from trodden_learners.policy.eligibility import Constraints, Eligibility, NoPath
+from trodden_learners.policy.k_factor import boosted
+
+# The suppressed paths share this, so that one that is mended can show it.
+SUPPRESSED_SHARE = 0.02
+SUPPRESSED = (
+    "A path is seldom offered, because its runs are cancelled or never reported. See the task's paths."
+)
+OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
+
+
+class Pin(Protocol):
+    """A path's fixed share of the decisions. At 1 it is a lock."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def k(self) -> float: ...
+
+
+class Occasion(NamedTuple):
+    """What is asked, for whom, and when."""
+
+    constraints: Constraints
+    context: Context
+    user: str | None = None
+    now: float = 0.0
+
+
+@dataclass(slots=True)
+class Distribution:
+    mode: str = "learned"
+    # The path that a lock or pin holds.
+    held: Path | None = None
+    # The shares of that path and of the suppressed ones. The rest goes to `answer`'s paths, by `chances`.
+    reserved: dict[Path, float] = field(default_factory=dict)
+    question: Question | None = None
+    answer: Answer | None = None
+    chances: Floats = field(default_factory=lambda: np.empty(0))
+    warnings: tuple[str, ...] = ()
+
+    def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
+        """A path, and the chance that it had."""
+        left = 1.0
+        for path, share in self.reserved.items():
+            if self.answer is None or uniform() * left < share:
+                return path, share
+            left -= share
+        assert self.answer is not None
+        position = draw(self.chances.cumsum(), uniform())
+        return self.answer.menu.paths[position], min(left * self.chances.item(position), 1.0)
+
+    def table(self) -> list[tuple[Path, float]]:
+        """Each path that can be drawn, with its chance, the likeliest first."""
+        rows, left = list(self.reserved.items()), 1 - sum(self.reserved.values())
+        if self.answer is not None:
+            paths = self.answer.menu.paths
+            rows += [(paths[at], left * self.chances.item(at)) for at in np.flatnonzero(self.chances)]
+        return sorted(rows, key=lambda row: -row[1])
+
+
+def decide(
+    allowed: Eligibility, learner: Learner[Any] | None, occasion: Occasion, pin: Pin | None = None
+) -> Distribution:
+    """Changes nothing, and draws nothing. Only a lock needs no learner. Raises `NoPath`."""
+    constraints = occasion.constraints
+    decision = _held(pin, constraints)
+    if decision.mode == "locked":
+        return decision
+    assert learner is not None
+    space, done = allowed.eligible(constraints), len(constraints.done)
+    if decision.held is not None:
+        space = space.narrow(banned=frozenset([decision.held]))
+    elif not space.size:
+        raise allowed.refusal(constraints)
+    safe = allowed.within_budget(space, done)
+    suppressed = sorted(path for path in constraints.suppressed if path in safe)
+    if 0 < len(suppressed) < safe.size:
+        safe = safe.narrow(banned=frozenset(suppressed))
+        share = SUPPRESSED_SHARE * (1 - sum(decision.reserved.values())) / len(suppressed)
+        decision.reserved |= dict.fromkeys(suppressed, share)
+        decision.warnings += (SUPPRESSED,)
+    question = Question(safe, constraints.done, *occasion[1:], allowed.record.evidence.version)
+    answer = _within_budget(allowed, learner.answer(question), question) if safe.size else None
+    if answer is None:
+        if decision.held is not None:
+            return Distribution("pinned", decision.held, {decision.held: 1.0})
+        question, decision.reserved = replace(question, space=space), {}
+        answer = _safest(allowed, question)
+    decision.question, decision.answer = question, answer
+    decision.chances = boosted(answer, allowed.record, allowed.rules.learning_weight)
+    decision.warnings += answer.warnings
+    return decision
+
+
+def _held(pin: Pin | None, constraints: Constraints) -> Distribution:
+    if pin is None:
+        return Distribution()
+    if constraints.allow(pin.path):
+        return Distribution("locked" if pin.k == 1 else "pinned", pin.path, {pin.path: pin.k})
+    cause = constraints.why_not(pin.path)
+    if pin.k == 1:
+        raise NoPath(
+            "locked", f"task: it is locked to {list(pin.path)}, but {cause}. An admin can release the lock."
+        )
+    return Distribution(warnings=(f"The pinned path gave way: {cause}.",))
+
+
+def _within_budget(allowed: Eligibility, answer: Answer, question: Question) -> Answer | None:
+    """A large space is searched, so its unrun paths can be held to the budget only once they are found."""
+    if allowed.rules.fragility_budget is None or question.space.menu is not None:
+        return answer
+    safe = np.array([not allowed.over_budget(path, len(question.done)) for path in answer.menu.paths])
+    if not safe.any():
+        return None
+    chances = answer.chances * safe
+    if not chances.any():
+        chances[np.where(safe, answer.values, -np.inf).argmax()] = 1.0
+    return replace(answer, chances=chances / chances.sum())
+
+
+def _safest(allowed: Eligibility, question: Question) -> Answer:
+    menu = shortlist(allowed.record.evidence, question)
+    means = np.array([allowed.record.estimate(path, len(question.done)).mean for path in menu.paths])
+    chances = np.zeros(len(menu))
+    chances[means.argmax()] = 1.0
+    return Answer(menu, chances, means, lambda _: "it is the safest path", warnings=(OVER_BUDGET,))
