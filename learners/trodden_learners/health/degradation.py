@@ -12,6 +12,8 @@ STEEP, USUAL, SLIGHT = 10, 30, 200
 # The test is repeated after every run, so it is far stricter than the usual 5%.
 FLUKE = 0.0002
 LEAST_EARLIER_RUNS = 20
+# So many successes in a row end a fall.
+RECOVERY = 20
 
 
 class Degradation(NamedTuple):
@@ -36,11 +38,11 @@ def degradation(series: Series, usual_rate: Callable[[tuple[int, int]], float]) 
         successes, runs = stretch
         return 1.0 if successes == runs else _chance_of_so_few(successes, runs, usual_rate(stretch))
 
-    usual = series.latest(USUAL)
-    if usual[0] == usual[1]:
+    if all(series.results[-RECOVERY:]):
         return None
+    usual = series.latest(USUAL)
     chance, stretch = min((fluke(each), each) for each in (series.latest(STEEP), usual))
-    # An outage that has ended stays in the longest stretch for a while.
+    # An outage that has ended stays in the longest stretch for long, so the latest runs must be low too.
     if chance >= FLUKE and fluke(stretch := series.latest(SLIGHT)) < FLUKE:
         chance = 0.0 if usual[0] < usual[1] * usual_rate(stretch) else 1.0
     return Degradation(*stretch) if chance < FLUKE else None
