@@ -16,7 +16,7 @@ MAX_CONSTRAINTS = 64
 SHARES_TOLERANCE = 0.002
 
 Retries = Annotated[int, Field(ge=0, le=MAX_RETRIES)]
-Constraints = Annotated[list[Name], Field(max_length=MAX_CONSTRAINTS, fail_fast=True)]
+ConstraintNames = Annotated[list[Name], Field(max_length=MAX_CONSTRAINTS, fail_fast=True)]
 
 
 class _StepFields(Schema):
@@ -27,8 +27,8 @@ class _StepFields(Schema):
     latency_ms: Amount | None = None
     record_error_rate: Share | None = None
     amplification: Amount | None = None
-    needs: Constraints | None = None
-    passes: Constraints | None = None
+    needs: ConstraintNames | None = None
+    passes: ConstraintNames | None = None
 
 
 class _BranchFields(Schema):
