@@ -10,7 +10,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import OutcomeRecord
 from trodden.domain.times import seconds_of
-from trodden_learners.core.run import Path, Run, StepDetail
+from trodden_learners.core.run import Run, StepDetail, path_of
 
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
@@ -88,7 +88,7 @@ def run_of(outcome: Json) -> Run | None:
     """None where there is nothing to learn: the run was cancelled, or a blocked tool may have ended it."""
     if outcome.get("cancelled"):
         return None
-    path: Path = tuple(outcome["path"])
+    path = path_of(outcome["path"])
     success, done = outcome["success"], len(outcome.get("done", ()))
     latency = outcome.get("latency_ms")
     run = Run(

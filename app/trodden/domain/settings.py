@@ -1,6 +1,5 @@
 """A task's settings: what a caller may send, and what they mean once stored."""
 
-from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJsonSchema
@@ -10,6 +9,8 @@ from trodden.domain.errors import from_faults, invalid
 from trodden.domain.fields import FEW_STEPS_IN_ALL, Json, Name, Reason, Schema, Share, Steps, TaskName
 from trodden_learners.core.automaton import TooIntricate
 from trodden_learners.core.learner import Params
+from trodden_learners.core.memo import cached_property
+from trodden_learners.core.run import path_of
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.core.traffic import DEFAULT_WINDOW, MAX_WINDOW
 from trodden_learners.registry import LEARNERS
@@ -152,12 +153,19 @@ class Settings:
     @cached_property
     def declared(self) -> PathSpace | None:
         if paths := self.all["paths"]:
-            return listed(map(tuple, paths))
+            return listed(map(path_of, paths))
         if stages := self.all["stages"]:
             return PathSpace.of_stages(stages)
         if graph := self.all["graph"]:
             return PathSpace.of_graph(**graph)
         return None
+
+    @property
+    def nbytes(self) -> int:
+        """The declaration as it was sent, and its space if that has been built."""
+        graph, space = self.all["graph"], vars(self).get("declared")
+        lists = self.all["paths"] or self.all["stages"] or (graph["edges"].values() if graph else ())
+        return sum(80 + 45 * len(names) for names in lists) + (space.nbytes if space else 0)
 
     def params_for(self, learner: str) -> Params:
         """`params` are for the task's own learner. After a change of learner, those that fit still apply."""

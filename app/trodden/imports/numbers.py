@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from functools import cached_property
 
 from trodden.imports.options import DecimalMark, Options
 from trodden.imports.rows import Unreadable
+from trodden_learners.core.memo import cached_property
 
 _DRESSING = re.compile(r"^(?:us\$|usd|eur|gbp|[$€£¥])|(?:usd|eur|gbp|[$€£¥%])$|(?<=\d)['\u2019](?=\d{3})")
 _SPACES = re.compile(r"(?<!\d) | (?!\d)| (?=\d{3}(?!\d))")

@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 # More than this is not kept waiting in memory, but read back from the log.
 MAX_PENDING_BYTES = 8 * 2**20
+# What an empty task takes.
+OWN_BYTES = 15_000
 
 logger = logging.getLogger(__name__)
 
@@ -114,15 +116,17 @@ class HeldTask:
                 self.learners.note_correction(corrected)
             self._folded_bytes += pending.popleft().size
 
-    async def measure(self) -> None:
-        """Brings `nbytes` up to date."""
+    async def measure(self) -> bool:
+        """Brings `nbytes` up to date. False if nothing has changed."""
         slots = list(self.learners.slots.values())
-        version = (self.state.seq, self.learners.version, [slot.position for slot in slots])
-        if version != self._measured:
-            self._measured = version
-            self.nbytes = await self.run(
-                "measure", lambda: self.state.nbytes + sum(slot.learner.nbytes for slot in slots)
-            )
+        version = (self.state.seq, self.used_at, self.learners.version, [slot.position for slot in slots])
+        if version == self._measured:
+            return False
+        self._measured = version
+        self.nbytes = await self.run(
+            "measure", lambda: OWN_BYTES + self.state.nbytes + sum(slot.learner.nbytes for slot in slots)
+        )
+        return True
 
     async def save(self) -> None:
         """A snapshot of its state."""

@@ -43,7 +43,7 @@ class LearnerPool:
         """A learner out of a snapshot of format 1, which may have been rebuilt from part of the log."""
         slot = self._replay.blank(name)
         slot.learner.load(dumped)
-        slot.position, slot.stale = self._state.seq, True
+        slot.position, slot.stale, slot.own_turn = self._state.seq, True, None
         self.slots[name] = slot
 
     def lags(self, slot: Slot) -> bool:
@@ -136,6 +136,7 @@ class LearnerPool:
                 slot = self._successors[name] = replay.blank(name)
                 await self._executor.run(self._turn, "prime", partial(replay.prime, slot))
                 await replay.advance(slot)
+            slot.own_turn = None
             if slot.fits:
                 await self._fit(slot)
             if slot.learner.params == state.settings.params_for(name):

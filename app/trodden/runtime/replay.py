@@ -7,6 +7,7 @@ rebuilding after a correction are all that one fold, from wherever the learner o
 import contextlib
 import logging
 import time
+from collections.abc import Callable
 from functools import partial
 
 from trodden.domain.errors import Problem, unavailable
@@ -14,8 +15,9 @@ from trodden.domain.fields import Json
 from trodden.domain.reading import readable, readable_run
 from trodden.runtime.executor import Executor, Turn
 from trodden.runtime.single_flight import SingleFlight
-from trodden.runtime.slot import Slot
+from trodden.runtime.slot import Runs, Slot
 from trodden.state import archive
+from trodden.state.recent import RecentRuns
 from trodden.state.task_state import TaskState
 from trodden.storage import checkpoints
 from trodden.storage.database import Database
@@ -38,7 +40,8 @@ class Replay:
         self.abandoned = False
 
     def blank(self, name: str) -> Slot:
-        return Slot(LEARNERS[name](self._state.evidence, self._state.settings.params_for(name)))
+        learner = LEARNERS[name](self._state.evidence, self._state.settings.params_for(name))
+        return Slot(learner, Turn(self._turn.order))
 
     def behind(self, slot: Slot) -> int:
         return self._state.seq - slot.position if slot.observes else 0
@@ -51,17 +54,28 @@ class Replay:
                 raise unavailable("The task has left this worker's memory.")
             if slot.position < recent.forgotten_to:
                 await self._jobs.run(("page", slot), partial(self._observe_page, slot))
+            elif slot.own_turn is not None:
+                await self._observe_copy(slot, slot.own_turn)
             else:
                 # Read outside the turn, so it is only a guess at the job's size.
                 kind = ("observe", slot.learner.name, recent.size_after(slot.position).bit_length())
                 await self._executor.run(self._turn, kind, partial(self.observe_recent, slot))
-            self._save_if_due(slot)
+                self._save_if_due(slot)
 
     def observe_recent(self, slot: Slot) -> None:
         """In the task's turn."""
         state = self._state
         if slot.observes and slot.position >= state.recent.forgotten_to:
             slot.observe(state.recent.after(slot.position), state.seq)
+
+    async def _observe_copy(self, slot: Slot, turn: Turn) -> None:
+        def copy() -> RecentRuns:
+            slot.read_to = self._state.seq
+            return RecentRuns.load(self._state.recent.dump())
+
+        recent = await self._executor.run(self._turn, "copy recent", copy)
+        if slot.position >= recent.forgotten_to:
+            await self._observe(slot, turn, recent.after, slot.read_to)
 
     async def _observe_page(self, slot: Slot) -> None:
         slot.read_to = end = min(slot.position + PAGE, self._state.recent.forgotten_to)
@@ -70,12 +84,17 @@ class Replay:
         )
         end = min(end, rows[-1].seq) if rows else end
 
-        def observe() -> None:
-            unseen = (row for row in rows if slot.position < row.seq <= end)
-            slot.observe(((row.seq, readable_run(readable(row.body))) for row in unseen), end)
+        def after(seq: int) -> Runs:
+            return ((row.seq, readable_run(readable(row.body))) for row in rows if seq < row.seq <= end)
 
+        await self._observe(slot, slot.own_turn or self._turn, after, end)
+
+    async def _observe(self, slot: Slot, turn: Turn, after: Callable[[int], Runs], end: int) -> None:
         while slot.position < end:
-            await self._executor.run(self._turn, ("observe page", slot.learner.name), observe)
+            await self._executor.run(
+                turn, ("replay", slot.learner.name), lambda: slot.observe(after(slot.position), end)
+            )
+            self._save_if_due(slot)
 
     def prime(self, slot: Slot) -> None:
         """In the task's turn. A quick start: counts stand in for all but the recent runs."""
@@ -119,7 +138,10 @@ class Replay:
             slot.saving_seconds += time.thread_time() - began
             return blob
 
-        seq, as_of, dumped = await self._executor.run(self._turn, ("dump", slot.learner.name), dump)
+        kind = ("dump", slot.learner.name)
+        seq, as_of, dumped = await self._executor.run(
+            self._turn, kind, dump, [slot.own_turn] if slot.own_turn else []
+        )
         if dumped is not None:
             blob = await self._executor.aside(partial(encode, dumped))
             with contextlib.suppress(Problem):

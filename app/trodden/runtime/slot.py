@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from trodden.runtime.executor import one_slice
+from trodden.runtime.executor import Turn, one_slice
 from trodden_learners.core.learner import Learner
 from trodden_learners.core.run import Run
 
 # A checkpoint is due after this many runs or seconds of learning, if saving takes a small part of that time.
 CHECKPOINT_RUNS, CHECKPOINT_SECONDS, SAVING_SHARE = 2000, 0.5, 0.2
+
+# Each with its `seq`. None stands for an outcome that teaches nothing.
+Runs = Iterable[tuple[int, Run | None]]
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +22,8 @@ logger = logging.getLogger(__name__)
 @dataclass(eq=False)
 class Slot:
     learner: Learner[Any]
+    # While it is being built. Nothing asks it yet, so it learns without holding its task up.
+    own_turn: Turn | None = None
     # It has learned from the outcomes up to this `seq`, and may have been handed those up to `read_to`.
     position: int = 0
     read_to: int = 0
@@ -42,7 +47,7 @@ class Slot:
     def note_correction(self, seq: int) -> None:
         self.stale |= self.observes and seq <= max(self.position, self.read_to)
 
-    def observe(self, runs: Iterable[tuple[int, Run | None]], end: int) -> None:
+    def observe(self, runs: Runs, end: int) -> None:
         """Learns for a slice of time. `runs` are all that follow its position, up to `end`."""
         began, pending = time.thread_time(), iter(runs)
         for self.position, run in one_slice(pending):

@@ -240,7 +240,8 @@ class TaskCache:
     async def evict(self) -> None:
         """Lets go of idle tasks, and of the least lately used while there are too many."""
         for task in list(self.tasks.values()):
-            await task.measure()
+            if await task.measure():
+                await asyncio.sleep(0)
         config, now = self._config, time.monotonic()
         needed_at = self._needed_at()
         # Of tasks needed at one moment, the listener goes before those that it links to.

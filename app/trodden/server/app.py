@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from functools import cache
 from importlib.metadata import version
@@ -98,6 +99,9 @@ def create_worker() -> ASGIApp:
     # Nearly all garbage here is freed by reference counts. Collections that walk every task only add pauses.
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
+    # A busy thread keeps the interpreter this long each time that another wants it, and a write wants it
+    # dozens of times. The default is 5 ms.
+    sys.setswitchinterval(0.0001)
     return app
 
 

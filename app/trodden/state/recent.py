@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from trodden_learners.core.run import Run, StepDetail
+from trodden_learners.core.run import Run, StepDetail, path_of
 
 MAX_RUNS = 5000
 MAX_BYTES = 4 * 2**20
@@ -34,7 +34,7 @@ def _run(line: bytes) -> Run:
     reward, done, cost, seconds = measures
     steps = tuple(StepDetail(*detail) for detail in details)
     return Run(
-        tuple(path), success, tuple(verdicts), reward, done, cost, seconds, steps, context, user, expert, at
+        path_of(path), success, tuple(verdicts), reward, done, cost, seconds, steps, context, user, expert, at
     )
 
 

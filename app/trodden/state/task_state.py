@@ -13,7 +13,7 @@ from trodden.domain.settings import Settings
 from trodden.state.lock_watch import LockWatch
 from trodden.state.recent import RecentRuns
 from trodden_learners.core.evidence import MAX_PATHS
-from trodden_learners.core.run import Path, Run
+from trodden_learners.core.run import Path, Run, path_of
 from trodden_learners.core.tallies import count, make_room
 from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.policy.eligibility import Eligibility
@@ -91,14 +91,14 @@ class TaskState:
         self.watch.note_correction(wrong)
 
     def _count(self, seq: int, outcome: Json, run: Run | None, sign: int) -> None:
-        path, keys = tuple(outcome["path"]), self.context_keys
+        path, keys = path_of(outcome["path"]), self.context_keys
         self.outcomes += sign
         for key in outcome.get("context", ()):
             # Intake refuses more, but two workers may each let some in at once.
             if key in keys or len(keys) < limits.TASK_CONTEXT_KEYS:
                 count(keys, key, sign)
         if "imported" not in outcome:
-            count_path(self.answered, tuple(outcome.get("recommended", path)), sign)
+            count_path(self.answered, path_of(outcome.get("recommended", path)), sign)
         if run is None:
             self.record.mention(path, sign)
             if outcome.get("cancelled"):
@@ -119,17 +119,25 @@ class TaskState:
 
     @property
     def nbytes(self) -> int:
-        """A rough size, for deciding what to evict."""
-        evidence = self.evidence
-        tallies = (
-            2 * len(evidence.paths)
-            + len(evidence.steps)
-            + len(evidence.transitions)
-            + len(evidence.user_paths)
+        """About how much it holds, for deciding what to evict. The figures are those of CPython 3.11."""
+        evidence, record = self.evidence, self.record
+        series = [*record.path_series.values(), *record.step_series.values()]
+        mean_path = 8 * sum(map(len, evidence.paths)) // max(len(evidence.paths), 1)
+        # Where paths are few, equal ones are one object.
+        user_path = 330 + mean_path * (len(evidence.paths) > 1000)
+        return (
+            (650 + mean_path) * len(evidence.paths)
+            + 400 * (len(evidence.steps) + len(evidence.transitions))
+            + sum(60 + len(error) for tally in evidence.steps.values() for error in tally.errors)
+            + user_path * len(evidence.user_paths)
+            + sum(400 + 19 * len(each.results) for each in series)
+            + 27 * len(self.traffic.paths)
+            + sum(
+                part.nbytes
+                for part in (self.recent, self.settings, self.allowed, self.listener)
+                if part is not None
+            )
         )
-        listener = self.listener.nbytes if self.listener else 0
-        paths = 60 * sum(map(len, evidence.paths)) + 300 * sum(map(len, self.settings.all["paths"] or ()))
-        return 10_000 + 400 * tallies + 25 * len(self.traffic.paths) + self.recent.nbytes + listener + paths
 
     def dump(self) -> Json:
         """A copy that another thread may read while this task moves on."""
@@ -157,8 +165,8 @@ class TaskState:
         if self.settings.links:
             self.listener = Listener(Sample.load(dumped["sample"]))
         self.context_keys = dumped["context_keys"]
-        self.cancelled = {tuple(path): n for path, n in dumped["cancelled"]}
-        self.answered = {tuple(path): n for path, n in dumped["answered"]}
+        self.cancelled = {path_of(path): n for path, n in dumped["cancelled"]}
+        self.answered = {path_of(path): n for path, n in dumped["answered"]}
         return self
 
 

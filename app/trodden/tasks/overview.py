@@ -31,7 +31,7 @@ class Overview:
                 task = await self._tasks.find(row.name, is_use=False) or self._tasks.blank(row.id, row.name)
                 summary = await task.read(summarise)
             summaries[row.id] = summary
-            if position % 50 == 49:
+            if position % 10 == 9:
                 await asyncio.sleep(0)
         return summaries
 

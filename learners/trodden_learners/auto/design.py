@@ -1,13 +1,13 @@
 """A menu as a design matrix, so that a view can weigh all its paths at once."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from trodden_learners.auto.layout import RESUMED, SHARED, UNSEEN_PAIR, UNSEEN_PATH, UNSEEN_STEP, Layout, Plain
 from trodden_learners.auto.view import View
+from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import EDGE, Floats, Ints, Path
 from trodden_learners.features.encoder import ALWAYS
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trodden_learners.core.run import EDGE, Floats, Path, Run
+from trodden_learners.core.run import EDGE, Floats, Path, Run, path_of
 from trodden_learners.core.tallies import PathTally, RunTally, Spend, StepTally, count, make_room
 
 MAX_PATHS = 20_000
@@ -227,12 +227,12 @@ class Evidence:
         self = cls()
         self.total = RunTally(*state["total"])
         for path, row, stops, rests in state["paths"]:
-            tally = self.paths[tuple(path)] = PathTally(*row)
+            tally = self.paths[path_of(path)] = PathTally(*row)
             tally.stops = dict(stops)
             tally.rests = {done: RunTally(*rest) for done, rest in rests}
         self.steps = {step: StepTally(*row) for step, row in state["steps"]}
         self.transitions = {(before, step): StepTally(*row) for (before, step), row in state["transitions"]}
-        self.user_paths = {(user, tuple(path)): cell for user, path, *cell in state["user_paths"]}
+        self.user_paths = {(user, path_of(path)): cell for user, path, *cell in state["user_paths"]}
         *ends, self.version, self.paths_version = state["marks"]
         self.times = array("d", state.get("times", [at for at in ends if at is not None]))
         self.cost_weight, self.latency_weight = state["weights"]

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate
+from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import Context, Floats, Path, Run
 from trodden_learners.core.saved import Saved, dump_fields, load_fields, size_of
 from trodden_learners.core.space import Menu, PathSpace

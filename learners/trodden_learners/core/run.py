@@ -1,7 +1,8 @@
 """An outcome as the learners see it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,20 @@ Ints = NDArray[np.intp]
 
 # Stands before a path's first step and after its last. No step can have the empty name.
 EDGE = ""
+
+
+def path_of(steps: Iterable[str]) -> Path:
+    """For steps read from JSON. Thousands of runs take a few paths, so equal paths and names are shared."""
+    return _shared_path(tuple(steps))
+
+
+@lru_cache(maxsize=1024)
+def _shared_path(path: Path) -> Path:
+    return tuple(map(_shared_name, path))
+
+
+# Not `sys.intern`, which in Python 3.12 never frees a string.
+_shared_name = lru_cache(maxsize=16_384)(str)
 
 
 class StepDetail(NamedTuple):

@@ -1,13 +1,13 @@
 """The paths that a task may take, however they were declared."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from trodden_learners.core.automaton import Automaton, TooIntricate
+from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import EDGE, Path
 
 # A space up to this size is weighed whole; a larger one is searched.
@@ -33,6 +33,10 @@ class Menu:
     @cached_property
     def index(self) -> dict[Path, int]:
         return {path: position for position, path in enumerate(self.paths)}
+
+    @cached_property
+    def steps_in_all(self) -> int:
+        return sum(map(len, self.paths))
 
     def using(self, step: str, done: int = 0) -> NDArray[np.bool_]:
         """Which paths use the step after their first `done`."""
@@ -69,6 +73,18 @@ class PathSpace:
         if isinstance(self._source, Menu):
             return tuple(dict.fromkeys(step for path in self._source.paths for step in path))
         return tuple(dict.fromkeys(step for moves in reversed(self._source.moves) for step in moves))
+
+    @property
+    def nbytes(self) -> int:
+        """About how much it holds now, with the narrowings that it remembers."""
+        made = {id(part): part for part in (self._source, *vars(self).values())}.values()
+        menus = sum(150 * len(part) + 8 * part.steps_in_all for part in made if isinstance(part, Menu))
+        automata = sum(
+            250 * len(part.moves) + 35 * sum(map(len, part.moves))
+            for part in made
+            if isinstance(part, Automaton)
+        )
+        return menus + automata + sum(space.nbytes for space in list(self._narrowings.values()))
 
     def __contains__(self, path: Path) -> bool:
         return path in self._source.index if isinstance(self._source, Menu) else self._source.accepts(path)

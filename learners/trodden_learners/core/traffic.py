@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from typing import Any
 
-from trodden_learners.core.run import Path
+from trodden_learners.core.run import Path, path_of
 from trodden_learners.core.tallies import count
 
 DEFAULT_WINDOW = 1000
@@ -23,14 +23,12 @@ class TrafficWindow:
         self.successes = array("b")
         self.paths: list[Path] = []
         self.counts: dict[Path, int] = {}
-        # There are thousands of runs of a few paths, so equal paths are one object.
-        self._shared: dict[Path, Path] = {}
 
     def __len__(self) -> int:
         return min(len(self.paths), self.window)
 
     def add(self, at: float, arrival: int, path: Path, success: bool) -> None:
-        position, path = self._position(at, arrival), self._shared.setdefault(path, path)
+        position = self._position(at, arrival)
         self.times.insert(position, at)
         self.arrivals.insert(position, arrival)
         self.successes.insert(position, success)
@@ -42,7 +40,6 @@ class TrafficWindow:
                 count(self.counts, self.paths[first - 1], -1)
         if len(self.paths) >= KEPT + 1000:
             self._delete(slice(0, 1000))
-            self._shared = {path: path for path in self.counts}
 
     def remove(self, at: float, arrival: int) -> None:
         position = self._position(at, arrival)
@@ -90,7 +87,7 @@ class TrafficWindow:
         times, arrivals, successes = state["columns"]
         self.times, self.arrivals = array("d", times), array("q", arrivals)
         self.successes = array("b", successes)
-        paths = [tuple(path) for path in state["paths"]]
+        paths = [path_of(path) for path in state["paths"]]
         self.paths = [paths[number] for number in state["order"]]
         self.resize(state["window"])
         return self

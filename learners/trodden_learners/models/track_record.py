@@ -7,7 +7,7 @@ from typing import Any
 from trodden_learners.core.evidence import MAX_PATHS, MAX_STEPS, Evidence
 from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
 from trodden_learners.core.memo import Memo
-from trodden_learners.core.run import EDGE, Path, Run
+from trodden_learners.core.run import EDGE, Path, Run, path_of
 from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import PathTally, StepTally, make_room
 from trodden_learners.core.traffic import TrafficWindow
@@ -174,10 +174,10 @@ class TrackRecord:
     def load(cls, state: dict[str, Any]) -> "TrackRecord":
         self = cls()
         self.evidence, self.traffic = Evidence.load(state["evidence"]), TrafficWindow.load(state["traffic"])
-        self.path_series = {tuple(path): Series(*columns) for path, *columns in state["path_series"]}
+        self.path_series = {path_of(path): Series(*columns) for path, *columns in state["path_series"]}
         self.step_series = {step: Series(*columns) for step, *columns in state["step_series"]}
         self.failed_after = state["failed_after"]
-        self.promising = dict.fromkeys(map(tuple, state["promising"]))
+        self.promising = dict.fromkeys(map(path_of, state["promising"]))
         return self
 
 

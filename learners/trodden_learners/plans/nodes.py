@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
+
+from trodden_learners.core.memo import cached_property
 
 # Groups within groups, and steps and groups together.
 MAX_LEVELS = 64

@@ -94,6 +94,11 @@ class Eligibility:
         seen = self.record.evidence.paths
         return len(seen) - (() in seen and () not in self) if self._takes_any_seen else self.space.size
 
+    @property
+    def nbytes(self) -> int:
+        """Of the spaces that it has made."""
+        return sum(space.nbytes for space in [*self._seen.values(), *self._candidates.values()])
+
     def eligible(self, constraints: Constraints) -> PathSpace:
         """May be empty."""
         done, avoid, _, candidates, _ = constraints
