@@ -164,9 +164,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; by default, all")
     parser.add_argument("--sqlite", action="store_true", help="instead of Postgres")
     options = parser.parse_args()
-    print(
-        "| heavy work | takes, s | recommend, p99 | report, p99 | longest | a new task's first answer, longest |"
-    )
+    print("| heavy work | takes, s | recommend, p99 | report, p99 | longest | a new task, longest |")
     with ExitStack() as stack:
         postgres = None if options.sqlite else stack.enter_context(Postgres())
         for name in options.rows or ROWS:

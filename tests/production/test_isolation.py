@@ -71,15 +71,19 @@ def test_a_live_learner_does_not_hold_up_storing(api):
     assert api.get("/v1/tasks/t")["outcomes"] == 202
 
 
+def values(api):
+    return sorted(row["value"] for row in api.get("/v1/tasks/t/learners/auto")["paths"])
+
+
 def test_the_old_learner_answers_while_its_successor_is_built(api):
     ids = api.report(runs(HEAVY, 1) + runs(A, 390) + runs(B, 0, 10))["ids"]
-    before = api.get("/v1/tasks/t/learners/auto")
+    before = values(api)
     with learning_held_up() as (waiting, _):
         ok(api.http.delete(f"/v1/tasks/t/outcomes/{ids[-1]}"))
         wait_for(lambda: waiting, "the rebuild to begin")
         assert api.recommend(candidates=[B])["runs"] == 9
-        assert api.get("/v1/tasks/t/learners/auto")["paths"][0] == pytest.approx(before["paths"][0])
-    wait_for(lambda: api.get("/v1/tasks/t/learners/auto") != before, "the successor")
+        assert values(api) == before
+    wait_for(lambda: values(api) != before, "the successor")
 
 
 def test_checking_a_declaration_holds_up_no_write(stored):
@@ -94,7 +98,7 @@ def test_checking_a_declaration_holds_up_no_write(stored):
 
 def test_a_search_holds_up_no_other_task(api):
     api.put_task(stages=[[f"{stage}.{tool}" for tool in range(10)] for stage in range(6)])
-    with held_up(LEARNERS["auto"], "answer", lambda question: question.space.size > 1000) as (
+    with held_up(LEARNERS["auto"], "answer", lambda asked: asked.space.size > 1000) as (
         waiting,
         threads,
     ):
@@ -130,23 +134,25 @@ def test_learners_that_were_only_tried_do_not_go_on_learning(api, monkeypatch):
 
 
 def many_users(api, task):
-    path = [f"step{n}" for n in range(20)]
+    path = [f"step{n}" for n in range(5)]
     api.report(
-        [{"task": task, "path": path, "success": True, "user": f"{task}{n}@example.com"} for n in range(2500)]
+        [{"task": task, "path": path, "success": True, "user": f"{task}{n}@example.com"} for n in range(1200)]
     )
 
 
 def many_paths(api, task):
     rng = random.Random(0)
-    paths = ([f"{task}{rng.randrange(20)}" for _ in range(30)] for _ in range(500))
+    paths = ([f"{task}{rng.randrange(20)}" for _ in range(30)] for _ in range(250))
     api.report([{"task": task, "path": path, "success": True} for path in paths])
 
 
 def many_narrowings(api, task):
     api.put_task(
-        task, stages=[[f"{stage}.{tool}" for tool in range(150)] for stage in range(20)], learner="ucb"
+        task,
+        stages=[[f"{stage}.{tool}" for tool in range(100)] for stage in range(20)],
+        learner="epsilon_greedy",
     )
-    for tool in range(8):
+    for tool in range(4):
         api.recommend(task, avoid=[f"0.{tool}"])
 
 
@@ -156,7 +162,7 @@ def test_the_memory_limit_holds_to_within_half_again(sqlite_url, fill):
         gc.collect()
         return tracemalloc.get_traced_memory()[0] / 2**20
 
-    with running(sqlite_url, max_task_memory_mb=4) as api:
+    with running(sqlite_url, max_task_memory_mb=2) as api:
         fill(api, "warm")
         ok(api.http.delete("/v1/tasks/warm"))
         tracemalloc.start()
@@ -164,7 +170,7 @@ def test_the_memory_limit_holds_to_within_half_again(sqlite_url, fill):
             for task in "abcdefg":
                 fill(api, task)
             wait_for(lambda: metric(api, "trodden_tasks_in_memory") < 7, "an eviction")
-            wait_for(lambda: taken() < 6, "memory to come within the limit")
-            assert taken() > 2
+            wait_for(lambda: taken() < 3, "memory to come within the limit")
+            assert taken() > 1
         finally:
             tracemalloc.stop()

@@ -1,8 +1,9 @@
 """Where a task's work runs, so that the event loop only answers and nobody waits for another's work.
 
 A task does one job at a time, which is what keeps its state and learners safe from threads. A job that was
-quick last time runs on the loop, since a thread would cost more than the job. Others go to a thread. Long
-work comes in slices of equal length, and queues apart from short work, so tasks share the time evenly.
+quick last time runs on the loop, since a thread would cost more than the job. Others queue for a thread with
+jobs of about their own length, so a short job never waits for a long one. Work that can be cut up comes in
+slices of equal length, so tasks share the time evenly.
 """
 
 import asyncio
@@ -16,9 +17,10 @@ Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 # Seconds of a processor's time.
-QUICK, LONG, SLICE = 0.003, 0.008, 0.01
-# Python runs one thread at a time, so each busy thread makes the loop wait longer for its turn.
-SHORT_THREADS, LONG_THREADS = 4, 2
+QUICK, SHORT, SLICE, LONG = 0.003, 0.008, 0.01, 0.03
+# Python runs one thread at a time, so each busy thread makes the loop wait longer for its turn. A job of a
+# new kind is taken for short, so that lane has threads to spare.
+SHORT_THREADS, SLICE_THREADS, LONG_THREADS = 16, 2, 2
 QUICK_BYTES, LONG_BYTES = 20_000, 200_000
 MAX_KINDS = 256
 # A job is expected to take at least this part of what it was expected to take before.
@@ -50,6 +52,7 @@ class Turn:
 class Executor:
     def __init__(self) -> None:
         self._short = ThreadPoolExecutor(SHORT_THREADS, "short work")
+        self._sliced = ThreadPoolExecutor(SLICE_THREADS, "sliced work")
         self._long = ThreadPoolExecutor(LONG_THREADS, "long work")
 
     async def run(
@@ -72,7 +75,7 @@ class Executor:
             cost = turn.costs.get(kind, QUICK)
             if cost < QUICK:
                 return turn.timed(kind, work)
-            threads = self._long if cost >= LONG else self._short
+            threads = self._short if cost < SHORT else self._sliced if cost < LONG else self._long
             return await asyncio.get_running_loop().run_in_executor(threads, turn.timed, kind, work)
 
     async def aside(self, work: Callable[[], Result]) -> Result:
@@ -87,7 +90,7 @@ class Executor:
         return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     def close(self) -> None:
-        for threads in (self._short, self._long):
+        for threads in (self._short, self._sliced, self._long):
             threads.shutdown(wait=False, cancel_futures=True)
 
 
