@@ -23,6 +23,7 @@ from tests.production.fleet import (
 from tests.support import servers
 from tests.support.api import A, Api, B, ok, problem, running, runs
 from tests.support.servers import wait_for
+from trodden.storage.database import SILENCE_SECONDS
 
 
 def assert_try_again(response, *words):
@@ -103,17 +104,41 @@ def test_postgres_restarts_and_crashes(serve):
         assert [counts(api) for api in apis] == [{tuple(A): (3, 3)}] * 2
 
 
-def test_a_frozen_database_is_noticed_and_writes_are_refused(postgres, postgres_url):
+def test_a_frozen_database_is_noticed_and_writes_are_refused(postgres, postgres_url, monkeypatch):
+    # So that only the database's silence can end a wait.
+    monkeypatch.setattr("trodden.storage.database.PATIENCE_SECONDS", 3600)
     postmaster = int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0])
     backends = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
-    with running(postgres_url) as api, psycopg.connect(postgres_url, autocommit=True) as connection:
+    late = runs(A, 1, id="late")
+    with (
+        running(postgres_url) as api,
+        ThreadPoolExecutor(2) as threads,
+        psycopg.connect(postgres_url) as blocker,
+    ):
         api.report(runs(A, 1))
-        with frozen([postmaster]), frozen([pid for (pid,) in connection.execute(backends)]):
-            wait_for(lambda: warned_of_the_database(api))
-            assert_try_again(api.http.post("/v1/outcomes", json=runs(A, 1)))
+        blocker.execute("SELECT FROM tasks FOR UPDATE")
+        waiting = [threads.submit(api.http.post, "/v1/outcomes", json=late)]
+        waiting.append(threads.submit(api.http.put, "/v1/tasks/t", json={"k_window": 100}))
+        wait_for(lambda: waiting_for_locks(postgres_url) == 2)
+        with frozen([postmaster]), frozen([pid for (pid,) in blocker.execute(backends)]):
+            for request in waiting:
+                assert_try_again(request.result(20))
+            assert warned_of_the_database(api)
+            assert_try_again(api.http.post("/v1/outcomes", json=runs(B, 1)))
             assert_try_again(api.http.get("/readyz"))
+        blocker.rollback()
         wait_for(lambda: not warned_of_the_database(api))
-        assert counts(api) == {tuple(A): (1, 1)}
+        # The write that had begun commits after its 503, and sending it again adds nothing.
+        wait_for(lambda: counts(api) == {tuple(A): (2, 2)})
+        assert api.report(late)["duplicates"] == 1
+
+
+def test_a_write_that_outlasts_the_allowed_silence_succeeds_while_the_database_answers(postgres_url):
+    slow = f"BEGIN PERFORM pg_sleep({SILENCE_SECONDS + 1}); RETURN NULL; END"
+    with running(postgres_url) as api, psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute(f"CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS '{slow}'")
+        connection.execute("CREATE TRIGGER slow AFTER INSERT ON log EXECUTE FUNCTION slow()")
+        assert api.report(runs(A, 1))["accepted"] == 1
 
 
 def test_redis_comes_late_is_flushed_and_restarts(serve, postgres_url, redis):

@@ -1,4 +1,4 @@
-"""Throwaway Postgres, Redis and Trodden processes on free loopback ports, for tests and benchmarks."""
+"""Throwaway databases, poolers and Trodden processes on free loopback ports, for tests and benchmarks."""
 
 import os
 import re
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -52,10 +53,10 @@ class Postgres:
         self._fsync = "on" if fsync else "off"
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="trodden-postgres-"))
-        # Postgres refuses to run as root.
-        self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        # Postgres and PgBouncer refuse to run as root.
+        self.user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self._run(
             "initdb", "--username=trodden", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"
         )
@@ -63,10 +64,10 @@ class Postgres:
 
     def _run(self, program, *arguments, check=True):
         command = [postgres_binaries() / program, "-D", self.folder / "data", *arguments]
-        subprocess.run(command, user=self._user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL)
+        subprocess.run(command, user=self.user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories={self.folder}"
         options += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "-l", self.folder / "log", "-o", options, "-w", "start")
 
@@ -89,6 +90,33 @@ class Postgres:
     def __exit__(self, *_):
         self.stop("immediate")
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+
+
+@contextmanager
+def pooled(postgres, url):
+    """The URL of the same database through PgBouncer, which gives each transaction another session."""
+    port = free_port()
+    settings = postgres.folder / f"pgbouncer-{port}.ini"
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=trodden\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+        "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+    )
+    url = url.replace(f":{postgres.port}/", f":{port}/")
+
+    def answers():
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return True
+
+    with subprocess.Popen([PGBOUNCER, "--quiet", settings], user=postgres.user) as process:
+        try:
+            wait_for(answers, "PgBouncer")
+            yield url
+        finally:
+            process.kill()
 
 
 class Redis:

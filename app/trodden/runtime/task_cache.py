@@ -16,7 +16,7 @@ from trodden.runtime.notifications import Notifications
 from trodden.runtime.single_flight import SingleFlight
 from trodden.state import archive
 from trodden.state.task_state import FORMAT, TaskState
-from trodden.storage import log, snapshots
+from trodden.storage import changes, log, snapshots
 from trodden.storage.database import MAX_WAITING, Database
 
 Result = TypeVar("Result")
@@ -44,6 +44,9 @@ class TaskCache:
         self._load_turns = asyncio.Semaphore(LOADS_AT_ONCE)
         # For a task being loaded: the last commit to it, which the load may have missed.
         self._missed: dict[str, log.Appended] = {}
+        self._polled_to: changes.Mark | None = None
+        # Ids for the next poll to follow. A task newly held is one: a poll may just have passed it over.
+        self._unpolled: set[int] = set()
 
     def blank(self, task_id: int, name: str) -> HeldTask:
         return HeldTask(TaskState(task_id, name), self._executor, self._database)
@@ -99,6 +102,7 @@ class TaskCache:
         task.is_loaded = task.state.seq == stored.seq
         if name not in self.tasks or self.tasks[name].id < task.id:
             self.tasks[name] = task
+            self._unpolled.add(task.id)
             self._note_end(task)
         if missed is not None:
             self._absorb(missed)
@@ -146,6 +150,7 @@ class TaskCache:
             and len(self.tasks) <= self._config.max_tasks_in_memory + SNAPSHOTS_AT_ONCE
         ):
             task = self.tasks[appended.task] = self.blank(appended.task_id, appended.task)
+            self._unpolled.add(task.id)
         if task is None:
             if appended.task in self._loads:
                 self._missed[appended.task] = appended
@@ -178,6 +183,18 @@ class TaskCache:
                     self._note_end(task)
                 await asyncio.sleep(0)
         self._fell_behind.clear()
+
+    async def poll(self) -> None:
+        """Follows the tasks that have changed."""
+        mark, changed = await self._database.watch(changes.since, self._polled_to)
+        self._unpolled |= {task.id for task in self.tasks.values()} if changed is None else changed
+        self._polled_to, ids, self._unpolled = mark, self._unpolled, set()
+        try:
+            if ids:
+                await self.follow(ids)
+        except Exception:
+            self._unpolled |= ids
+            raise
 
     async def follow(self, only: Collection[int] | None = None) -> None:
         """Learns what other workers have written, to all the tasks held or to some."""

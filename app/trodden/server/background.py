@@ -81,7 +81,7 @@ class BackgroundJobs:
         if database.poll_failed:
             logger.info("The database is back")
         database.poll_failed = False
-        await self._service.tasks.follow()
+        await self._service.tasks.poll()
 
     async def _follow_notifications(self) -> None:
         changed = await self._service.notifications.heard()

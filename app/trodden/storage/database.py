@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 from trodden.domain.errors import unavailable
-from trodden.storage.engines import CONNECTIONS, WATCHERS, SetupError, describe, open_engine, parse_url
+from trodden.storage.engines import CONNECTIONS, WATCHERS, SetupError, begin, describe, open_engine, parse_url
 from trodden.storage.migrate import migrate
 
 Arguments = ParamSpec("Arguments")
@@ -23,8 +23,9 @@ Work = Callable[Concatenate[Connection, Arguments], Result]
 MAX_WAITING = 2000
 PATIENCE_SECONDS = 30
 WATCH_PATIENCE_SECONDS = 10
-# A database that has answered nothing for this long counts as away.
-SILENCE_SECONDS = 3.0
+# A database that has answered nothing for this long counts as away. With a poll's interval and two
+# checks on top, callers know within three seconds.
+SILENCE_SECONDS, CHECK_SECONDS = 2.5, 0.1
 COMPLAINT_SECONDS = 10
 NOT_ANSWERING = "The database is not answering."
 _DEADLOCK = "40P01"
@@ -39,7 +40,7 @@ class Database:
         self.embedded = self.url.drivername == "sqlite"
         self._threads = ThreadPoolExecutor(CONNECTIONS, "database")
         self._watchers = ThreadPoolExecutor(WATCHERS, "watcher")
-        self._waiting = 0
+        self._waiting: set[asyncio.Timeout] = set()
         # Set by the worker's poll.
         self.poll_failed = False
         self._unanswered_since: float | None = None
@@ -50,7 +51,7 @@ class Database:
             self._engine = open_engine(self.url)
             self._writer = self._engine.execution_options(writes=True)
             self.write_now(migrate)
-        except (exc.DBAPIError, OSError) as error:
+        except (exc.DBAPIError, exc.ArgumentError, OSError) as error:
             raise SetupError(f"Cannot open the database {describe(self.url)}: {_cause(error)}") from None
 
     @property
@@ -99,7 +100,21 @@ class Database:
             finally:
                 self._unanswered_since = None
 
-        return await self._run(self._watchers, job, WATCH_PATIENCE_SECONDS)
+        alarm = asyncio.create_task(self._end_waits_while_silent())
+        try:
+            return await self._run(self._watchers, job, WATCH_PATIENCE_SECONDS)
+        finally:
+            alarm.cancel()
+
+    async def _end_waits_while_silent(self) -> None:
+        """A write that is only slow is left alone, since the poll is answered meanwhile."""
+        while True:
+            # Twice, since after a pause of this process the answer may be there but not yet read.
+            was_silent = self.silent
+            await asyncio.sleep(CHECK_SECONDS)
+            for wait in self._waiting if was_silent and self.silent else ():
+                if not wait.expired():
+                    wait.reschedule(0)
 
     async def write(
         self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -110,6 +125,7 @@ class Database:
     def _transact(self, work: Callable[[Connection], Result], writes: bool, may_retry: bool = True) -> Result:
         with (self._writer if writes else self._engine).connect() as connection:
             try:
+                begin(connection)
                 result = work(connection)
             except exc.DBAPIError as error:
                 # A pooled connection outlived a restart of the server, or lost a deadlock.
@@ -125,19 +141,17 @@ class Database:
         return self._transact(work, writes, may_retry=False)
 
     async def _on_thread(self, job: Callable[[], Result]) -> Result:
-        if self._waiting >= MAX_WAITING:
+        if len(self._waiting) >= MAX_WAITING:
             raise unavailable("Too many requests are waiting for the database.")
         if self.silent:
             raise unavailable(NOT_ANSWERING)
-        self._waiting += 1
-        try:
-            return await self._run(self._threads, job, PATIENCE_SECONDS)
-        finally:
-            self._waiting -= 1
+        return await self._run(self._threads, job, PATIENCE_SECONDS)
 
     async def _run(self, threads: ThreadPoolExecutor, job: Callable[[], Result], patience: float) -> Result:
+        wait = asyncio.timeout(patience)
         try:
-            async with asyncio.timeout(patience):
+            async with wait:
+                self._waiting.add(wait)
                 return await asyncio.get_running_loop().run_in_executor(threads, job)
         except (exc.DBAPIError, exc.TimeoutError, TimeoutError) as error:
             if isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError):
@@ -147,6 +161,8 @@ class Database:
                 self._complain_at = now + COMPLAINT_SECONDS
                 logger.warning("The database failed: %s", _cause(error))
             raise unavailable(NOT_ANSWERING) from error
+        finally:
+            self._waiting.discard(wait)
 
 
 def _cause(error: Exception) -> str:

@@ -1,10 +1,12 @@
 """Opening SQLite or Postgres so that a commit is on disk and a dead server is noticed."""
 
 import contextlib
+import re
 import sqlite3
 import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
@@ -28,7 +30,7 @@ class SetupError(Exception):
 def parse_url(text: str) -> URL:
     expected = "sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE"
     try:
-        url = make_url(text)
+        url = _read_url(text)
     except (ArgumentError, ValueError):
         raise SetupError(f"The database URL cannot be read. Give {expected}.") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
@@ -43,11 +45,30 @@ def parse_url(text: str) -> URL:
     return URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
 
 
+def _read_url(text: str) -> URL:
+    """SQLAlchemy's reading, which takes libpq's lists of hosts and socket folders only in the query."""
+    if not text.startswith("postgres"):
+        return make_url(text)
+    # An '@' in the query would be taken for the end of a password.
+    text = re.sub(r"/[^/?@]*\?\w+=.*", lambda query: query[0].replace("@", "%40"), text)
+    parts = re.fullmatch(r"([^/]*//(?:.*@)?)([^/?@]*[,%][^/?@]*)([^@]*)", text)
+    url = make_url(parts[1] + parts[3] if parts else text)
+    if parts:
+        places = [make_url(f"postgresql://{place}") for place in parts[2].split(",")]
+        hosts = ",".join(unquote(place.host or "") for place in places)
+        url = url.update_query_dict({"host": hosts, "port": ",".join(str(p.port or "") for p in places)})
+    hosts, port = str(url.query.get("host", "")), url.query.get("port")
+    if isinstance(port, str) and port.isdecimal():
+        url = url.update_query_dict({"port": ",".join([port] * (hosts.count(",") + 1))})
+    return url
+
+
 def describe(url: URL) -> str:
     """The database's address, without credentials."""
     if url.drivername == "sqlite":
         return f"sqlite:///{url.database}"
-    return URL.create("postgresql", host=url.host, port=url.port, database=url.database).render_as_string()
+    place = {name: url.query[name] for name in ("host", "port") if url.query.get(name)}
+    return unquote(str(URL.create("postgresql", None, None, url.host, url.port, url.database, place)))
 
 
 def open_engine(url: URL) -> Engine:
@@ -91,11 +112,25 @@ def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
 
-def _prepare_postgres(connection: Any, _: Any) -> None:
-    if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
-        connection.execute("SET synchronous_commit = on")
-    # Whatever the server's default: a writer that waited for a row must see what was committed meanwhile.
-    connection.execute("SET default_transaction_isolation = 'read committed'")
+def _prepare_postgres(connection: Any, record: Any) -> None:
+    query = "SELECT pg_backend_pid(), current_setting('synchronous_commit')"
+    backend, synchronous = connection.execute(query).fetchone()
     # A frozen worker must not hold a task's row against the others for ever.
-    connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+    settings = ["idle_in_transaction_session_timeout = '60s'"]
+    if synchronous == "off":
+        settings.append("synchronous_commit = on")
+    # Whatever the server's default: a writer that waited for a row must see what was committed meanwhile.
+    isolation = "transaction_isolation = 'read committed'"
+    if backend == connection.info.backend_pid:
+        connection.execute(";".join(f"SET {each}" for each in (f"default_{isolation}", *settings)))
+    else:
+        # A pooler makes up the process id that it announces. It may give each transaction another session.
+        connection.prepare_threshold = None
+        record.info["settings"] = ";".join(f"SET LOCAL {each}" for each in (isolation, *settings))
     connection.commit()
+
+
+def begin(connection: Connection) -> None:
+    """Behind a pooler, gives a transaction the settings that a direct connection has for good."""
+    if settings := connection.info.get("settings"):
+        connection.exec_driver_sql(settings)

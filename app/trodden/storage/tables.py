@@ -44,6 +44,14 @@ tasks = Table(
     sqlite_autoincrement=True,
 )
 
+# Kept by triggers on `tasks`. A row outlives its task, which is how workers learn of the deletion.
+changes = Table(
+    "changes",
+    metadata,
+    Column("task_id", Id, primary_key=True, autoincrement=False),
+    Column("stamp", BigInteger, nullable=False, index=True),
+)
+
 # `kind` and `body` never change. For an outcome, the other columns say where its corrections left it.
 log = Table(
     "log",
