@@ -171,7 +171,7 @@ class Trodden:
             raise ValueError("a task's name is part of a URL, so it cannot hold '/' or be empty, '.' or '..'")
         stored = True
         try:
-            self._core.connection.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body)
+            self._core.connection.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body, task)
         except Unavailable as error:
             self._core.warnings.warn("The paths of %r were not declared. %s", task, error)
             stored = False

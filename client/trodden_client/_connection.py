@@ -4,15 +4,18 @@ import json
 import threading
 import time
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
+from trodden_client._cleaning import nfc
 from trodden_client._errors import Refused, TroddenError, Unavailable
 from trodden_client._warnings import logger
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
 # A client that nobody has called for so long stops watching for the server.
 WATCH_SECONDS = 600
+NAME_CHARACTERS = 200
 _ABOUT_THE_REQUEST = (400, 404, 409, 413, 422)
 _GATEWAY_ERRORS = (502, 504)
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -63,29 +66,34 @@ class Connection:
         if self._http is not None:
             self._http.close()
 
-    def ask(self, method: str, target: str, body: object) -> Any:
+    def ask(self, method: str, target: str, body: object, task: str) -> Any:
         """For a caller who waits. While the server is away this fails at once, and a thread looks for it."""
         self._last_asked = time.monotonic()
         if away := self._away:
             raise Unavailable(away)
         content = encode(body)
         try:
-            response = self._exchange(method, target, content, self._timeout)
+            response = self._exchange(method, target, content, self._timeout, task)
         except Unavailable as error:
             self._start_watching(str(error))
             raise
         self._pause = FIRST_PAUSE
         return self._read(response)
 
-    def send(self, method: str, target: str, content: bytes | None, timeout: float) -> Any:
+    def send(self, method: str, target: str, content: bytes | None, timeout: float, task: str) -> Any:
         """For background work, which keeps its own pace."""
-        return self._read(self._exchange(method, target, content, timeout))
+        return self._read(self._exchange(method, target, content, timeout, task))
 
-    def _exchange(self, method: str, target: str, content: bytes | None, timeout: float) -> httpx.Response:
-        """Only for requests that are harmless to repeat."""
+    def _exchange(
+        self, method: str, target: str, content: bytes | None, timeout: float, task: str = ""
+    ) -> httpx.Response:
+        """Only for requests that are harmless to repeat. A proxy may choose a replica by `task`."""
+        # Cut, so that a name that is too long gets the server's refusal and not the proxy's.
+        name = quote(nfc(str(task))[:NAME_CHARACTERS], safe="", errors="replace")
+        headers = {"Trodden-Task": name} if name else None
 
         def request() -> httpx.Response:
-            return self.open().request(method, target, content=content, timeout=timeout)
+            return self.open().request(method, target, content=content, headers=headers, timeout=timeout)
 
         try:
             try:

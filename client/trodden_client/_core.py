@@ -91,7 +91,7 @@ class Core:
         return chosen
 
     def _ask(self, request: PathRequest) -> Suggestion:
-        answer = self.connection.ask("POST", "/v1/recommend", request.body())
+        answer = self.connection.ask("POST", "/v1/recommend", request.body(), request.task)
         try:
             return suggestion_of(answer)
         except (KeyError, TypeError):
@@ -106,9 +106,9 @@ class Core:
             "at": (outcome.get("at") or datetime.now(UTC)).astimezone(UTC).isoformat(),
         }
         _exit_hook.watch()
-        if not self.outbox.put(report := encode(outcome)):
+        if not self.outbox.put(report := encode(outcome), outcome["task"]):
             # Another thread has just closed that outbox, and left a new one.
-            self.outbox.put(report)
+            self.outbox.put(report, outcome["task"])
         if _exit_hook.begun:
             self.close(EXIT_SECONDS)
 

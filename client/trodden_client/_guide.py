@@ -71,7 +71,7 @@ class Guide:
     why: str
 
     def __init__(self, core: Core, task: str, goal: str, terms: GuideTerms) -> None:
-        self._core = core
+        self._core, self._task = core, task
         self.id = terms.get("id") or uuid.uuid4().hex
         self._url = f"/v1/runs/{quote(self.id, safe='')}"
         if isinstance(invariants := terms.get("invariants", ()), str):
@@ -167,10 +167,10 @@ class Guide:
         """Every call is harmless to repeat, so it is tried again through a restart or a failover."""
         for pause in PAUSES:
             try:
-                return self._core.connection.send(method, target, content, CALL_SECONDS)
+                return self._core.connection.send(method, target, content, CALL_SECONDS, self._task)
             except Unavailable:
                 time.sleep(pause)
-        return self._core.connection.send(method, target, content, CALL_SECONDS)
+        return self._core.connection.send(method, target, content, CALL_SECONDS, self._task)
 
 
 def _encode(body: Json) -> bytes:

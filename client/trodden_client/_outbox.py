@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections import deque
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from trodden_client._connection import FIRST_PAUSE, LONGEST_PAUSE, Connection, encode
 from trodden_client._errors import Refused, Unavailable
@@ -17,10 +17,19 @@ BATCH, BATCH_BYTES, WAITING_BYTES = 500, 2**20, 32 * 2**20
 SEND_TIMEOUT = 10.0
 # Reports that come within this time share a request.
 GATHER_SECONDS = 0.02
+# A request carries one task's reports, so that it reaches the replica that holds the task. With more
+# tasks than this in a backlog or a flush, that would be too slow, and they travel together.
+TASKS_APART = 8
 # Closing waits for a server that is slow, but not for one that is gone.
 TRIES_AT_CLOSE = 3
 # A report still teaches without these: the server may be a new one, or our clock may be ahead.
 _DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user)\b")
+
+
+class Report(NamedTuple):
+    number: int
+    task: str
+    body: bytes
 
 
 class Outbox:
@@ -29,9 +38,9 @@ class Outbox:
     def __init__(self, connection: Connection, capacity: int, warnings: Warnings) -> None:
         self._connection, self._capacity, self._warnings = connection, capacity, warnings
         self._changed, self._hurry = threading.Condition(), threading.Event()
-        # Each report has a number, and they leave in its order.
-        self._waiting: deque[tuple[int, bytes]] = deque()
-        self._flying: list[tuple[int, bytes]] = []
+        # Both are in order of number, and a batch begins with the oldest report.
+        self._waiting: deque[Report] = deque()
+        self._flying: list[Report] = []
         self._numbered = self._bytes = self._flushers = self._failures = 0
         self._batch = BATCH
         self._sending = self._closed = False
@@ -39,13 +48,13 @@ class Outbox:
         self.dropped = 0
         self.living.add(self)
 
-    def put(self, report: bytes) -> bool:
+    def put(self, report: bytes, task: str) -> bool:
         """False once it is closed."""
         with self._changed:
             if self._closed:
                 return False
             self._numbered += 1
-            self._waiting.append((self._numbered, report))
+            self._waiting.append(Report(self._numbered, task, report))
             self._bytes += len(report)
             overflow = self._trim()
             idle, self._sending = not self._sending, True
@@ -68,7 +77,7 @@ class Outbox:
 
             def gone() -> bool:
                 held = self._flying or self._waiting
-                return not held or held[0][0] > last
+                return not held or held[0].number > last
 
             self._flushers += 1
             self._hurry.set()
@@ -97,7 +106,7 @@ class Outbox:
         while self._waiting and (
             len(self._waiting) + len(self._flying) > self._capacity or self._bytes > WAITING_BYTES
         ):
-            self._bytes -= len(self._waiting.popleft()[1])
+            self._bytes -= len(self._waiting.popleft().body)
             self.dropped += 1
         return self.dropped > before
 
@@ -117,11 +126,17 @@ class Outbox:
 
     def _take(self) -> bool:
         with self._changed:
+            hurried = self._flushers or len(self._waiting) >= min(BATCH, self._capacity / 2)
             size = 0
-            while self._waiting and len(self._flying) < self._batch and size < BATCH_BYTES:
-                self._flying.append(self._waiting.popleft())
-                size += len(self._flying[-1][1])
-            self._bytes -= size
+            taken: list[Report] = []
+            while self._waiting and len(taken) < self._batch and size < BATCH_BYTES:
+                taken.append(self._waiting.popleft())
+                size += len(taken[-1].body)
+            if not hurried or len({report.task for report in taken}) <= TASKS_APART:
+                self._waiting.extendleft(other for other in reversed(taken) if other.task != taken[0].task)
+                taken = [report for report in taken if report.task == taken[0].task]
+            self._flying = taken
+            self._bytes -= sum(len(report.body) for report in taken)
             self._sending = bool(self._flying)
             return self._sending
 
@@ -129,8 +144,9 @@ class Outbox:
         """Sends the batch that was taken, and puts back what must go again. False if the server is away."""
         batch, reached = list(self._flying), True
         try:
-            body = b"[%b]" % b",".join(report for _, report in batch)
-            receipt = self._connection.send("POST", "/v1/outcomes", body, SEND_TIMEOUT)
+            body = b"[%b]" % b",".join(report.body for report in batch)
+            task = batch[0].task if len({report.task for report in batch}) == 1 else ""
+            receipt = self._connection.send("POST", "/v1/outcomes", body, SEND_TIMEOUT, task)
             if not (isinstance(receipt, dict) and "accepted" in receipt):
                 raise Unavailable("The answer to the reports is not Trodden's. Check the url.")
             batch, self._batch = [], min(2 * self._batch, BATCH)
@@ -141,9 +157,9 @@ class Outbox:
         except Exception as error:
             self._trouble, reached = str(error), False
         with self._changed:
-            if not self._closed:
-                self._waiting.extendleft(reversed(batch))
-                self._bytes += sum(len(report) for _, report in batch)
+            if batch and not self._closed:
+                self._waiting = deque(sorted([*batch, *self._waiting]))
+                self._bytes += sum(len(report.body) for report in batch)
             self._flying = []
             self._failures += not reached
             self._changed.notify_all()
@@ -151,16 +167,16 @@ class Outbox:
             self._warnings.warn("Trodden's reports are kept, to be sent again. %s", self._trouble)
         return reached
 
-    def _set_aside(self, batch: list[tuple[int, bytes]], refusal: Refused) -> None:
+    def _set_aside(self, batch: list[Report], refusal: Refused) -> None:
         """An array is refused whole, so its bad item is mended or taken out."""
         index = 0 if len(batch) == 1 else refusal._index
         if index is None or index not in range(len(batch)):
             return
-        number, report = batch.pop(index)
-        outcome, faulty = json.loads(report), _DISPENSABLE.match(refusal.detail)
+        report = batch.pop(index)
+        outcome, faulty = json.loads(report.body), _DISPENSABLE.match(refusal.detail)
         detail = refusal.detail.removeprefix(f"[{index}].")
         if faulty and outcome.pop(faulty[1], None) is not None:
-            batch.insert(index, (number, encode(outcome)))
+            batch.insert(index, report._replace(body=encode(outcome)))
             self._warnings.warn("Trodden sends a report again without the field at fault. %s", detail)
         elif refusal.type == "conflict":
             self._warnings.warn("Trodden keeps the first of two reports with one id. %s", detail)

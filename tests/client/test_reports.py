@@ -6,6 +6,7 @@ import pytest
 from trodden_client import Trodden
 
 from tests.support.api import A, B
+from tests.support.client_rig import PATIENT
 from tests.support.servers import clean_environment, wait_for
 
 
@@ -131,3 +132,17 @@ def test_the_client_loads_nothing_of_the_server_or_of_a_framework(task):
     loaded = program("report('a'); print(*sys.modules)", task.server.url, task).stdout.split()
     assert "httpx" in loaded
     assert not {"trodden", "pydantic", "numpy", "orjson", "langgraph"}.intersection(loaded)
+
+
+@pytest.mark.parametrize(("tasks", "together"), [(3, False), (30, True)])
+def test_a_backlog_is_sent_task_by_task_unless_it_has_many(relay, relayed, task, tasks, together):
+    relay.mode = "cut"
+    ids = [relayed.report(f"{task.name}-{n % tasks}", A, success=True) for n in range(600)]
+    relay.mode = "pass"
+    assert relayed.flush(PATIENT)
+    batches = relay.bodies("/v1/outcomes")
+    assert {outcome["id"] for batch in batches for outcome in batch} == set(ids)
+    for batch, named in zip(batches, relay.tasks_named, strict=True):
+        names = {outcome["task"] for outcome in batch}
+        assert named == (names.pop() if len(names) == 1 else None)
+    assert (None in relay.tasks_named) == together

@@ -61,6 +61,17 @@ def test_an_agent_asks_fails_goes_round_and_reports(agent, task):
     assert (worked["id"], worked["done"], worked["cost"]) == (receipt["id"], ["fetch"], 0)
 
 
+def test_a_call_that_gives_only_an_id_still_names_its_task_to_a_proxy(agent, task):
+    task.prefer(A)
+    decision_id = agent.call("recommend_path", task=task.name)["decision_id"]
+    agent.call("report_outcome", decision_id=decision_id, success=True)
+    run_id = agent.call("start_run", task=task.name, goal="a goal")["run_id"]
+    agent.call("get_run_context", run_id=run_id)
+    agent.call("finish_run", run_id=run_id, cancelled=True)
+    agent.call("list_tasks")
+    assert agent.relay.tasks_named[-6:] == [task.name] * 5 + [None]
+
+
 def test_tasks_are_listed_in_pages(agent, task):
     agent.call("report_outcome", task=task.name, path=B, success=True)
     task.report([{"task": f"paged-{number}", "path": A, "success": True} for number in range(51)])

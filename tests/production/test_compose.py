@@ -7,16 +7,20 @@ import socketserver
 import subprocess
 import sys
 import threading
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx
+import psycopg
 import yaml
+from trodden_client import Trodden
 
 from tests.conftest import require
 from tests.production.fleet import ADMIN_KEY, Traffic, bearer, metric, redis_state, started
-from tests.support.api import Api
-from tests.support.servers import clean_environment, free_port, wait_for
+from tests.support.api import A, Api, B, ok
+from tests.support.servers import clean_environment, free_port, trodden, wait_for
 
 ROOT = Path(__file__).parents[2]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -60,6 +64,8 @@ def proxy_for(replicas):
         try:
             with httpx.Client(base_url=f"http://{address}", timeout=60, trust_env=False) as http:
                 wait_for(lambda: is_healthy(http), "the proxy")
+                for replica in replicas:
+                    wait_for(lambda r=replica: is_reached(http, r), "the proxy to find each replica")
                 yield Api(http)
         finally:
             process.kill()
@@ -70,6 +76,61 @@ def proxy_for(replicas):
 def is_healthy(http):
     with suppress(httpx.TransportError):
         return http.get("/healthz").is_success
+
+
+def is_reached(http, replica):
+    """A request that names no task goes to each replica in turn."""
+    http.get("/v1/keys/none/none")
+    return 'route="unmatched"' in replica.http.get("/metrics", headers=bearer(ADMIN_KEY)).text
+
+
+def test_replicas_divide_the_tasks_and_one_takes_over_from_the_other(serve, postgres_url):
+    replicas = started(serve, 2, postgres_url, TRODDEN_ADMIN_KEY=ADMIN_KEY)
+    apis, sent = [Api(replica.http) for replica in replicas], []
+    names = [f"task-{n}" for n in range(996)] + [
+        "r\xe9sum\xe9, 100% a+b",
+        " \U0001f9ed?#&",
+        "a%20b",
+        "\u754c" * 200,
+    ]
+
+    def run_each(client, tasks):
+        for task in tasks:
+            sent.append(client.report(task, client.suggest(task, candidates=[A, B]).path, success=True))
+            # A flush of more tasks than this would send them together.
+            assert len(sent) % 8 or client.flush(60)
+
+    with (
+        proxy_for(replicas) as front,
+        Trodden(url := str(front.http.base_url), ADMIN_KEY, timeout=60) as client,
+    ):
+        for api in (front, *apis):
+            api.http.headers.update(bearer(ADMIN_KEY))
+        run_each(client, names)
+        # However a request names its task, it goes to the same replica.
+        for name in names[-12:]:
+            front.get("/v1/recommend", task=name)
+            front.get(f"/v1/tasks/{quote(name, safe='')}/paths")
+            client.declare(name, paths=[A, B])
+            with client.guide(name, "a goal") as guide:
+                guide.step(success=True)
+                guide.finish(cancelled=True)
+        assert trodden("recommend", names[-4], "--url", url, TRODDEN_KEY=ADMIN_KEY).returncode == 0
+        # The gauges are read twice a second.
+        wait_for(lambda: sum(metric(api, "trodden_tasks_in_memory") for api in apis) >= len(names))
+        held = [metric(api, "trodden_tasks_in_memory") for api in apis]
+        assert sum(held) == len(names)
+        assert min(held) >= 450
+
+        run_each(client, names[:101])
+        replicas[0].kill()
+        run_each(client, names[101:200])
+        assert client.flush(60)
+        assert client.dropped == 0
+        with psycopg.connect(postgres_url) as connection:
+            stored = Counter(id for (id,) in connection.execute("SELECT outcome_id FROM log"))
+        assert {stored[id] for id in sent} == {1}
+        assert {ok(front.http.get(f"/v1/tasks/{name}"))["outcomes"] for name in names[:200]} == {2}
 
 
 def test_two_replicas_behind_the_proxy_lose_nothing_as_one_stops(serve, postgres_url, redis):

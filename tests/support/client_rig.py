@@ -53,6 +53,7 @@ class Relay(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.upstream, self.url = server.http, f"http://127.0.0.1:{self.server_port}"
         self.mode, self.most_bytes, self.seen = "pass", 2**30, []
+        self.tasks_named = []
         self.ended = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -70,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         relay, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         mode = 413 if len(body) > relay.most_bytes else relay.mode
         relay.seen.append((self.path, body))
+        relay.tasks_named.append(self.headers.get("Trodden-Task"))
         if mode == "hang":
             relay.ended.wait()
         elif isinstance(mode, int):

@@ -67,6 +67,6 @@ def _ask(url: str, target: str, request: dict[str, Any]) -> Any:
     from trodden.cli.remote import Remote, ServerRefusal
 
     try:
-        return Remote(url).call("POST", target, request)
+        return Remote(url).call("POST", target, request, request.get("task"))
     except ServerRefusal as refusal:
         raise Failure(str(refusal), BAD_PLAN if refusal.status in (413, 422) else 1) from None

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import httpx
 import orjson
 
 from trodden.cli.output import Failure
+from trodden.http.task_header import task_header
 
 TRIES_WHEN_BUSY = 10
 
@@ -56,18 +57,26 @@ def key_header() -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
+def _name_task(request: httpx.Request) -> None:
+    """Puts in the header the task that the URL names."""
+    path = request.url.raw_path.decode().partition("?")[0]
+    in_path = unquote(path.partition("/v1/tasks/")[2].partition("/")[0])
+    request.headers.update(task_header(in_path or request.url.params.get("task")))
+
+
 class Remote:
     def __init__(self, url: str) -> None:
         address, timeout = address_of(url), httpx.Timeout(120, connect=5)
         self._http = httpx.Client(base_url=address, headers=key_header(), timeout=timeout)
+        self._http.event_hooks["request"].append(_name_task)
         self._shown = address.copy_with(username=None, password=None)
 
-    def call(self, method: str, target: str, body: Any = None) -> Any:
+    def call(self, method: str, target: str, body: Any = None, task: object = None) -> Any:
         """Only for requests that are harmless to repeat, since a busy server is asked again."""
         content = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
         for tries_left in reversed(range(TRIES_WHEN_BUSY)):
             try:
-                response = self._http.request(method, target, content=content)
+                response = self._http.request(method, target, content=content, headers=task_header(task))
             except httpx.TransportError as error:
                 raise self._unreachable(error) from None
             if response.status_code != 503 or not tries_left:

@@ -5,6 +5,7 @@ import sys
 import time
 from typing import Self
 
+import orjson
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -56,9 +57,8 @@ class Upload:
     def _send(self, batch: list[tuple[str, bytes]]) -> None:
         while batch:
             try:
-                receipt = self._remote.call(
-                    "POST", "/v1/import", b"[%b]" % b",".join(row for _, row in batch)
-                )
+                body = b"[%b]" % b",".join(row for _, row in batch)
+                receipt = self._remote.call("POST", "/v1/import", body, orjson.loads(batch[0][1]).get("task"))
             except ServerRefusal as refusal:
                 if refusal.index is None:
                     raise

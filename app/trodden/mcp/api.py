@@ -1,9 +1,11 @@
 """The server's HTTP API, with its errors worded for an agent."""
 
 import httpx
+from cachetools import LRUCache
 from mcp.server.mcpserver.exceptions import ToolError
 
 from trodden.domain.fields import Json
+from trodden.http.task_header import task_header
 
 TIMEOUT = httpx.Timeout(10, connect=2)
 _CARRY_ON = "Carry on with the task by your own judgement."
@@ -13,21 +15,29 @@ class Api:
     def __init__(self, address: httpx.URL, headers: dict[str, str]) -> None:
         self._shown = address.copy_with(username=None, password=None)
         self._http = httpx.AsyncClient(base_url=address, headers=headers, timeout=TIMEOUT)
+        # The tasks of the latest decisions and runs, which later calls name only by id.
+        self._tasks: LRUCache[str | None, str] = LRUCache(1000)
 
     async def get(self, target: str, **query: str | int | None) -> Json:
-        return await self._call(self._http.build_request("GET", target, params=_given(query)))
+        return await self._call(self._http.build_request("GET", target, params=_given(query)), {})
 
     async def post(self, target: str, body: Json) -> Json:
         try:
             request = self._http.build_request("POST", target, json=_given(body))
         except ValueError:
             raise ToolError("Numbers must be finite, and text valid Unicode.") from None
-        return await self._call(request)
+        answer = await self._call(request, body)
+        if "task" in body and (issued := answer.get("decision_id") or answer.get("id")):
+            self._tasks[issued] = body["task"]
+        return answer
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _call(self, request: httpx.Request) -> Json:
+    async def _call(self, request: httpx.Request, body: Json) -> Json:
+        run_id = request.url.path.partition("/v1/runs/")[2].partition("/")[0]
+        task = body.get("task") or self._tasks.get(run_id or body.get("decision_id"))
+        request.headers.update(task_header(task))
         try:
             response = await self._http.send(request)
         except httpx.HTTPError:
