@@ -19,7 +19,6 @@ from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
 
 router = guarded_router("traces")
 
-SPANS_IN_REQUEST = 50_000
 REMARKS_SHOWN = 5
 _CONTENT = {
     PROTOBUF: {"schema": {"type": "string", "format": "binary"}},
@@ -71,9 +70,7 @@ async def _take(request: Request, media_type: str) -> Export:
 def _read(body: bytes, media_type: str) -> Export:
     export = Export()
     try:
-        for number, raw in enumerate(_decode(body, media_type)):
-            if number == SPANS_IN_REQUEST:
-                raise Problem(413, "too-large", f"body: it has over {number:,} spans. Send smaller batches.")
+        for raw in _decode(body, media_type):
             try:
                 span = read_span(raw, export.warnings)
             except BadSpan as cause:
@@ -88,7 +85,7 @@ def _read(body: bytes, media_type: str) -> Export:
 
 def _decode(body: bytes, media_type: str) -> Iterator[RawSpan]:
     if media_type == JSON:
-        return otlp_json.spans_of_request(orjson.loads(body.removeprefix(b"\xef\xbb\xbf") or b"{}"))
+        return otlp_json.spans_of_request(body)
     from trodden.imports.traces import otlp_protobuf
 
     return otlp_protobuf.spans_of_request(body)

@@ -10,13 +10,17 @@ import orjson
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
+from trodden.domain import json_text
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.times import iso
 from trodden.http import sessions
 from trodden.http.parts import provide
+from trodden.runtime.executor import Executor
 
 MAX_FIELDS = 2000
+# Each becomes an object while it is decoded. The longest plan has fewer.
+MAX_ESCAPES = 1_200_000
 DURATIONS = {"15 minutes": 900, "1 hour": 3600, "6 hours": 21_600, "1 day": 86_400, "1 week": 604_800}
 
 
@@ -29,12 +33,8 @@ def form_of(request: Request) -> QueryParams:
 async def receive_form(request: Request) -> None:
     if _from_elsewhere(request):
         raise Problem(403, "foreign-origin", "This form was sent from another site, so nothing was changed.")
-    try:
-        body = (await request.body()).decode()
-        pairs = parse_qsl(body, keep_blank_values=True, errors="strict", max_num_fields=MAX_FIELDS)
-    except ValueError:
-        raise invalid("form", f"it should be URL-encoded UTF-8, with at most {MAX_FIELDS:,} fields") from None
-    form = QueryParams([(name, value.replace("\r\n", "\n")) for name, value in pairs])
+    body = await request.body()
+    form = await provide(request, Executor).sized(len(body), lambda: _decode(body))
     expected = sessions.form_token(provide(request, Signer), request)
     if not hmac.compare_digest(form.get("csrf", "").encode(), expected.encode()):
         detail = (
@@ -42,6 +42,16 @@ async def receive_form(request: Request) -> None:
         )
         raise Problem(403, "stale-form", detail)
     request.scope["trodden.form"] = form
+
+
+def _decode(body: bytes) -> QueryParams:
+    if body.count(b"%") + body.count(b"\n") > MAX_ESCAPES:
+        raise invalid("form", f"it has too many escapes and line breaks; the limit is {MAX_ESCAPES:,}")
+    try:
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_FIELDS)
+    except ValueError:
+        raise invalid("form", f"it should be URL-encoded UTF-8, with at most {MAX_FIELDS:,} fields") from None
+    return QueryParams([(name, value.replace("\r\n", "\n")) for name, value in pairs])
 
 
 def _from_elsewhere(request: Request) -> bool:
@@ -78,7 +88,7 @@ def json_in(form: QueryParams, name: str) -> Any:
     if (text := text_in(form, name)) is None:
         return None
     try:
-        return orjson.loads(text)
+        return json_text.loads(text, name)
     except orjson.JSONDecodeError as error:
         raise invalid(name, f"should be JSON; see line {error.lineno}, column {error.colno}") from None
 

@@ -7,6 +7,11 @@ CONTEXT_TEXT = 2000
 TASK_CONTEXT_KEYS = 1024
 BATCH = 10_000
 BODY_BYTES = 16 * 2**20
+# In one request, or one item of an array. The fullest are a graph of 10,000 steps, and 500 full stages.
+JSON_STRUCTURES, JSON_VALUES = 30_000, 600_000
+SPANS = 50_000
+# In one span, and in all that is round the spans of a request.
+TRACE_ENTRIES = 500_000
 CANDIDATES = 1000
 DECLARED_PATHS = 10_000
 # In all the paths of one declaration, or of one list of candidates.

@@ -4,22 +4,39 @@ protobuf's `json_format` makes an import three times slower, and refuses a whole
 """
 
 import base64
+import codecs
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import orjson
+
+from trodden.domain import limits
+from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
+from trodden.domain.json_text import check_size, split
 from trodden.imports.traces.spans import RawSpan, wanted
 
 STATUS_ERROR = 2
 # Server and consumer.
 ENTRY_KINDS = (2, 5)
 PARENT_IS_REMOTE = 0x200
+# So many arrays and objects are round a span, and round the value of a resource's attribute.
+SPAN_LEVEL = 6
 _ENTRY_KINDS = (*ENTRY_KINDS, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
 
 
 class Malformed(Exception):
     """Says how a message departs from its format."""
+
+
+def too_many(what: str, limit: int) -> Problem:
+    return Problem(413, "too-large", f"body: it has over {limit:,} {what}. Send smaller batches.")
+
+
+def check_spans(count: int) -> None:
+    if count > limits.SPANS:
+        raise too_many("spans", limits.SPANS)
 
 
 def objects_in(holder: Any, *keys: str) -> list[Json]:
@@ -47,15 +64,39 @@ def text_in(holder: Json, key: str) -> str:
     return value
 
 
-def spans_of_request(request: Any) -> Iterator[RawSpan]:
-    for batch in objects_in(request, "resourceSpans"):
-        yield from spans_of_resource(batch)
+def spans_of_request(body: bytes) -> Iterator[RawSpan]:
+    """One span at a time is built."""
+    most = limits.TRACE_ENTRIES
+    outline, parts = split(body.removeprefix(codecs.BOM_UTF8), SPAN_LEVEL, most, too_many("entries", most))
+
+    def whole(stub: Any) -> Any:
+        if not isinstance(stub, dict):
+            return stub
+        try:
+            return orjson.loads(check_size(parts[stub[""]], structures=most))
+        except Problem:
+            raise too_many("entries in one span", most) from None
+
+    batches = objects_in(orjson.loads(outline or b"{}"), "resourceSpans")
+    check_spans(sum(len(objects_in(scope, "spans")) for batch in batches for scope in _scopes(batch)))
+    for batch in batches:
+        yield from spans_of_resource(batch, whole=whole)
 
 
-def spans_of_resource(batch: Json, from_file: bool = False) -> Iterator[RawSpan]:
-    resource = _attributes(batch.get("resource") or {})
-    for scope in objects_in(batch, "scopeSpans", "instrumentationLibrarySpans"):
-        for span in objects_in(scope, "spans"):
+def _scopes(batch: Json) -> list[Json]:
+    return objects_in(batch, "scopeSpans", "instrumentationLibrarySpans")
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def spans_of_resource(
+    batch: Json, from_file: bool = False, whole: Callable[[Any], Any] = _as_it_is
+) -> Iterator[RawSpan]:
+    resource = _attributes(batch.get("resource") or {}, whole)
+    for scope in _scopes(batch):
+        for span in map(whole, objects_in(scope, "spans")):
             status = span.get("status") or {}
             if not isinstance(status, dict):
                 raise Malformed("status must be an object")
@@ -88,9 +129,9 @@ def _id(text: str, digits: int, from_file: bool) -> str:
     return text.lower()
 
 
-def _attributes(holder: Any) -> Json:
+def _attributes(holder: Any, whole: Callable[[Any], Any] = _as_it_is) -> Json:
     pairs = objects_in(holder, "attributes")
-    return {key: _value(pair.get("value")) for pair in pairs if wanted(key := text_in(pair, "key"))}
+    return {key: _value(whole(pair.get("value"))) for pair in pairs if wanted(key := text_in(pair, "key"))}
 
 
 def _value(value: Any) -> Any:

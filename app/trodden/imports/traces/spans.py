@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from trodden.domain import limits
+from trodden.domain import json_text, limits
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, check_name
 from trodden.domain.outcome import Outcome
@@ -228,7 +228,7 @@ def _typed(name: str, value: Any) -> Any:
         return _FLAGS.get(str(value).strip().lower(), value)
     if name in ("reward", "cost", "context") and isinstance(value, str):
         try:
-            return orjson.loads(value)
+            return json_text.loads(value, name)
         except ValueError:
             return value
     return str(value) if name == "user" and type(value) is int else value
