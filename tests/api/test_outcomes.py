@@ -7,9 +7,11 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests.support.api import A, B, ok, problem, running, runs
+from tests.support.servers import wait_for
 from trodden.domain.report import Report
 from trodden.domain.times import iso, seconds_of
 
@@ -201,10 +203,37 @@ def test_a_batch_that_cannot_be_stored_fails_alone(stored):
         return stored.service.writer.write([Report("t", outcome, timed=True, keyed=True)])
 
     async def in_one_group():
-        return await asyncio.gather(
-            report("a"), report("b", cost=object()), report("c"), return_exceptions=True
-        )
+        return await asyncio.gather(report("a"), report(["b"]), report("c"), return_exceptions=True)
 
     first, unstorable, last = stored.http.portal.call(in_one_group)
     assert (first, type(unstorable), last) == (1, TypeError, 1)
     assert [outcome["id"] for outcome in stored.items("/v1/tasks/t/outcomes")] == ["c", "a"]
+
+
+def test_only_its_own_task_waits_for_a_large_batch(postgres_url):
+    with (
+        running(postgres_url) as api,
+        ThreadPoolExecutor() as threads,
+        psycopg.connect(postgres_url) as other,
+    ):
+        api.report(runs(A, 1, task="busy"))
+        other.execute("SELECT FROM tasks FOR NO KEY UPDATE")
+        large = threads.submit(api.report, runs(A, 2000, task="busy"))
+        wait_for(lambda: other.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
+        own = threads.submit(api.report, runs(A, 1, task="busy"))
+        wait_for(lambda: api.service.writer.queued == 2001)
+        assert api.report(runs(A, 1))["accepted"] == 1
+        assert (large.done(), own.done()) == (False, False)
+        other.commit()
+        assert (large.result()["accepted"], own.result()["accepted"]) == (2000, 1)
+        assert api.get("/v1/tasks/busy")["outcomes"] == 2002
+
+
+def test_a_batch_for_thousands_of_tasks_is_stored_whole_or_not_at_all(stored):
+    stored.report(runs(B, 1, task="t2499", id="x"))
+    batch = [runs(A, 1, task=f"t{n}", id="x")[0] for n in range(2500)]
+    assert problem(stored.http.post("/v1/outcomes", json=batch), 409)["index"] == 2499
+    assert [(task["name"], task["outcomes"]) for task in stored.items("/v1/tasks")] == [("t2499", 1)]
+    assert stored.report(batch[:2000])["accepted"] == 2000
+    assert stored.report(batch[:-1])["duplicates"] == 2000
+    assert [stored.get(f"/v1/tasks/t{n}")["outcomes"] for n in (0, 1999, 2498)] == [1, 1, 1]

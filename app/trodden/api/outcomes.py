@@ -20,7 +20,7 @@ from trodden.runtime.executor import Executor
 from trodden.runtime.writer import Writer
 from trodden.storage import outcomes as store
 from trodden.storage.database import Database
-from trodden.storage.log import AnyRow, task_id_of
+from trodden.storage.log import task_id_of
 
 router = guarded_router("outcomes")
 
@@ -52,12 +52,12 @@ async def list_outcomes(request: Request, task: TaskName, paging: PagingQuery) -
     """The latest to arrive first, as corrected."""
     past = paging.mark(int)
 
-    def read(connection: Connection) -> Sequence[AnyRow]:
-        return store.standing_outcomes(connection, task_id_of(connection, task), paging.limit + 1, past, True)
+    def read(connection: Connection) -> Response:
+        rows = store.standing_outcomes(connection, task_id_of(connection, task), paging.limit, past, True)
+        page = paging.of_rows(rows, lambda row: row.seq, lambda row: readable(row.body))
+        return bodies.json_response(page | {"items": [shown(item, task) for item in page["items"] if item]})
 
-    rows = await provide(request, Database).read(read)
-    page = paging.of_rows(rows, lambda row: row.seq, lambda row: readable(row.body))
-    return bodies.json_response(page | {"items": [shown(item, task) for item in page["items"] if item]})
+    return await provide(request, Database).read(read)
 
 
 @router.get("/tasks/{task}/outcomes/{id:path}", response_model=OutcomeRecord, openapi_extra=READERS)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from trodden.domain import limits
 from trodden.domain.errors import invalid
 from trodden.domain.fields import Json
+from trodden.storage.pages import Rows
 
 Item = TypeVar("Item")
 Mark = TypeVar("Mark", int, str)
@@ -40,18 +41,14 @@ class Paging(BaseModel):
         return mark
 
     def of_rows(
-        self, rows: Sequence[Item], mark: Callable[[Item], int | str], show: Callable[[Item], Any]
+        self, rows: Rows[Item], mark: Callable[[Item], int | str], show: Callable[[Item], Any]
     ) -> Json:
-        """A page of rows that were read with a limit one higher than the page's."""
-        more = len(rows) > self.limit
-        return {
-            "items": [show(row) for row in rows[: self.limit]],
-            "next": _cursor(mark(rows[self.limit - 1])) if more else None,
-        }
+        return {"items": [show(row) for row in rows], "next": _cursor(mark(rows[-1])) if rows.more else None}
 
     def of_all(self, everything: Sequence[Item], show: Callable[[Item], Any]) -> Json:
         start = self.mark(int) or 0
-        return self.of_rows(everything[start : start + self.limit + 1], lambda _: start + self.limit, show)
+        end = start + self.limit
+        return self.of_rows(Rows(everything[start:end], end < len(everything)), lambda _: end, show)
 
 
 def _cursor(mark: int | str) -> str:

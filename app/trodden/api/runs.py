@@ -19,6 +19,7 @@ from trodden.runs.metrics import TOKEN_RULE
 from trodden.runs.schemas import NewMilestone, NewRun, NewStep, Verdict
 from trodden.runs.state import GuidedRun
 from trodden.storage.database import Database
+from trodden.storage.pages import Rows
 
 router = guarded_router("runs")
 
@@ -93,7 +94,7 @@ async def finish_run(request: Request, id: Name) -> Json:
 async def list_runs(request: Request, wanted: Annotated[RunFilter, Query()]) -> Json:
     """The newest first."""
     found = await provide(request, Database).read(
-        store.latest, wanted.limit + 1, wanted.mark(int), wanted.task, wanted.status
+        store.latest, wanted.limit, wanted.mark(int), wanted.task, wanted.status
     )
     return wanted.of_rows(found, lambda run: run.number, views.headline)
 
@@ -118,7 +119,8 @@ async def list_run_milestones(request: Request, id: Name, paging: PagingQuery) -
 async def _events(request: Request, run_id: str, kind: str, paging: Paging) -> Json:
     run, after = await _load(request, run_id), min(paging.mark(int) or 0, guide.MAX_STEPS)
     found = await provide(request, Database).read(store.events, run, kind, after, after + paging.limit + 1)
-    return paging.of_rows(found, lambda event: event["number"], lambda event: event)
+    rows = Rows(found[: paging.limit], len(found) > paging.limit)
+    return paging.of_rows(rows, lambda event: event["number"], lambda event: event)
 
 
 @router.get("/runs/{id}/verify", response_model=schemas.Verification, openapi_extra=READERS)

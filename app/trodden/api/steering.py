@@ -81,7 +81,7 @@ async def release_lock(request: Request, task: TaskName, reason: Reason | None =
 
 @router.get("/locks", response_model=Page[LockView], openapi_extra=READERS)
 async def list_locks(request: Request, paging: PagingQuery) -> Json:
-    rows = await provide(request, Database).read(locks.locked_tasks, paging.mark(str) or "", paging.limit + 1)
+    rows = await provide(request, Database).read(locks.locked_tasks, paging.mark(str) or "", paging.limit)
     summaries = await provide(request, Overview).summaries(rows)
 
     def show(row: Any) -> Json | None:
@@ -130,5 +130,5 @@ async def list_audit(request: Request, paging: PagingQuery) -> Json:
 
 
 async def _audit_page(request: Request, paging: Paging, task: str | None) -> Json:
-    rows = await provide(request, Overview).audit(task, paging.limit + 1, paging.mark(int))
+    rows = await provide(request, Overview).audit(task, paging.limit, paging.mark(int))
     return paging.of_rows(rows, lambda row: row.id, audit.show)

@@ -24,7 +24,7 @@ router = guarded_router("tasks")
 @router.get("/tasks", response_model=Page[TaskHeadline], openapi_extra=READERS)
 async def list_tasks(request: Request, paging: PagingQuery) -> Json:
     """In order of name."""
-    rows = await provide(request, Database).read(task_rows, paging.mark(str) or "", paging.limit + 1)
+    rows = await provide(request, Database).read(task_rows, paging.mark(str) or "", paging.limit)
     summaries = await provide(request, Overview).summaries(rows)
     return paging.of_rows(
         rows,

@@ -28,7 +28,7 @@ from trodden_learners.plans.paths import apportioned, main_line
 Result = TypeVar("Result")
 
 MAX_WAITING = 32
-LATEST_OUTCOMES, LOG_BYTES, PAGE = 2000, 4 * 2**20, 100
+LATEST_OUTCOMES, LOG_BYTES = 2000, 4 * 2**20
 BUSIEST_PATHS = 100
 # A step's figure is rough once this share of its failures is a guess.
 GUESSED_SHARE = 0.2
@@ -121,7 +121,7 @@ def _latest_outcomes(connection: Connection, task_id: int) -> list[str]:
     texts: list[str] = []
     past, size = None, 0
     while len(texts) < LATEST_OUTCOMES and size < LOG_BYTES:
-        rows = standing_outcomes(connection, task_id, PAGE, past, newest_first=True)
+        rows = standing_outcomes(connection, task_id, LATEST_OUTCOMES - len(texts), past, newest_first=True)
         if not rows:
             break
         texts += [row.body for row in rows]

@@ -11,6 +11,7 @@ from trodden.domain.fields import Json
 from trodden.runs.state import KEPT_SECONDS, Brief, GuidedRun, State
 from trodden.storage.database import upsert
 from trodden.storage.log import AnyRow, task_id_of, to_text
+from trodden.storage.pages import Rows, read_page
 from trodden.storage.tables import run_events, runs, tasks
 
 STEP, MILESTONE = "step", "milestone"
@@ -134,15 +135,16 @@ def milestones(connection: Connection, run: GuidedRun) -> list[Json]:
 
 def latest(
     connection: Connection, limit: int, before: int | None, task: str | None, status: str | None
-) -> list[GuidedRun]:
-    query = select(runs).order_by(runs.c.number.desc()).limit(limit)
+) -> Rows[GuidedRun]:
+    query = select(runs)
     if before is not None:
         query = query.where(runs.c.number < before)
     if task is not None:
         query = query.where(runs.c.task_id == task_id_of(connection, task))
     if status is not None:
         query = query.where(runs.c.status == status)
-    return [_run(row) for row in connection.execute(query)]
+    rows = read_page(connection, query, limit, runs.c.number.desc())
+    return Rows(map(_run, rows), rows.more)
 
 
 def due(connection: Connection, now: float, limit: int) -> Sequence[AnyRow]:

@@ -46,7 +46,7 @@ class Service:
         self.shared = shared = GlobalState(database, self.notifications)
         self.tasks = tasks = TaskCache(database, executor, self.notifications, config)
         self.linked = linked = LinkedTasks(tasks, database)
-        self.writer = Writer(database, tasks.committed, config.max_queued_outcomes)
+        self.writer = Writer(database, executor, tasks.committed, config.max_queued_outcomes)
         self.suggestions = suggestions = Suggestions(database)
         self.metrics = Metrics(self._gauges)
 

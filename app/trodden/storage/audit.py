@@ -1,7 +1,7 @@
 """Who changed what, and why."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import orjson
 from sqlalchemy import Connection, insert, or_, select
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, or_, select
 from trodden.domain.fields import Json
 from trodden.domain.times import iso
 from trodden.storage.log import AnyRow, to_text
+from trodden.storage.pages import Rows, read_page
 from trodden.storage.tables import audit
 
 # The actor of a change that nobody asked for: an expiry or an auto-lock.
@@ -36,14 +37,14 @@ def latest(
     before: int | None = None,
     task_id: int | None = None,
     steps: Collection[str] = (),
-) -> Sequence[AnyRow]:
+) -> Rows[AnyRow]:
     """Newest first. For a task: its own entries, and the blocks of its steps."""
-    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+    query = select(audit)
     if before is not None:
         query = query.where(audit.c.id < before)
     if task_id is not None:
         query = query.where(or_(audit.c.task_id == task_id, audit.c.step.in_(list(steps)[:20_000])))
-    return connection.execute(query).all()
+    return read_page(connection, query, limit, audit.c.id.desc())
 
 
 def show(row: AnyRow) -> Json:

@@ -12,6 +12,7 @@ from trodden.domain.lock import Lock, LockRequest
 from trodden.domain.settings import Settings
 from trodden.domain.times import iso
 from trodden.storage import audit, log, tables
+from trodden.storage.pages import Rows
 from trodden.storage.tables import tasks
 from trodden_learners.core.run import Path
 
@@ -91,8 +92,7 @@ def expired(connection: Connection) -> list[str]:
     )
 
 
-def locked_tasks(connection: Connection, after: str, limit: int) -> list[log.AnyRow]:
+def locked_tasks(connection: Connection, after: str, limit: int) -> Rows[log.AnyRow]:
     """In order of name."""
     unexpired = tasks.c.lock_expires_at.is_(None) | (tasks.c.lock_expires_at > time.time())
-    query = select(tasks).where(tasks.c.lock.is_not(None), unexpired, tasks.c.name > after)
-    return list(connection.execute(query.order_by(tasks.c.name).limit(limit)))
+    return log.task_rows(connection, after, limit, tasks.c.lock.is_not(None), unexpired)

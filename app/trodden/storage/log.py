@@ -1,21 +1,20 @@
 """Each task's append-only log, which is the truth that memory is folded from."""
 
 import time
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, insert, or_, select, update
+from sqlalchemy import Connection, insert, or_, select, update
 
 from trodden.domain.entries import Entry
 from trodden.domain.errors import unknown_task
 from trodden.storage.database import upsert
+from trodden.storage.pages import PAGE_BYTES, Rows, read_page
+from trodden.storage.pages import AnyRow as AnyRow
 from trodden.storage.tables import log, tasks
 
 TAIL_ROWS = 2000
 SPANS_PER_QUERY = 200
-
-AnyRow = Row[*tuple[Any, ...]]
 
 
 class Appended(NamedTuple):
@@ -67,31 +66,29 @@ def unchanged(task: AnyRow) -> Appended:
     return Appended(task.id, task.name, task.seq, [])
 
 
-_TAIL = (
-    select(log.c.seq, log.c.kind, log.c.body)
-    .where(log.c.task_id == bindparam("task_id"), log.c.seq > bindparam("after"))
-    .order_by(log.c.seq)
-    .limit(TAIL_ROWS)
-)
-
-
 def tail(connection: Connection, task_id: int, after: int) -> list[Entry]:
-    """The next entries, at most TAIL_ROWS."""
-    rows = connection.execute(_TAIL, {"task_id": task_id, "after": after})
+    """A page of the next entries."""
+    query = select(log.c.seq, log.c.kind, log.c.body).where(log.c.task_id == task_id, log.c.seq > after)
+    rows = read_page(connection, query, TAIL_ROWS, log.c.seq)
     return [Entry(seq, kind, body, len(body)) for seq, kind, body in rows]
 
 
 def stretches(connection: Connection, spans: list[tuple[int, int, int]]) -> dict[int, list[Entry]]:
-    """By task, the entries of each (task id, first `seq`, last `seq`), in far fewer queries than tasks."""
+    """By task, a page of the entries of each (task id, first `seq`, last `seq`). The rest is for `tail`."""
     found: dict[int, list[Entry]] = {}
+    size = 0
     for start in range(0, len(spans), SPANS_PER_QUERY):
         wanted = (
             (log.c.task_id == task_id) & log.c.seq.between(first, last)
             for task_id, first, last in spans[start : start + SPANS_PER_QUERY]
         )
         query = select(log.c.task_id, log.c.seq, log.c.kind, log.c.body).where(or_(*wanted))
-        for task_id, seq, kind, body in connection.execute(query.order_by(log.c.seq)).all():
+        # Sorted here, since to sort them the database would read them all.
+        for task_id, seq, kind, body in sorted(read_page(connection, query, 2 * TAIL_ROWS)):
             found.setdefault(task_id, []).append(Entry(seq, kind, body, len(body)))
+            size += len(body)
+        if size >= PAGE_BYTES:
+            break
     return found
 
 
@@ -104,10 +101,10 @@ def ends(connection: Connection, task_ids: list[int]) -> dict[int, int]:
     return found
 
 
-def task_rows(connection: Connection, after: str, limit: int) -> Sequence[AnyRow]:
+def task_rows(connection: Connection, after: str, limit: int, *where: Any) -> Rows[AnyRow]:
     """In order of name. Settings are left out, since a declaration can be large."""
     query = select(tasks.c.id, tasks.c.name, tasks.c.seq, tasks.c.outcomes, tasks.c.lock)
-    return connection.execute(query.where(tasks.c.name > after).order_by(tasks.c.name).limit(limit)).all()
+    return read_page(connection, query.where(tasks.c.name > after, *where), limit, tasks.c.name)
 
 
 def keep_task(connection: Connection, task_id: int) -> int | None:

@@ -2,68 +2,125 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, bindparam, delete, func, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
+import orjson
+from sqlalchemy import Connection, func, select
 
 from trodden.domain.entries import OUTCOME, Entry
 from trodden.domain.errors import Problem
-from trodden.domain.fields import Json
 from trodden.domain.reading import readable
 from trodden.domain.report import Report, is_retry
-from trodden.storage.log import AnyRow, Appended, to_text
-from trodden.storage.tables import log, tasks
+from trodden.storage.log import AnyRow, Appended
+from trodden.storage.pages import Rows, read_page
+from trodden.storage.tables import log
 
-KEYS_PER_QUERY = 2000
+ROWS_PER_STATEMENT = 1000
+# What the service's own fields, and other spellings of numbers, can add to an outcome beside its `blocked`.
+RESPELLING_BYTES = 8000
+
+# Each report with the text of its outcome, made beforehand so that the transaction is short.
+Batch = Sequence[tuple[Report, str]]
+# A task's name, and an outcome's id.
+Key = tuple[str, str]
 
 
 class Stored(NamedTuple):
     # For each batch: how many of its outcomes were new, or why none was stored.
     results: list[int | Problem]
-    appended: list[Appended]
+    # Lazy, so that they are made after the commit.
+    appended: Iterator[Appended]
 
 
-@cache
-def _reserve(dialect: str) -> Executable:
-    statement = postgresql.insert(tasks) if dialect == "postgresql" else sqlite.insert(tasks)
-    raised = {name: tasks.c[name] + statement.excluded[name] for name in ("seq", "outcomes")}
-    return statement.on_conflict_do_update(index_elements=["name"], set_=raised).returning(
-        tasks.c.name, tasks.c.id, tasks.c.seq
-    )
+class Statement:
+    """SQL that reads many rows as the table `given`.
+
+    A driver lets other threads run at each row that it sends or fetches, and must then wait for its turn
+    while the tasks stay locked. So rows go in together, and come back as one JSON array.
+    """
+
+    def __init__(self, columns: dict[str, str], sql: str, on_sqlite: str | None = None) -> None:
+        self._head, self._sql, self._on_sqlite = (
+            f"WITH given ({', '.join(columns)}) AS",
+            sql,
+            on_sqlite or sql,
+        )
+        # Postgres takes whole columns as binary arrays several times faster than a parameter for each cell.
+        self._arrays = ", ".join(f"%b::{kind}[]" for kind in columns.values())
+        self._row = f"({', '.join('?' * len(columns))})"
+
+    def run(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> list[Any]:
+        found = []
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            some = rows[start : start + ROWS_PER_STATEMENT]
+            if connection.dialect.name == "postgresql":
+                sql = f"{self._head} (SELECT * FROM unnest({self._arrays})) {self._sql}"
+                result = connection.exec_driver_sql(sql, tuple(map(list, zip(*some, strict=True))))
+            else:
+                sql = f"{self._head} (VALUES {', '.join([self._row] * len(some))}) {self._on_sqlite}"
+                result = connection.exec_driver_sql(sql, tuple(chain.from_iterable(some)))
+            if result.returns_rows:
+                found += orjson.loads(result.scalar() or "[]")
+        return found
 
 
-_EARLIER = select(log.c.outcome_id, log.c.body, log.c.corrected).where(
-    log.c.task_id == bindparam("task_id"), log.c.outcome_id.in_(bindparam("ids", expanding=True))
+_RAISE = (
+    "INSERT INTO tasks (name, seq, outcomes, created_at) SELECT name, n, n, at FROM given WHERE true "
+    "ON CONFLICT (name) DO UPDATE "
+    "SET seq = tasks.seq + excluded.seq, outcomes = tasks.outcomes + excluded.seq"
 )
-_INSERT = insert(log)
-# Postgres takes whole columns as binary arrays several times faster than it takes a parameter for each cell.
-# A lookup for each id, since a plan made for `= ANY` while the log was short would scan it for ever.
-_EARLIER_BY_ARRAY = (
-    "SELECT found.* FROM unnest(%b::text[]) AS asked, LATERAL (SELECT outcome_id, body, corrected FROM log "
-    'WHERE task_id = %s AND outcome_id = asked COLLATE "C" LIMIT 1) AS found'
+_RESERVE = Statement(
+    {"name": "text", "n": "bigint", "at": "float8"},
+    f", held AS ({_RAISE} RETURNING name, id, seq) "
+    "SELECT json_agg(json_build_array(name, id, seq))::text FROM held",
+    on_sqlite=_RAISE,
 )
-_INSERT_ARRAYS = (
-    "INSERT INTO log (task_id, seq, kind, outcome_id, body) "
-    "SELECT * FROM unnest(%b::bigint[], %b::bigint[], %b::text[], %b::text[], %b::text[])"
+_RESERVED_ON_SQLITE = Statement(
+    {"name": "text"},
+    "SELECT json_group_array(json_array(name, id, seq)) FROM given CROSS JOIN tasks USING (name)",
+)
+_UNMAKE = Statement(
+    {"id": "bigint", "at": "float8"}, "DELETE FROM tasks WHERE (id, created_at) IN (SELECT * FROM given)"
+)
+_VERSIONS = ", ".join(
+    f"CASE WHEN length({text}) <= longest THEN CAST({text} AS text) END" for text in ("body", "corrected")
+)
+# A lookup for each id, since a plan made for a join while the log was short would scan it for ever.
+_EARLIER = Statement(
+    {"name": "text", "task_id": "bigint", "id": "text", "longest": "bigint"},
+    f"SELECT json_agg(json_build_array(name, id, {_VERSIONS}))::text FROM given, LATERAL (SELECT body, "
+    'corrected FROM log WHERE task_id = given.task_id AND outcome_id = id COLLATE "C" LIMIT 1) AS found',
+    on_sqlite=f"SELECT json_group_array(json_array(name, id, {_VERSIONS})) "
+    "FROM given CROSS JOIN log ON log.task_id = given.task_id AND outcome_id = id",
+)
+_INSERT = Statement(
+    {"task_id": "bigint", "seq": "bigint", "id": "text", "body": "text"},
+    f"INSERT INTO log (task_id, seq, outcome_id, body, kind) SELECT *, '{OUTCOME}' FROM given",
 )
 
 
-def append_outcomes(connection: Connection, batches: Sequence[Sequence[Report]]) -> Stored:
+def append_outcomes(connection: Connection, batches: Sequence[Batch]) -> Stored:
     """Stores each batch whole or not at all, in one transaction, making tasks as needed."""
-    wanted = Counter(report.task for batch in batches for report in batch)
-    now = time.time()
+    wanted, now = Counter(report.task for batch in batches for report, _ in batch), time.time()
     # Sorted, so that two workers cannot each hold a row that the other waits for.
-    rows = [{"name": name, "seq": n, "outcomes": n, "created_at": now} for name, n in sorted(wanted.items())]
-    held = {
-        name: (task_id, end)
-        for name, task_id, end in connection.execute(_reserve(connection.dialect.name), rows)
+    held = _RESERVE.run(connection, [(name, wanted[name], now) for name in sorted(wanted)])
+    held = held or _RESERVED_ON_SQLITE.run(connection, [(name,) for name in wanted])
+    ids = {name: task_id for name, task_id, _ in held}
+    starts = {name: end - wanted[name] for name, _, end in held}
+    # A far longer outcome cannot be what a report repeats, so it is not read. The longest is asked for last.
+    asked = {
+        (report.task, ids[report.task], report.outcome["id"], 2 * len(text) + RESPELLING_BYTES)
+        for batch in batches
+        for report, text in batch
+        if report.keyed and starts[report.task]
     }
-    known = _earlier_outcomes(connection, batches, held)
-    fresh: dict[str, list[Json]] = {name: [] for name in wanted}
+    # For each id already taken: the outcome as first reported, and as corrected.
+    known = {(name, key): texts for name, key, *texts in _EARLIER.run(connection, sorted(asked))}
+    fresh: dict[str, list[Entry]] = {name: [] for name in wanted}
     results: list[int | Problem] = []
+    rows = []
     for batch in batches:
         try:
             new = _sift(batch, known)
@@ -71,58 +128,29 @@ def append_outcomes(connection: Connection, batches: Sequence[Sequence[Report]])
             results.append(conflict)
             continue
         results.append(len(new))
-        for key, outcome in new.items():
-            known[key] = [outcome]
-            fresh[key[0]].append(outcome)
-    appended, inserts = [], []
-    for name, outcomes in fresh.items():
-        task_id, end = held[name]
-        start = end - wanted[name]
-        if len(outcomes) < wanted[name]:
-            _give_back(connection, task_id, wanted[name] - len(outcomes), now)
-        entries = []
-        for seq, outcome in enumerate(outcomes, start + 1):
-            text = to_text(outcome)
-            entries.append(Entry(seq, OUTCOME, outcome, len(text)))
-            inserts.append(
-                {"task_id": task_id, "seq": seq, "kind": OUTCOME, "outcome_id": outcome["id"], "body": text}
-            )
-        if entries or start:
-            appended.append(Appended(task_id, name, start + len(entries), entries))
-    _insert(connection, inserts)
-    return Stored(results, appended)
+        for (name, key), (report, text) in new.items():
+            known[name, key], seq = [text], starts[name] + len(fresh[name]) + 1
+            fresh[name].append(Entry(seq, OUTCOME, report.outcome, len(text)))
+            rows.append((ids[name], seq, key, text))
+    _INSERT.run(connection, rows)
+    unused = {name: n - len(fresh[name]) for name, n in wanted.items() if len(fresh[name]) < n}
+    _RESERVE.run(connection, [(name, -n, now) for name, n in unused.items()])
+    # A refused batch must not leave behind the task that it would have made.
+    _UNMAKE.run(connection, [(ids[name], now) for name in unused if not (starts[name] or fresh[name])])
+    ends = ((name, starts[name] + len(entries), entries) for name, entries in fresh.items())
+    return Stored(results, (Appended(ids[name], name, end, entries) for name, end, entries in ends if end))
 
 
-def _earlier_outcomes(
-    connection: Connection, batches: Sequence[Sequence[Report]], held: dict[str, tuple[int, int]]
-) -> dict[tuple[str, str], list[Any]]:
-    """For each id already taken: the outcome as first reported, and as corrected."""
-    asked: dict[str, list[str]] = {}
-    for batch in batches:
-        for report in batch:
-            if report.keyed:
-                asked.setdefault(report.task, []).append(report.outcome["id"])
-    known = {}
-    for name, ids in asked.items():
-        for start in range(0, len(ids), KEYS_PER_QUERY):
-            task_id, some = held[name][0], ids[start : start + KEYS_PER_QUERY]
-            if connection.dialect.name == "postgresql":
-                rows = connection.exec_driver_sql(_EARLIER_BY_ARRAY, (some, task_id))
-            else:
-                rows = connection.execute(_EARLIER, {"task_id": task_id, "ids": some})
-            for outcome_id, *versions in rows:
-                known[name, outcome_id] = [parsed for text in versions if text and (parsed := readable(text))]
-    return known
-
-
-def _sift(batch: Sequence[Report], known: dict[tuple[str, str], list[Any]]) -> dict[tuple[str, str], Json]:
-    new: dict[tuple[str, str], Json] = {}
-    for index, report in enumerate(batch):
+def _sift(batch: Batch, known: dict[Key, list[str]]) -> dict[Key, tuple[Report, str]]:
+    new: dict[Key, tuple[Report, str]] = {}
+    for index, (report, text) in enumerate(batch):
         key = (report.task, report.outcome["id"])
-        versions = [new[key]] if key in new else known.get(key)
-        if versions is None:
-            new[key] = report.outcome
-        elif not any(is_retry(report, version) for version in versions):
+        texts = [new[key][1]] if key in new else known.get(key)
+        if texts is None:
+            new[key] = report, text
+        elif text not in texts and not any(
+            is_retry(report, version) for stored in texts if stored and (version := readable(stored))
+        ):
             detail = (
                 f"id: outcome {key[1]!r} of task {key[0]!r} was reported with other content. "
                 "Correct it with PATCH, or give this attempt an `id` of its own."
@@ -131,33 +159,16 @@ def _sift(batch: Sequence[Report], known: dict[tuple[str, str], list[Any]]) -> d
     return new
 
 
-def _give_back(connection: Connection, task_id: int, unused: int, now: float) -> None:
-    this_task = tasks.c.id == task_id
-    lowered = {"seq": tasks.c.seq - unused, "outcomes": tasks.c.outcomes - unused}
-    connection.execute(update(tasks).where(this_task).values(lowered))
-    # A refused batch must not leave behind the task that it would have made.
-    connection.execute(delete(tasks).where(this_task, tasks.c.seq == 0, tasks.c.created_at == now))
-
-
-def _insert(connection: Connection, rows: list[Json]) -> None:
-    if rows and connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(_INSERT_ARRAYS, tuple([row[column] for row in rows] for column in rows[0]))
-    elif rows:
-        connection.execute(_INSERT, rows)
-
-
 def standing_outcomes(
     connection: Connection, task_id: int, limit: int, past: int | None = None, newest_first: bool = False
-) -> Sequence[AnyRow]:
-    """Rows of (seq, body) in order of arrival, as corrected, and without those retracted."""
+) -> Rows[AnyRow]:
+    """A page of (seq, body) in order of arrival, as corrected, and without those retracted."""
     query = select(log.c.seq, func.coalesce(log.c.corrected, log.c.body).label("body")).where(
         log.c.task_id == task_id, log.c.kind == OUTCOME, ~log.c.retracted
     )
     if past is not None:
         query = query.where(log.c.seq < past if newest_first else log.c.seq > past)
-    return connection.execute(
-        query.order_by(log.c.seq.desc() if newest_first else log.c.seq).limit(limit)
-    ).all()
+    return read_page(connection, query, limit, log.c.seq.desc() if newest_first else log.c.seq)
 
 
 def find_outcome(connection: Connection, task_id: int, outcome_id: str) -> AnyRow | None:

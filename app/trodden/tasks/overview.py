@@ -11,6 +11,7 @@ from trodden.state.task_state import FORMAT
 from trodden.storage import audit, snapshots
 from trodden.storage.database import Database
 from trodden.storage.log import AnyRow, task_rows
+from trodden.storage.pages import Rows
 from trodden.tasks.views import known_steps, step_counts
 
 
@@ -57,7 +58,7 @@ class Overview:
             for step, (runs, failures, used_by) in ordered
         ]
 
-    async def audit(self, task: str | None, limit: int, before: int | None) -> Sequence[AnyRow]:
+    async def audit(self, task: str | None, limit: int, before: int | None) -> Rows[AnyRow]:
         """Newest first: every change, or those to one task and the blocks of its steps."""
         if task is None:
             return await self._database.read(audit.latest, limit, before)

@@ -27,13 +27,13 @@ router = page_router()
 @router.get("/tasks/{task}/outcomes", openapi_extra=READERS)
 async def outcomes_page(request: Request, task: TaskName, before: Before = None) -> Response:
     task_id = (await provide(request, TaskCache).get(task)).id
-    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS + 1, before, True)
+    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS, before, True)
     outcomes = [
         {"seq": row.seq, "outcome": shown(outcome, task), "verdicts": verdicts_of(outcome)}
-        for row in rows[:ROWS]
+        for row in rows
         if (outcome := readable(row.body))
     ]
-    older = rows[ROWS - 1].seq if rows[ROWS:] else None
+    older = rows[-1].seq if rows.more else None
     return await render_task(request, task, "outcomes.html", outcomes=outcomes, older=older)
 
 
@@ -48,6 +48,6 @@ async def audit_page(request: Request, before: Before = None) -> Response:
 
 
 async def _trail(request: Request, before: int | None, task: str | None) -> Json:
-    rows = await provide(request, Overview).audit(task, ROWS + 1, before)
-    entries = [audit.show(row) | {"id": row.id} for row in rows[:ROWS]]
-    return {"entries": entries, "older": rows[ROWS - 1].id if rows[ROWS:] else None}
+    rows = await provide(request, Overview).audit(task, ROWS, before)
+    entries = [audit.show(row) | {"id": row.id} for row in rows]
+    return {"entries": entries, "older": rows[-1].id if rows.more else None}

@@ -32,9 +32,9 @@ async def task_runs_page(request: Request, task: TaskName, before: Before = None
 
 
 async def _listed(request: Request, before: int | None, task: str | None) -> Json:
-    found = await provide(request, Database).read(store.latest, ROWS + 1, before, task, None)
-    older = found[ROWS - 1].number if found[ROWS:] else None
-    return {"rows": [views.headline(run) for run in found[:ROWS]], "older": older}
+    found = await provide(request, Database).read(store.latest, ROWS, before, task, None)
+    older = found[-1].number if found.more else None
+    return {"rows": [views.headline(run) for run in found], "older": older}
 
 
 @router.get("/runs/{id}", openapi_extra=READERS)
