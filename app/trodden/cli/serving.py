@@ -51,6 +51,7 @@ def serve(
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         where = _check_setup(read_config(), host, workers)
         listener = stack.enter_context(_listen(host, port))
+        _compile_ahead(stack)
         address = f"[{host}]" if ":" in host else host
         _run(
             listener, workers, f"Trodden is serving http://{address}:{listener.getsockname()[1]} from {where}"
@@ -115,6 +116,19 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
     # asyncio turns Nagle's delay off only for sockets that name TCP as their protocol.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
+
+
+def _compile_ahead(stack: ExitStack) -> None:
+    """A fresh install fills the cache of kernels in a process of its own, so that no worker has to."""
+    import subprocess
+    from pathlib import Path
+
+    import trodden_learners
+
+    if not any(Path(trodden_learners.__file__).parent.glob("*/__pycache__/*.nbi")):
+        command = [sys.executable, "-m", "trodden_learners.warm_up"]
+        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        stack.callback(process.kill)
 
 
 def start_worker() -> "ASGIApp":

@@ -1,10 +1,13 @@
 """A Gaussian belief about many weights, with covariances kept among the busiest few."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trodden_learners.core.kernels import add_at, add_scaled, kernel, subtract_outer
 from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Array, Saved
 
@@ -19,11 +22,12 @@ class Look(NamedTuple):
     """What the belief says of a few weighted sums, and what an update of them needs."""
 
     means: Floats
+    # Only its lower triangle is filled in.
     covariance: Floats
+    # Each sum's covariance with each weight of the core, and then with each of `weights` outside it.
+    gains: Floats
     weights: Ints
     design: Floats
-    core_gain: Floats
-    loose_gain: Floats
 
 
 class Belief(Saved):
@@ -38,7 +42,6 @@ class Belief(Saved):
         "core": Array(np.intp, "core weights"),
         "covariance": Array(float, "core weights", "core weights"),
         "place": Array(np.int8, "weights"),
-        "core_version": int,
     }
 
     def __init__(self) -> None:
@@ -52,7 +55,6 @@ class Belief(Saved):
         self.covariance = np.zeros((0, 0))
         # Each weight's place in the core, or −1.
         self.place = np.zeros(0, np.int8)
-        self.core_version = 0
 
     def variances(self) -> Floats:
         variances = self.loose.copy()
@@ -65,31 +67,21 @@ class Belief(Saved):
             outside = weights[(self.place[weights] < 0) & (self.prior[weights] > SLIGHT)]
             if len(outside):
                 self._set_core(np.concatenate((self.core, outside))[:CORE_SIZE])
-        # The spare last column takes the weights that are outside the core.
-        inside = np.zeros((len(design), len(self.core) + 1))
-        inside[:, self.place[weights]] = design
-        inside = inside[:, :-1]
-        core_gain, loose_gain = inside.dot(self.covariance), design * self.loose[weights]
-        covariance = core_gain.dot(inside.T) + loose_gain.dot(design.T)
-        return Look(design.dot(self.mean[weights]), covariance, weights, design, core_gain, loose_gain)
+        found = _look(weights, design, self.mean, self.loose, self.place, self.covariance)
+        return Look(*found, weights, design)
 
-    def absorb(self, look: Look, surprises: list[float], noises: list[float]) -> None:
+    def absorb(self, look: Look, surprises: Sequence[float], noises: Sequence[float]) -> None:
         """Kalman's update: each sum was measured this far from its mean, with this much variance."""
-        _, covariance, weights, design, core_gain, loose_gain = look
-        inverse: NDArray[np.floating]
-        if len(noises) == 1:
-            inverse = 1 / (covariance + noises[0])
-            explained, exposure = loose_gain[0] * loose_gain[0] * inverse[0, 0], design[0] * design[0]
-        else:
-            covariance.flat[:: len(noises) + 1] += noises
-            inverse = np.linalg.inv(covariance)
-            explained, exposure = (inverse.dot(loose_gain) * loose_gain).sum(0), (design * design).sum(0)
-        pull = inverse.dot(surprises)
-        self.mean[self.core] += pull.dot(core_gain)
-        self.mean[weights] += pull.dot(loose_gain)
-        self.covariance -= core_gain.T.dot(inverse.dot(core_gain))
-        self.loose[weights] -= explained
-        self.exposure[weights] += exposure
+        state = self.mean, self.loose, self.exposure, self.core, self.covariance
+        _absorb(
+            look.covariance,
+            look.gains,
+            look.weights,
+            look.design,
+            np.array(surprises),
+            np.array(noises),
+            *state,
+        )
 
     def evidence(self, weights: Ints) -> tuple[Floats, Floats]:
         """What the runs alone say of each weight: a precision, and the precision times the estimate."""
@@ -167,7 +159,6 @@ class Belief(Saved):
             new[positions] = old
             setattr(self, name, new)
         self.core = positions[self.core]
-        self.core_version += 1
 
     def _set_core(self, core: Ints) -> None:
         places = self.place[core]
@@ -181,4 +172,56 @@ class Belief(Saved):
         self.loose[core] = 0
         self.place[core] = np.arange(len(core))
         self.core, self.covariance = core, covariance
-        self.core_version += 1
+
+
+@kernel
+def _look(
+    weights: Ints, design: Floats, mean: Floats, loose: Floats, place: NDArray[np.int8], covariance: Floats
+) -> tuple[Floats, Floats, Floats]:
+    sums, size = len(design), len(covariance)
+    means, between, gains = np.zeros(sums), np.zeros((sums, sums)), np.zeros((sums, size + len(weights)))
+    for one in range(sums):
+        used = np.nonzero(design[one])[0]
+        for at in used:
+            weight, value = weights[at], design[one, at]
+            means[one] += value * mean[weight]
+            if place[weight] < 0:
+                gains[one, size + at] = value * loose[weight]
+            else:
+                add_scaled(gains[one, :size], covariance[place[weight]], value)
+        for at in used:
+            column = size + at if place[weights[at]] < 0 else place[weights[at]]
+            add_scaled(between[one, : one + 1], gains[: one + 1, column], design[one, at])
+    return means, between, gains
+
+
+@kernel
+def _absorb(
+    between: Floats,
+    gains: Floats,
+    weights: Ints,
+    design: Floats,
+    surprises: Floats,
+    noises: Floats,
+    mean: Floats,
+    loose: Floats,
+    exposure: Floats,
+    core: Ints,
+    covariance: Floats,
+) -> None:
+    """One sum at a time, and what each explains is taken out of the later ones."""
+    for one in range(len(design)):
+        variance = between[one, one] + noises[one]
+        for later in range(one + 1, len(design)):
+            share = between[later, one] / variance
+            surprises[later] -= share * surprises[one]
+            add_scaled(gains[later], gains[one], -share)
+            add_scaled(between[later:, later], between[later:, one], -share)
+        deviation = math.sqrt(variance)
+        gain, pull = gains[one] / deviation, surprises[one] / deviation
+        subtract_outer(covariance, gain[: len(core)])
+        own = gain[len(core) :]
+        add_at(mean, core, gain[: len(core)], pull)
+        add_at(mean, weights, own, pull)
+        add_at(loose, weights, own * own, -1.0)
+        add_at(exposure, weights, design[one] * design[one], 1.0)

@@ -1,22 +1,21 @@
 """A menu as a design matrix, so that a view can weigh all its paths at once."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trodden_learners.auto.layout import RESUMED, SHARED, UNSEEN_PAIR, UNSEEN_PATH, UNSEEN_STEP, Layout, Plain
 from trodden_learners.auto.view import View
+from trodden_learners.core.kernels import add_scaled, kernel
 from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import EDGE, Floats, Ints, Path
-from trodden_learners.features.encoder import ALWAYS
 
 # A row that is always there, a step, or the key of a plain weight.
 Member = int | str | Plain
-
-
-def summed(owner: Ints, parts: Floats, count: int) -> Floats:
-    return np.bincount(owner, parts, count).astype(np.float64, copy=False)
+Key = TypeVar("Key")
 
 
 def pairs_of(path: Path, done: int) -> list[tuple[str, str]]:
@@ -28,60 +27,93 @@ def whole_members(path: Path) -> tuple[list[str], list[Plain]]:
     return list(dict.fromkeys(path)), [*dict.fromkeys(pairwise(path)), (path,)]
 
 
+def _numbered(lists: Sequence[Sequence[Key]]) -> tuple[list[Key], Ints, Ints]:
+    """The distinct keys; the number of each key of each list in turn; and where each list begins and ends."""
+    numbers: dict[Key, int] = {}
+    members = [numbers.setdefault(key, len(numbers)) for keys in lists for key in keys]
+    return list(numbers), np.array(members, np.intp), np.array([0, *accumulate(map(len, lists))], np.intp)
+
+
 class Sums:
-    """Sums of units, by name, and where a layout and a view's core keep those units at present."""
+    """Sums of units, by name, and where a layout keeps those units at present."""
 
     def __init__(self, sums: Sequence[Sequence[Member]]) -> None:
-        numbers: dict[Member, int] = {}
-        self.count = len(sums)
-        self.member = np.array([numbers.setdefault(m, len(numbers)) for ms in sums for m in ms], np.intp)
-        self.owner: Ints = np.repeat(np.arange(len(sums)), [len(members) for members in sums])
-        self.names = list(numbers)
+        self._names, self._members, self._bounds = _numbered(sums)
         self._version = -1
-        self._units = self.member
-        self._cores: dict[int, tuple[int, np.ndarray, Ints]] = {}
 
     @property
     def nbytes(self) -> int:
-        cores = sum(holds.nbytes for _, holds, _ in self._cores.values())
-        return 3 * self.member.nbytes + 64 * len(self.names) + cores
+        return self._members.nbytes + self._bounds.nbytes + 72 * len(self._names)
 
     def weigh(self, view: View, layout: Layout, context: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of each sum's log-odds."""
         if self._version != layout.version:
-            self._locate(layout)
-        cached = self._cores.get(id(view))
-        if cached is None or cached[0] != view.belief.core_version:
-            cached = self._cores[id(view)] = (view.belief.core_version, *self._find_core(view, layout))
-        effects, loose = view.effects(layout.shape, context)
-        of_core = cached[1] * context[cached[2]].astype(np.float32)
-        inside = np.vecdot(of_core.dot(view.belief.covariance.astype(np.float32)), of_core)
-        variances = summed(self.owner, loose[self._units], self.count) + inside
-        means = summed(self.owner, effects[self._units], self.count) + view.offset
-        return means, np.maximum(variances, 1e-6)
+            self._version = layout.version
+            self._firsts = np.array([_first_weight(layout, name) for name in self._names], np.intp)
+        belief = view.belief
+        state = belief.mean, belief.loose, belief.place, belief.covariance
+        units = _weigh_units(self._firsts, layout.shape.cells, context, *state)
+        return _add_units(self._members, self._bounds, view.offset, *units)
 
-    def _locate(self, layout: Layout) -> None:
-        step, plain, rows = layout.steps.numbers.get, layout.plain.numbers.get, layout.shape.rows
-        units = [
-            rows + plain(name, UNSEEN_PAIR if len(name) == 2 else UNSEEN_PATH)
-            if isinstance(name, tuple)
-            else step(name, UNSEEN_STEP)
-            if isinstance(name, str)
-            else name
-            for name in self.names
-        ]
-        self._version, self._units, self._cores = layout.version, np.array(units, np.intp)[self.member], {}
 
-    def _find_core(self, view: View, layout: Layout) -> tuple[np.ndarray, Ints]:
-        """Which sums hold each weight of the core, and the column of the context that it goes with."""
-        core, shape = view.belief.core, layout.shape
-        in_grid = core < shape.cells
-        units = np.where(in_grid, core // shape.columns, core - shape.cells + shape.rows)
-        place = np.full(shape.rows + shape.plain, -1)
-        place[units] = np.arange(len(core))
-        holds = np.zeros((self.count, len(core) + 1), np.bool_)
-        holds[self.owner, place[self._units]] = True
-        return holds.take(place[units], 1), np.where(in_grid, core % shape.columns, ALWAYS)
+def _first_weight(layout: Layout, name: Member) -> int:
+    if isinstance(name, tuple):
+        unseen = UNSEEN_PAIR if len(name) == 2 else UNSEEN_PATH
+        return layout.shape.cells + layout.plain.numbers.get(name, unseen)
+    row = layout.steps.numbers.get(name, UNSEEN_STEP) if isinstance(name, str) else name
+    return row * layout.shape.columns
+
+
+@kernel
+def _weigh_units(
+    firsts: Ints,
+    cells: int,
+    context: Floats,
+    mean: Floats,
+    loose: Floats,
+    place: NDArray[np.int8],
+    covariance: Floats,
+) -> tuple[Floats, Floats, Ints, Floats]:
+    """Each unit's effect, its variance outside the core, and its row (or −1) among the covariances."""
+    effects, variances, rows = np.zeros(len(firsts)), np.zeros(len(firsts)), np.full(len(firsts), -1)
+    columns, count = np.nonzero(context)[0], 0
+    in_core = []
+    for unit in range(len(firsts)):
+        # A plain weight goes with the first column alone, which is always 1.
+        for at in range(len(columns) if firsts[unit] < cells else 1):
+            weight, value = firsts[unit] + columns[at], context[columns[at]]
+            effects[unit] += value * mean[weight]
+            variances[unit] += value * value * loose[weight]
+            if place[weight] >= 0:
+                if rows[unit] < 0:
+                    rows[unit], count = count, count + 1
+                in_core.append((rows[unit], place[weight], value))
+    gains, between = np.zeros((count, len(covariance))), np.zeros((count, count))
+    for row, own, value in in_core:
+        add_scaled(gains[row], covariance[own], value)
+    for row, own, value in in_core:
+        add_scaled(between[row], gains[:, own], value)
+    return effects, variances, rows, between
+
+
+@kernel
+def _add_units(
+    members: Ints, bounds: Ints, offset: float, effects: Floats, loose: Floats, rows: Ints, between: Floats
+) -> tuple[Floats, Floats]:
+    means, variances = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1)
+    earlier = np.zeros(len(members), np.intp)
+    for one in range(len(means)):
+        mean, variance, count = offset, 0.0, 0
+        for at in range(bounds[one], bounds[one + 1]):
+            unit = members[at]
+            mean, variance, row = mean + effects[unit], variance + loose[unit], rows[unit]
+            if row >= 0:
+                variance += between[row, row]
+                for other in range(count):
+                    variance += 2 * between[row, earlier[other]]
+                earlier[count], count = row, count + 1
+        means[one], variances[one] = mean, max(variance, 1e-6)
+    return means, variances
 
 
 class MenuDesign:
@@ -105,11 +137,6 @@ class MenuDesign:
 
     @cached_property
     def transitions(self) -> tuple[Sums, Ints, Ints]:
-        """A sum for each distinct step-after-step; then for every position, its path and its sum."""
-        numbers: dict[tuple[str, str], int] = {}
-        pairs = [pairs_of(path, self.done) for path in self.paths]
-        transition = np.array(
-            [numbers.setdefault(pair, len(numbers)) for each in pairs for pair in each], np.intp
-        )
-        owner = np.repeat(np.arange(len(pairs)), [len(each) for each in pairs])
-        return Sums([[SHARED, pair[1], pair] for pair in numbers]), owner, transition
+        """A sum for each distinct step-after-step; the sum at each position; and each path's bounds."""
+        pairs, members, bounds = _numbered([pairs_of(path, self.done) for path in self.paths])
+        return Sums([[SHARED, pair[1], pair] for pair in pairs]), members, bounds

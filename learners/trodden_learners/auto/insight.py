@@ -53,7 +53,7 @@ def _largest(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _risky_steps(model: Model, view: View, context: Floats) -> list[dict[str, Any]]:
     """The steps that lower the odds most. Only failures that name steps tell a step's own chance."""
     shape = model.layout.shape
-    effects = view.effects(shape, context)[0]
+    effects = view.effects(shape, context)
     passes = logistic(effects + effects[SHARED] + view.offset)
     return _largest(
         [

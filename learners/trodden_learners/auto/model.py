@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden_learners.auto.design import MenuDesign, pairs_of, summed, whole_members
+from trodden_learners.auto.design import MenuDesign, pairs_of, whole_members
 from trodden_learners.auto.layout import RESUMED, SHARED, Layout
 from trodden_learners.auto.user_clusters import UserClusters
 from trodden_learners.auto.view import MAX_LOG_ODDS, SparseContext, View
-from trodden_learners.core.run import Context, Floats, Path, Run
+from trodden_learners.core.kernels import kernel
+from trodden_learners.core.run import Context, Floats, Ints, Path, Run
 from trodden_learners.core.saved import Saved
 
 RISK_OFFSET, WHOLE_OFFSET = 2.5, 1.4
@@ -24,6 +25,7 @@ REVIEW_EVERY = 32
 # What there is to find out about a path, once users are taken by kind.
 UNKNOWNS_PER_PATH = 8
 LEAST_WEIGHT = 0.05
+_NO_VERDICTS = np.zeros(0), np.zeros(0)
 
 
 class LogOdds(NamedTuple):
@@ -33,7 +35,7 @@ class LogOdds(NamedTuple):
     variance: Floats
 
     def mean(self) -> Floats:
-        return logistic(self.centre / np.sqrt(1 + np.pi / 8 * self.variance))
+        return _mean_chances(*self)
 
 
 class Units(NamedTuple):
@@ -233,18 +235,48 @@ class Model(Saved):
         resumed = self.resumed and design.done > 0
         if judge and not self.uses_risks:
             return LogOdds(*design.wholes(resumed).weigh(judge, self.layout, context))
+        sums, members, bounds = design.transitions
+        steps = sums.weigh(self.risks, self.layout, context)
+        wholes = design.wholes(resumed).weigh(judge, self.layout, context) if judge else _NO_VERDICTS
+        return LogOdds(*_chain(members, bounds, *steps, *wholes, MAX_LOG_ODDS))
+
+
+@kernel
+def _chain(
+    members: Ints,
+    bounds: Ints,
+    step_centres: Floats,
+    step_variances: Floats,
+    whole_centres: Floats,
+    whole_variances: Floats,
+    max_log_odds: float,
+) -> tuple[Floats, Floats]:
+    """The log-odds of getting past each step of a path, and then past the verdict on it, if there is one."""
+
+    def log_chance(centre: float, variance: float) -> tuple[float, float]:
+        odds = math.exp(-abs(centre))
+        miss = (odds if centre > 0 else 1.0) / (1 + odds)
+        return min(centre, 0.0) - math.log1p(odds), variance * miss * miss
+
+    steps = [log_chance(step_centres[at], step_variances[at]) for at in range(len(step_centres))]
+    centres, variances = np.zeros(len(bounds) - 1), np.zeros(len(bounds) - 1)
+    least_miss = math.exp(-max_log_odds)
+    for path in range(len(centres)):
+        log, spread = (
+            log_chance(whole_centres[path], whole_variances[path]) if len(whole_centres) else (0.0, 0.0)
+        )
         # Logs of chances add up along a path, and so, to first order, do their variances.
-        sums, owner, transition = design.transitions
-        logs, spreads = _log_chance(*sums.weigh(self.risks, self.layout, context))
-        log = summed(owner, logs[transition], len(design.paths))
-        spread = summed(owner, spreads[transition], len(design.paths))
-        if judge:
-            logs, spreads = _log_chance(*design.wholes(resumed).weigh(judge, self.layout, context))
-            log, spread = log + logs, spread + spreads
-        miss = np.maximum(-np.expm1(log), math.exp(-MAX_LOG_ODDS))
-        return LogOdds(log - np.log(miss), spread / (miss * miss) + 1e-6)
+        for at in range(bounds[path], bounds[path + 1]):
+            log, spread = log + steps[members[at]][0], spread + steps[members[at]][1]
+        miss = max(1 - math.exp(log), least_miss)
+        centres[path], variances[path] = log - math.log(miss), spread / (miss * miss) + 1e-6
+    return centres, variances
 
 
-def _log_chance(centre: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    log = -np.logaddexp(0, -centre)
-    return log, variance * np.expm1(log) ** 2
+@kernel
+def _mean_chances(centres: Floats, variances: Floats) -> Floats:
+    """By the probit approximation."""
+    means = np.zeros(len(centres))
+    for at in range(len(centres)):
+        means[at] = 1 / (1 + math.exp(min(-centres[at] / math.sqrt(1 + math.pi / 8 * variances[at]), 700.0)))
+    return means

@@ -1,11 +1,13 @@
 """From forecasts to the chance of each path: a softened upper confidence bound."""
 
+import math
 from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from trodden_learners.auto.model import LogOdds
-from trodden_learners.core.run import Floats
+from trodden_learners.core.kernels import kernel
+from trodden_learners.core.run import Floats, Ints
 
 # A task is expected to go on for as many runs as it has had, and this many more.
 HORIZON = 1500
@@ -25,35 +27,57 @@ def chances_of(
 ) -> Floats:
     """The exploration bonus follows MOSS (Audibert and Bubeck, 2009): it grows with the runs to come for
     each thing unknown, and shrinks with the runs that a path's forecast is worth already."""
-    centre, variance = forecast
-    # Chances are kept as 2p − 1, the tanh of half the log-odds, which saves a third of the arithmetic.
-    half = 0.5 * centre
-    likely = np.tanh(half)
-    worth_knowing = (HORIZON + runs) / (4 * unknowns) * variance * (1 - likely * likely)
-    half_deviations = np.sqrt(LEAST_BONUS + np.log1p(worth_knowing)) * (BONUS / 2)
-    upper = np.tanh(half + half_deviations * np.sqrt(variance))
-    double_spread = (upper - likely) / half_deviations + 4e-6
-    if penalties is not None:
-        upper -= 2 * penalties
-    best = upper.argmax()
-    behind = (upper[best] - upper) / np.hypot(double_spread, double_spread[best])
-    behind *= 4 * behind
-    _level_ties(behind, record)
-    chances: Floats = np.exp(behind * (-0.5 / SOFTNESS**2))
-    plausible = np.exp(behind * (-0.5 / PLAUSIBLE**2))
-    chances *= (1 - SPARE) / np.add.reduce(chances)
-    chances += plausible * (SPARE / np.add.reduce(plausible))
+    charged = np.zeros(len(forecast.centre)) if penalties is None else penalties
+    behind, close = _gaps(*forecast, charged, (HORIZON + runs) / unknowns)
+    if len(close) > 1:
+        _level_ties(behind, close.tolist(), record)
+    return _softened(behind)
+
+
+@kernel
+def _gaps(centres: Floats, variances: Floats, penalties: Floats, runs_each: float) -> tuple[Floats, Ints]:
+    """How many standard deviations each upper bound is behind the best, squared; and which are close."""
+
+    def logistic(log_odds: float) -> float:
+        return 1 / (1 + math.exp(min(-log_odds, 700.0)))
+
+    uppers, spreads, best = np.zeros(len(centres)), np.zeros(len(centres)), 0
+    for at in range(len(centres)):
+        likely = logistic(centres[at])
+        worth_knowing = runs_each * variances[at] * likely * (1 - likely)
+        deviations = BONUS * math.sqrt(LEAST_BONUS + math.log(1 + worth_knowing))
+        upper = logistic(centres[at] + deviations * math.sqrt(variances[at]))
+        uppers[at], spreads[at] = upper - penalties[at], (upper - likely) / deviations + 1e-6
+        if uppers[at] > uppers[best]:
+            best = at
+    behind = np.zeros(len(centres))
+    for at in range(len(centres)):
+        gap = uppers[best] - uppers[at]
+        behind[at] = gap * gap / (spreads[at] * spreads[at] + spreads[best] * spreads[best])
+    return behind, np.nonzero(behind < TIE * TIE)[0]
+
+
+@kernel
+def _softened(behind: Floats) -> Floats:
+    chances, plausible = np.zeros(len(behind)), np.zeros(len(behind))
+    all_chances = all_plausible = 0.0
+    for at in range(len(behind)):
+        # The limit spares the slow path that the processor takes for numbers that underflow.
+        sharp = behind[at] / (2 * SOFTNESS * SOFTNESS)
+        chances[at] = math.exp(-sharp) if sharp < 700 else 0.0
+        plausible[at] = math.exp(-behind[at] / (2 * PLAUSIBLE * PLAUSIBLE))
+        all_chances, all_plausible = all_chances + chances[at], all_plausible + plausible[at]
+    for at in range(len(behind)):
+        chances[at] = (1 - SPARE) * chances[at] / all_chances + SPARE * plausible[at] / all_plausible
     return chances
 
 
-def _level_ties(behind: Floats, record: Callable[[int], Hashable | None]) -> None:
+def _level_ties(behind: Floats, close: list[int], record: Callable[[int], Hashable | None]) -> None:
     """The order of runs leaves a trace in the forecasts, which must not part paths with equal records."""
-    close = (behind < TIE**2).nonzero()[0].tolist()
-    if len(close) > 1:
-        ties: dict[Hashable, list[int]] = {}
-        for position in close:
-            if (key := record(position)) is not None:
-                ties.setdefault(key, []).append(position)
-        for positions in ties.values():
-            if len(positions) > 1:
-                behind[positions] = behind[positions].min()
+    ties: dict[Hashable, list[int]] = {}
+    for position in close:
+        if (key := record(position)) is not None:
+            ties.setdefault(key, []).append(position)
+    for positions in ties.values():
+        if len(positions) > 1:
+            behind[positions] = behind[positions].min()

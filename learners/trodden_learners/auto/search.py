@@ -56,7 +56,7 @@ class _Scorer:
     def _effects(self, view: View, context: Floats) -> tuple[float, Floats, Floats, list[float]]:
         """The shared log-odds, each step's effect and its deviation, and each plain weight."""
         shape = self.layout.shape
-        effects = view.effects(shape, context)[0]
+        effects = view.effects(shape, context)
         variances = view.belief.variances()[: shape.cells].reshape(shape.rows, -1).dot(context * context)
         shared = float(effects[SHARED]) + view.offset
         return shared, effects[self.rows], np.sqrt(variances[self.rows]), effects[shape.rows :].tolist()

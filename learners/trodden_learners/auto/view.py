@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from trodden_learners.auto.layout import (
     Layout,
     Shape,
 )
+from trodden_learners.core.kernels import add_scaled, kernel
 from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Saved
 from trodden_learners.features.encoder import LATELY, Column
@@ -75,15 +75,8 @@ class View(Saved):
 
     def look(self, shape: Shape, rows: list[int], plain: list[int], sums: int, at: SparseContext) -> Look:
         """One sum of all the units; or several, each of the first row, a row and a plain weight."""
-        cells = (np.array(rows)[:, None] * shape.columns + at.columns).ravel()
-        weights = np.concatenate((cells, np.array(plain, np.intp) + shape.cells))
-        if sums == 1:
-            design = np.ones((1, len(weights)))
-            design[0, : len(cells)].reshape(len(rows), -1)[:] = at.values
-        else:
-            members, own = _chain_members(sums)
-            design = np.concatenate(((members * at.values).reshape(sums, -1), own), axis=1)
-        return self.belief.look(weights, design)
+        units = np.array(rows + plain, np.intp)
+        return self.belief.look(*_design(units, len(rows), sums, *at, shape.columns, shape.cells))
 
     def learn(
         self, shape: Shape, rows: list[int], plain: list[int], outcomes: Sequence[float], at: SparseContext
@@ -192,16 +185,28 @@ class View(Saved):
             stand_ins = shape.cells + np.where(layout.is_path[plain], UNSEEN_PATH, UNSEEN_PAIR)
             belief.reset(shape.cells + np.array(plain), belief.prior[stand_ins])
 
-    def effects(self, shape: Shape, context: Floats) -> tuple[Floats, Floats]:
-        """Each unit's effect in this context, and the part of its variance that lies outside the core."""
-        mean, loose, cells = self.belief.mean, self.belief.loose, shape.cells
-        return (
-            np.concatenate((mean[:cells].reshape(shape.rows, -1).dot(context), mean[cells:])),
-            np.concatenate((loose[:cells].reshape(shape.rows, -1).dot(context * context), loose[cells:])),
-        )
+    def effects(self, shape: Shape, context: Floats) -> Floats:
+        """Each unit's effect in this context."""
+        mean, cells = self.belief.mean, shape.cells
+        return np.concatenate((mean[:cells].reshape(shape.rows, -1).dot(context), mean[cells:]))
 
 
-@lru_cache(maxsize=32)
-def _chain_members(sums: int) -> tuple[Floats, Floats]:
-    own = np.eye(sums)
-    return np.column_stack((np.ones(sums), own))[:, :, None], own
+@kernel
+def _design(
+    units: Ints, rows: int, sums: int, columns: Ints, values: Floats, width: int, cells: int
+) -> tuple[Ints, Floats]:
+    """The weights of so many rows and then of plain units, and how much of each is in each sum."""
+    in_grid = rows * len(columns)
+    weights = np.zeros(in_grid + len(units) - rows, np.intp)
+    design = np.zeros((sums, len(weights)))
+    for row in range(rows):
+        first = row * len(columns)
+        for at in range(len(columns)):
+            weights[first + at] = units[row] * width + columns[at]
+        for one in range(sums):
+            if sums == 1 or row == 0 or row == one + 1:
+                add_scaled(design[one, first : first + len(columns)], values, 1.0)
+    for at in range(len(units) - rows):
+        weights[in_grid + at] = cells + units[rows + at]
+        design[at % sums, in_grid + at] = 1.0
+    return weights, design

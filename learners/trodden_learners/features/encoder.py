@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from trodden_learners.core.arrays import room_for
+from trodden_learners.core.kernels import kernel
 from trodden_learners.core.run import Context, Floats, Ints
 from trodden_learners.core.saved import Array, Saved
 
@@ -132,42 +133,20 @@ class Encoder(Saved):
         ):
             self.neighbourhoods = np.append(self.neighbourhoods, at)
         row = np.zeros(self.width)
-        row.put(ones, 1.0)
-        if len(ranks) == 1:
-            self._place_lone_number(row, ranks[0], bends[0], float(numbers[0]), new is not None)
-        elif ranks:
-            self._place_numbers(row, np.array(ranks), bends, np.array(numbers, np.float64), new is not None)
+        for at in ones:
+            row[at] = 1.0
+        if ranks:
+            columns, values, learning = (
+                np.array(ranks + bends, np.intp),
+                np.array(numbers, float),
+                new is not None,
+            )
+            placed = _rank(row, columns, values, self.samples, self.sightings)
+            if len(ranks) > 1:
+                self._place_neighbourhood(row, columns[: len(ranks)], placed, learning)
+            if learning:
+                _sample(columns, values, self.samples, self.sightings, self.runs)
         return row
-
-    def _place_lone_number(self, row: Floats, column: int, bend: int, number: float, learning: bool) -> None:
-        """`_place_numbers` without arrays, in a third of the time."""
-        sample, seen = self.samples[column], int(self.sightings[column])
-        balance = np.count_nonzero(sample < number) - np.count_nonzero(sample > number)
-        rank = balance / (min(seen, SAMPLE_SIZE) + 1)
-        row[column], row[bend] = RANK_SCALE * rank, abs(rank) - 0.5
-        if learning:
-            place = seen if seen < SAMPLE_SIZE else int(min(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1))
-            if place < SAMPLE_SIZE:
-                sample[place] = number
-            self.sightings[column] = seen + 1
-
-    def _place_numbers(
-        self, row: Floats, columns: Ints, bends: list[int], numbers: Floats, learning: bool
-    ) -> None:
-        """A number counts by its rank among earlier ones. Comparing cannot overflow."""
-        sample, values, seen = self.samples.take(columns, 0), numbers[:, None], self.sightings[columns]
-        balance = (sample < values).view(np.int8) - (sample > values).view(np.int8)
-        ranks = balance.sum(1) / (np.minimum(seen, SAMPLE_SIZE) + 1)
-        row[columns] = RANK_SCALE * ranks
-        row.put(bends, np.abs(ranks) - 0.5)
-        self._place_neighbourhood(row, columns, ranks, learning)
-        if learning:
-            # Reservoir sampling, with the golden ratio in place of chance.
-            drawn = np.minimum(seen, SAMPLE_SPAN) * (self.runs * GOLDEN % 1)
-            places = np.where(seen < SAMPLE_SIZE, seen, drawn).astype(np.intp)
-            taken = places < SAMPLE_SIZE
-            self.samples[columns[taken], places[taken]] = numbers[taken]
-            self.sightings[columns] = seen + 1
 
     def _place_neighbourhood(self, row: Floats, columns: Ints, ranks: Floats, learning: bool) -> None:
         """Online k-means, for what numbers say only together. A run belongs partly to its nearest few."""
@@ -264,6 +243,30 @@ class PlainEncoder(Encoder):
             return (RANK, key, "") in self.columns
         column = (CATEGORY, key, _shortened(value) if isinstance(value, str) else value)
         return column in self.columns and self.values_held[CATEGORY, key] <= COARSE_VALUES
+
+
+@kernel
+def _rank(row: Floats, columns: Ints, numbers: Floats, samples: Floats, sightings: Floats) -> Floats:
+    """A number counts by its rank among earlier ones. `columns` are those of the ranks, then of the bends."""
+    ranks = np.zeros(len(numbers))
+    for at, number in enumerate(numbers):
+        column, bend = columns[at], columns[len(numbers) + at]
+        # Comparing cannot overflow.
+        balance = np.count_nonzero(samples[column] < number) - np.count_nonzero(samples[column] > number)
+        ranks[at] = balance / (min(sightings[column], SAMPLE_SIZE) + 1)
+        row[column], row[bend] = RANK_SCALE * ranks[at], abs(ranks[at]) - 0.5
+    return ranks
+
+
+@kernel
+def _sample(columns: Ints, numbers: Floats, samples: Floats, sightings: Floats, runs: int) -> None:
+    """Reservoir sampling, with the golden ratio in place of chance."""
+    for at, number in enumerate(numbers):
+        seen = sightings[columns[at]]
+        place = int(seen if seen < SAMPLE_SIZE else min(seen, SAMPLE_SPAN) * (runs * GOLDEN % 1))
+        if place < SAMPLE_SIZE:
+            samples[columns[at], place] = number
+        sightings[columns[at]] = seen + 1
 
 
 def rank_features(sample: Floats, numbers: Floats) -> tuple[Floats, Floats]:
