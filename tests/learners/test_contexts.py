@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trodden.state.snapshot import decode, encode
+from trodden.state.archive import decode, encode
 
 from tests.learners.teaching import MILLION, A, B, C, chances, favourite, history, run, taught
 from trodden_learners.core.evidence import Evidence
