@@ -13,7 +13,7 @@ from trodden.domain.entries import OUTCOME, Entry
 from trodden.domain.errors import Problem
 from trodden.domain.reading import readable
 from trodden.domain.report import Report, is_retry
-from trodden.storage.log import AnyRow, Appended
+from trodden.storage.log import AnyRow, Appended, to_text
 from trodden.storage.pages import Rows, read_page
 from trodden.storage.tables import log
 
@@ -47,8 +47,8 @@ class Statement:
             sql,
             on_sqlite or sql,
         )
-        # Postgres takes whole columns as binary arrays several times faster than a parameter for each cell.
-        self._arrays = ", ".join(f"%b::{kind}[]" for kind in columns.values())
+        # psycopg takes one JSON parameter far faster than one for each cell, or an array for each column.
+        self._cells = ", ".join(f"(cells->>{n})::{kind}" for n, kind in enumerate(columns.values()))
         self._row = f"({', '.join('?' * len(columns))})"
 
     def run(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> list[Any]:
@@ -56,8 +56,8 @@ class Statement:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             some = rows[start : start + ROWS_PER_STATEMENT]
             if connection.dialect.name == "postgresql":
-                sql = f"{self._head} (SELECT * FROM unnest({self._arrays})) {self._sql}"
-                result = connection.exec_driver_sql(sql, tuple(map(list, zip(*some, strict=True))))
+                sql = f"{self._head} (SELECT {self._cells} FROM jsonb_array_elements(%s::jsonb) AS cells)"
+                result = connection.exec_driver_sql(f"{sql} {self._sql}", (to_text(some),))
             else:
                 sql = f"{self._head} (VALUES {', '.join([self._row] * len(some))}) {self._on_sqlite}"
                 result = connection.exec_driver_sql(sql, tuple(chain.from_iterable(some)))
