@@ -10,8 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.api import A, B, C, ok, problem, running, runs
-from trodden.domain.errors import Problem
-from trodden.http.query import ask_of_query
 from trodden_learners.registry import LEARNERS
 
 STAGES = [["fetch", "browser"], ["clean", None], ["parse", "llm"]]
@@ -223,18 +221,26 @@ def test_a_good_past_does_not_hide_that_everything_fails_now(api):
     assert api.recommend()["degraded"] is True
 
 
+@pytest.fixture(scope="module")
+def declared(tmp_path_factory):
+    with running(f"sqlite:///{tmp_path_factory.mktemp('query') / 'trodden.db'}") as api:
+        api.put_task(paths=[A])
+        yield api
+
+
 @given(st.text("%\\+x4eNu{}é0C3A9", max_size=12))
-def test_a_query_is_decoded_as_urllib_decodes_it(text):
+def test_a_query_is_decoded_as_urllib_decodes_it(declared, text):
     query = f"task=t&context.k=s{text}"
     try:
         expected = normalize("NFC", parse_qsl(query, errors="strict")[1][1])
     except UnicodeDecodeError:
         expected = None
+    response = declared.http.get(f"/v1/recommend?{query}")
     if expected is None or "\0" in expected:
-        with pytest.raises(Problem):
-            ask_of_query(query.encode())
+        problem(response, 422)
     else:
-        assert ask_of_query(query.encode()).context == {"k": expected}
+        declared.report({"decision_id": ok(response)["decision_id"], "success": True})
+        assert declared.get("/v1/tasks/t/outcomes", limit=1)["items"][0]["context"] == {"k": expected}
 
 
 def test_one_early_failure_does_not_put_a_path_over_the_budget(api):

@@ -5,9 +5,8 @@ import time
 
 import pytest
 
-from tests.support.api import A, B, C, ok, problem, running, runs
+from tests.support.api import A, B, C, iso, ok, problem, running, runs
 from tests.support.servers import wait_for
-from trodden.domain.times import iso
 
 
 def lock_of(api):

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from tests.learners.teaching import A, B, C, history, run
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.learner import Question
 from trodden_learners.core.run import StepDetail
-from trodden_learners.models.step_model import expected_value
+from trodden_learners.core.space import listed
+from trodden_learners.registry import LEARNERS
 
 QUICK = settings(max_examples=60, derandomize=True, deadline=None)
 AMOUNT = st.sampled_from([None, 0.0, 0.1, 2.5])
@@ -25,6 +27,11 @@ def runs(draw):
     made.user, made.expert = draw(st.sampled_from([None, "ada", "bob"])), draw(st.booleans())
     made.reward = draw(st.sampled_from([0.0, 0.3, 1.0]))
     return made
+
+
+def value_of(evidence, path, done):
+    learner = LEARNERS["genetic"](evidence, LEARNERS["genetic"].params_type())
+    return learner.answer(Question(listed([path]), path[:done])).values[0]
 
 
 def gathered(some):
@@ -44,7 +51,7 @@ def readings(evidence):
         table[path, "experts"] = tally.experts
         for done in range(len(path) + 1):
             table |= {(path, done, at): part for at, part in enumerate(evidence.record(path, done))}
-            table[path, done, "value"] = expected_value(evidence, path, done)
+            table[path, done, "value"] = value_of(evidence, path, done)
     for key, tally in (evidence.steps | evidence.transitions).items():
         table |= {
             (key, name): getattr(tally, name) for name in ("runs", "failures", "passed", "stopped", "cost")

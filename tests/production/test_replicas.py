@@ -12,9 +12,8 @@ import pytest
 from tests.conftest import require
 from tests.production.fleet import ADMIN_KEY, bearer, counts, each_worker, redis_state, started, worker_pids
 from tests.support import servers
-from tests.support.api import A, Api, B, ok, problem, runs
+from tests.support.api import A, Api, B, iso, ok, problem, runs
 from tests.support.servers import wait_for
-from trodden.domain.times import iso
 
 
 @pytest.fixture(scope="module", params=["replicas polling", "replicas by Redis alone", "workers with both"])

@@ -1,13 +1,18 @@
 """A client that says in a word what a test does to the service."""
 
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from starlette.testclient import TestClient
 
 from trodden.config import Config
-from trodden.server.app import create_app
+from trodden.web.app import create_app
 
 A, B, C = ["fetch", "parse"], ["browser", "parse"], ["cache", "llm"]
+
+
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
 
 def ok(response):

@@ -19,7 +19,7 @@ from tests.conftest import require
 from tests.support.api import Api
 from tests.support.servers import wait_for
 from trodden.config import Config
-from trodden.server.app import create_app
+from trodden.web.app import create_app
 
 PHONE = {"width": 360, "height": 740}
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu", "--disable-sync"]

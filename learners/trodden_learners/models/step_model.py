@@ -38,14 +38,8 @@ def chain_chance(evidence: Evidence, path: Path, done: int = 0) -> float:
     return chance
 
 
-def expected_value(evidence: Evidence, path: Path, done: int = 0) -> float:
-    """The steps' prediction, corrected by the path's own runs, less its cost and latency."""
-    chain = chain_chance(evidence, path, done)
-    return value_given_chain(evidence, path, done, chain, evidence.record(path, done))
-
-
 def value_given_chain(evidence: Evidence, path: Path, done: int, chain: float, record: Record) -> float:
-    """`expected_value`, for a search that has its parts at hand."""
+    """The steps' prediction, `chain`, corrected by the path's own runs, less its cost and latency."""
     total = evidence.total
     quality = min((max(total.reward, 0.0) + 1) / (total.successes + 1), 1.0)
     prior = chain * quality if path else UNKNOWN.mean
