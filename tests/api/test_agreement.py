@@ -126,3 +126,32 @@ def test_insight_leaves_out_what_is_blocked_or_over_budget(api):
     api.report(runs(A, 100) + runs(B, 8, 2) + runs(C, 0, 30))
     ok(api.http.put("/v1/blocks/fetch"))
     assert [row["path"] for row in api.get("/v1/tasks/t/learners/auto")["paths"]] == [B]
+
+
+def test_a_dead_steps_failure_elsewhere_does_not_clear_it(api):
+    api.report(runs(A, 950) + runs(A, 0, 50, failed_step="fetch"))
+    before = api.steps()
+    [stray] = api.report(runs(["login", "fetch"], 0, 1, failed_step="fetch"))["ids"]
+    assert api.steps()["fetch"]["success"] == before["fetch"]["success"]
+    ok(api.http.delete(f"/v1/tasks/t/outcomes/{stray}"))
+    assert api.steps() == before
+
+
+@pytest.mark.parametrize("learner", ["auto", "contextual", "contextual+collaborative"])
+def test_a_context_hides_no_outage_and_is_not_blamed_for_anothers(api, learner):
+    pdf, html = {"context": {"kind": "pdf"}}, {"context": {"kind": "html"}}
+    api.report(
+        (runs(A, 1, **pdf) + runs(A, 1, **html)) * 450 + (runs(A, 0, 1, **pdf) + runs(A, 0, 1, **html)) * 25
+    )
+    answer = api.recommend(learner=learner, **pdf)
+    assert (answer["success"]["mean"] < 0.2, answer["degraded"]) == (True, True)
+    api.report(runs(A, 100, task="u", **pdf) + runs(A, 0, 50, task="u", **html))
+    assert api.recommend("u", learner=learner, **pdf)["success"]["mean"] > 0.8
+
+
+def test_a_lock_does_not_hide_what_a_link_lends(api):
+    api.report(runs(A, 290, 10, task="old"))
+    api.put_task(paths=[A, B], links=["old"])
+    api.lock(A)
+    assert api.recommend()["success"] == pytest.approx(api.path(A)["success"])
+    assert api.path(A)["success"]["mean"] > 0.9

@@ -174,3 +174,23 @@ def test_the_memory_limit_holds_to_within_half_again(sqlite_url, fill):
             assert taken() > 1
         finally:
             tracemalloc.stop()
+
+
+def test_a_replica_loads_anothers_task_only_if_it_may_lock_itself(database_url):
+    with running(database_url) as owner, running(database_url) as other:
+        owner.put_task(paths=[A, B], auto_lock_at=0.9, k_window=50)
+        owner.report(runs(B, 5, 15) + runs(A, 1, task="plain"))
+        other.report(runs(A, 1, task="plain") + runs(A, 120))
+        wait_for(lambda: other.http.get("/v1/locks").json()["items"], "the lock")
+        assert metric(other, "trodden_tasks_in_memory") == 1
+
+
+def test_a_task_that_was_only_listed_or_written_to_is_soon_let_go(sqlite_url, monkeypatch):
+    monkeypatch.setattr("trodden.runtime.task_cache.PASSING_SECONDS", 0.5)
+    with running(sqlite_url) as api:
+        api.report(runs(A, 1) + runs(A, 1, task="written") + runs(A, 1, task="listed"))
+        api.recommend()
+        assert len(api.items("/v1/tasks")) == 3
+        wait_for(lambda: metric(api, "trodden_tasks_in_memory") == 1, "two to be let go")
+        assert [task["outcomes"] for task in api.items("/v1/tasks")] == [1, 1, 1]
+        assert metric(api, "trodden_tasks_in_memory") == 1

@@ -154,3 +154,13 @@ def test_a_retraction_takes_back_the_first_and_last_times(api):
     chance = api.get("/v1/tasks/t/learners/epsilon_greedy")["paths"][1]["chance"]
     assert [young["paths"][1]["chance"], chance] == pytest.approx([0.15, 0.15], abs=1e-3)
     assert api.get("/v1/tasks/t")["last_outcome_at"] == last
+
+
+def test_a_learner_that_is_not_the_tasks_own_takes_a_correction_too(api):
+    rare = {"context": {"kind": "rare"}}
+    wrong = api.report(runs(A, 400, context={"kind": "usual"}) + runs(B, 12, **rare))["ids"][400:]
+    assert api.recommend(learner="contextual", candidates=[B], **rare)["success"]["mean"] > 0.8
+    for outcome_id in wrong:
+        ok(api.http.patch(f"/v1/tasks/t/outcomes/{outcome_id}", json={"success": False}))
+    wait_for(lambda: "contextual" not in api.service.tasks.tasks["t"].learners.slots, "it to be let go")
+    assert api.recommend(learner="contextual", candidates=[B], **rare)["success"]["mean"] < 0.2

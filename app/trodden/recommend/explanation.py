@@ -31,7 +31,13 @@ class Weighed:
         self._state, self._learner, self._lock = state, learner, lock
         self._done = len(occasion.constraints.done)
         self._warnings = [*distribution.warnings, *([LAGGING] if ready and ready.lags else [])]
-        self.estimate = Estimator(state.record, occasion, bool(ready and ready.borrows), distribution.answer)
+        self.estimate = Estimator(
+            state.record,
+            occasion,
+            ready and ready.learner,
+            bool(ready and ready.borrows),
+            distribution.answer,
+        )
         self._explanations: dict[Path, Json] = {}
 
     def explain(self, path: Path) -> Json:

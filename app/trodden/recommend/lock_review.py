@@ -90,12 +90,8 @@ def _compared(
 ) -> Review:
     before, after, record = dict(present.table()), dict(future.table()), state.record
     busiest = heapq.nlargest(WATCHED, before | after, lambda path: before.get(path, 0) + after.get(path, 0))
-    estimate = Estimator(record, occasion, ready.borrows).asking(ready.learner, busiest)
-    # Recent requests are what a degraded path has been failing on, whatever a slower model makes of them.
-    success = {
-        path: min(estimate(path), record.estimate(path)) if record.degradation(path) else estimate(path)
-        for path in before | after
-    }
+    estimate = Estimator(record, occasion, ready.learner, ready.borrows).asking(busiest)
+    success = {path: estimate(path) if path in busiest else record.estimate(path) for path in before | after}
     judged = (occasion.context or occasion.user) and any(map(estimate.by_learner, busiest))
     guessed = {path for path in success if not state.evidence.record(path).runs}
     warnings = [*future.warnings, *([NEVER_RUN] if wanted is not None and wanted.path in guessed else [])]

@@ -103,7 +103,7 @@ class Recommender:
         self, task: HeldTask, ask: Ask, purpose: str, use: Callable[[Weighed], Result], once: bool = False
     ) -> Result:
         watch, kind = task.state.watch, (purpose, _size_class(ask))
-        if (lock := watch.lock(time.time())) is not None and lock.k == 1:
+        if (lock := watch.lock(time.time())) is not None and lock.k == 1 and not task.state.settings.links:
             return await task.run(kind, lambda: use(self.weigh(task, ask, None, lock)))
         # The lock is read again, since one may come while the learner is being built.
         return await self._linked.with_learner(
@@ -126,13 +126,15 @@ class Recommender:
         )
         context, user = (ask.context or {}, ask.user) if ready and ready.learner.personal else ({}, None)
 
+        name = ready.learner.name if ready else ask.learner or state.settings.learner
+
         def weigh() -> Weighed:
             occasion = Occasion(constraints, context, user, now)
             try:
                 distribution = decide(state.allowed, ready and ready.learner, occasion, lock)
             except NoPath as refusal:
                 raise Problem(409, refusal.kind, str(refusal)) from None
-            return Weighed(state, ask.learner or state.settings.learner, ready, occasion, lock, distribution)
+            return Weighed(state, name, ready, occasion, lock, distribution)
 
         if ready is None:
             return weigh()

@@ -82,7 +82,8 @@ class LearnerPool:
                 continue
             unfitted, idle = self._is_unfitted(slot, now), now - slot.asked_at > IDLE_SECONDS
             if name != self._settings.learner:
-                if idle:
+                # Rather than rebuilt on the chance that it is asked again, a stale one is built when it is.
+                if idle or (slot.stale and not slot.partial and ("build", name) not in self._jobs):
                     del self.slots[name]
                 continue
             if slot.stale:

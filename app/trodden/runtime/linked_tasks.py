@@ -83,7 +83,7 @@ class LinkedTasks:
             return await task.run(kind, lambda: [state.record.estimate(path) for path in paths])
 
         def estimate(ready: Ready) -> list[Estimate]:
-            estimator = Estimator(state.record, occasion, ready.borrows).asking(ready.learner, paths)
+            estimator = Estimator(state.record, occasion, ready.learner, ready.borrows).asking(paths)
             return [estimator(path) for path in paths]
 
         return await self.with_learner(task, state.settings.learner, kind, estimate)

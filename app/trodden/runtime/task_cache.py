@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable, Collection
 from functools import partial
@@ -26,6 +27,10 @@ SNAPSHOT_DUE = ((20_000, 5), (500, 20), (1, 120))
 SNAPSHOTS_AT_ONCE = 10
 # This leaves some of the database's threads free, so that loads cannot hold up writes.
 LOADS_AT_ONCE = 4
+# A task that was only written to or listed may be another replica's, so it is let go this soon.
+PASSING_SECONDS = 60
+# A task that nobody asks about is loaded once in so many entries, so that its snapshot keeps up.
+UNFOLDED_ENTRIES = 5000
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +65,7 @@ class TaskCache:
                 break
         if task is None:
             return None
-        if is_use:
-            task.used_at = time.monotonic()
+        self._touch(task, is_use)
         if task.state.seq < task.promised:
             await self._catch_up(task)
         return task
@@ -101,8 +105,7 @@ class TaskCache:
         task.end = task.promised = stored.seq
         task.is_loaded = task.state.seq == stored.seq
         if name not in self.tasks or self.tasks[name].id < task.id:
-            self.tasks[name] = task
-            self._unpolled.add(task.id)
+            self._hold(task)
             self._note_end(task)
         if missed is not None:
             self._absorb(missed)
@@ -149,26 +152,35 @@ class TaskCache:
             and is_new
             and len(self.tasks) <= self._config.max_tasks_in_memory + SNAPSHOTS_AT_ONCE
         ):
-            task = self.tasks[appended.task] = self.blank(appended.task_id, appended.task)
-            self._unpolled.add(task.id)
+            self._hold(task := self.blank(appended.task_id, appended.task))
         if task is None:
+            crossed = appended.end % UNFOLDED_ENTRIES < len(appended.entries)
+            if crossed and not self._loads:
+                self._loads.start(appended.task, partial(self._load, appended.task))
             if appended.task in self._loads:
                 self._missed[appended.task] = appended
         elif task.id == appended.task_id:
-            task.used_at, task.promised = time.monotonic(), max(task.promised, appended.end)
+            self._touch(task, is_use=False)
+            task.promised = max(task.promised, appended.end)
             task.end = max(task.end, appended.end)
             task.offer(appended.entries)
             self._note_end(task)
 
-    def prefetch(self, name: str) -> None:
-        """Begins to load a task that is likely to be asked for, if nothing else is being loaded."""
-        if name not in self.tasks and not self._loads:
-            self._loads.start(name, partial(self._load, name))
+    def _hold(self, task: HeldTask) -> None:
+        self.tasks[task.name], task.used_at = task, -math.inf
+        self._touch(task, is_use=False)
+        self._unpolled.add(task.id)
+
+    def _touch(self, task: HeldTask, is_use: bool) -> None:
+        aged = 0 if is_use else max(self._config.idle_task_seconds - PASSING_SECONDS, 0)
+        task.used_at = max(task.used_at, time.monotonic() - aged)
 
     def _note_end(self, task: HeldTask) -> None:
         if task.state.seq < task.end:
             self._behind[task] = None
             self._fell_behind.set()
+        else:
+            task.is_loaded = True
 
     async def fold_behind(self) -> None:
         """Waits for a task to fall behind its log, and folds a slice of each in turn until none is."""

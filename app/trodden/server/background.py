@@ -25,6 +25,7 @@ class BackgroundJobs:
             (self._tend_learners, 0.5),
             (self._tidy_memory, 1.0),
             (service.steering.end_expired, 0.5),
+            (service.steering.consider_absent_tasks, 0.5),
             (service.suggestions.save, 2.0),
             (service.linked.review_trust, 0.5),
             (service.linked.seek_missing, 1.0),

@@ -8,11 +8,14 @@ from trodden.domain.fields import Json
 from trodden.domain.lock import BlockRequest, Lock, LockRequest
 from trodden.domain.times import seconds_of
 from trodden.runtime.global_state import GlobalState
+from trodden.runtime.held_task import HeldTask
 from trodden.runtime.suggestions import Suggestions, paths_lacking_outcomes
 from trodden.runtime.task_cache import TaskCache
 from trodden.steering.auto_lock import path_to_lock
 from trodden.storage import blocks, locks
 from trodden.storage.database import Database
+
+MAX_UNCONSIDERED = 10_000
 
 
 class Steering:
@@ -20,6 +23,7 @@ class Steering:
         self, database: Database, tasks: TaskCache, shared: GlobalState, suggestions: Suggestions
     ) -> None:
         self._database, self._tasks, self._shared, self._suggestions = database, tasks, shared, suggestions
+        self._unconsidered: set[str] = set()
 
     async def set_lock(self, name: str, request: LockRequest, actor: str) -> Lock:
         task = await self._tasks.get(name)
@@ -50,15 +54,25 @@ class Steering:
     async def consider_auto_lock(self, name: str) -> None:
         """The outcomes are stored by now, so a failure here must not fail their request."""
         task = self._tasks.tasks.get(name)
-        if task is None:
-            return self._tasks.prefetch(name)
-        if not task.is_loaded or task.state.settings.auto_lock_at is None:
-            return None
+        if task is None or not task.is_loaded:
+            if len(self._unconsidered) < MAX_UNCONSIDERED:
+                self._unconsidered.add(name)
+        elif task.state.settings.auto_lock_at is not None:
+            await self._consider(task)
+
+    async def consider_absent_tasks(self) -> None:
+        """Of the tasks that had outcomes while not in memory, loads those that may lock themselves."""
+        names, self._unconsidered = list(self._unconsidered), set()
+        for name in await self._database.read(locks.may_auto_lock, names) if names else ():
+            if task := await self._tasks.find(name, is_use=False):
+                await self._consider(task)
+
+    async def _consider(self, task: HeldTask) -> None:
         with contextlib.suppress(Problem):
             await task.catch_up()
             path, seq, reason = await task.read(path_to_lock)
             if path is None or not self._shared.blocked_steps.isdisjoint(path):
-                return None
+                return
             suggested = (await self._suggestions.of([task.id]))[task.id]
             # K counts what is reported, so it flatters a path whose rivals' outcomes go missing.
             if not await task.read(
@@ -67,6 +81,5 @@ class Steering:
                 )
             ):
                 self._tasks.committed(
-                    await self._database.write(locks.auto_lock, name, task.id, seq, path, reason)
+                    await self._database.write(locks.auto_lock, task.name, task.id, seq, path, reason)
                 )
-        return None

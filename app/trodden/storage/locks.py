@@ -96,3 +96,8 @@ def locked_tasks(connection: Connection, after: str, limit: int) -> Rows[log.Any
     """In order of name."""
     unexpired = tasks.c.lock_expires_at.is_(None) | (tasks.c.lock_expires_at > time.time())
     return log.task_rows(connection, after, limit, tasks.c.lock.is_not(None), unexpired)
+
+
+def may_auto_lock(connection: Connection, names: list[str]) -> list[str]:
+    wanted = tasks.c.name.in_(names) & tasks.c.settings.contains('"auto_lock_at":', autoescape=True)
+    return list(connection.scalars(select(tasks.c.name).where(wanted, tasks.c.lock.is_(None))))

@@ -45,7 +45,7 @@ class Auto(Learner[Params]):
     summary = (
         "Credits steps, notices clashes, uses context and like users, and follows change, with no settings."
     )
-    personal = True
+    personal = follows_change = True
     stored = {"model": Model}
 
     def __init__(self, evidence: Evidence, params: Params) -> None:

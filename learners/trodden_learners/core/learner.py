@@ -74,6 +74,8 @@ class Learner(Saved, ABC, Generic[P]):
     params_type: ClassVar[type[Params]] = Params
     # Whether the answer depends on the question's context or user. If not, it is cached.
     personal: ClassVar[bool] = False
+    # Whether the estimates in its answers notice by themselves when a path gets worse.
+    follows_change: ClassVar[bool] = False
     # Raise it with any change to `stored`, here or in a part, or to what a field means.
     format: ClassVar[int] = 1
 

@@ -2,6 +2,7 @@
 got worse. Every answer, page, plan and lock reads both from here."""
 
 import heapq
+from bisect import insort
 from typing import Any
 
 from trodden_learners.core.evidence import MAX_PATHS, MAX_STEPS, Evidence
@@ -11,7 +12,7 @@ from trodden_learners.core.run import EDGE, Path, Run, path_of
 from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import PathTally, StepTally, make_room
 from trodden_learners.core.traffic import TrafficWindow
-from trodden_learners.health.degradation import Degradation, degradation, earlier_rate
+from trodden_learners.health.degradation import STEEP, Degradation, degradation, earlier_rate
 from trodden_learners.health.series import Series
 from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
@@ -24,8 +25,8 @@ class TrackRecord:
         self.evidence, self.traffic = Evidence(), TrafficWindow()
         self.path_series: dict[Path, Series] = {}
         self.step_series: dict[str, Series] = {}
-        # For each step, the one before it when it last failed.
-        self.failed_after: dict[str, str] = {}
+        # For each step's latest failures: the run's number, and the step before.
+        self.failed_after: dict[str, list[tuple[int, str]]] = {}
         # As many of the paths seen as can be weighed whole: the best records, and the newest.
         self.promising: dict[Path, None] = {}
         # A locked path is held to its best (successes, runs), since a long fall wears down its average.
@@ -49,8 +50,14 @@ class TrackRecord:
             if verdict is not None:
                 _series(self.step_series, path[position], MAX_STEPS).add(at, number, verdict)
                 if not verdict:
-                    make_room(self.failed_after, MAX_STEPS, len)
-                    self.failed_after[path[position]] = path[position - 1] if position else EDGE
+                    self._note_failure(number, path[position - 1] if position else EDGE, path[position])
+
+    def _note_failure(self, number: int, before: str, step: str) -> None:
+        if step not in self.failed_after:
+            make_room(self.failed_after, MAX_STEPS, len)
+        failures = self.failed_after.setdefault(step, [])
+        insort(failures, (number, before))
+        del failures[: -2 * STEEP]
 
     def remove(self, number: int, run: Run) -> None:
         self.evidence.add(run, -1)
@@ -59,6 +66,8 @@ class TrackRecord:
         for series in (self.path_series.get(run.path), *map(self.step_series.get, run.path)):
             if series is not None:
                 series.remove(run.at, number)
+        for step in self.failed_after.keys() & run.path:
+            self.failed_after[step] = [failure for failure in self.failed_after[step] if failure[0] != number]
 
     def mention(self, path: Path, sign: int) -> None:
         """For an outcome that teaches nothing, or with a sign of −1 its retraction."""
@@ -112,7 +121,8 @@ class TrackRecord:
     def step_degradation(self, step: str) -> Degradation | None:
         def judge() -> Degradation | None:
             tally, series = self.evidence.steps.get(step), self.step_series.get(step)
-            pair = self.evidence.transitions.get((self.failed_after.get(step, EDGE), step))
+            befores = [before for _, before in self.failed_after.get(step, ())][-STEEP:]
+            pair = self.evidence.transitions.get((max(befores, key=befores.count, default=EDGE), step))
             if tally is None or series is None or pair is None:
                 return None
             # A step that has always failed after a certain other has not changed when that pair is run more.
@@ -166,7 +176,7 @@ class TrackRecord:
             "traffic": self.traffic.dump(),
             "path_series": [[path, *series.dump()] for path, series in self.path_series.items()],
             "step_series": [[step, *series.dump()] for step, series in self.step_series.items()],
-            "failed_after": dict(self.failed_after),
+            "failed_after": {step: list(failures) for step, failures in self.failed_after.items()},
             "promising": list(self.promising),
         }
 
@@ -176,7 +186,9 @@ class TrackRecord:
         self.evidence, self.traffic = Evidence.load(state["evidence"]), TrafficWindow.load(state["traffic"])
         self.path_series = {path_of(path): Series(*columns) for path, *columns in state["path_series"]}
         self.step_series = {step: Series(*columns) for step, *columns in state["step_series"]}
-        self.failed_after = state["failed_after"]
+        self.failed_after = {
+            step: list(map(tuple, failures)) for step, failures in state["failed_after"].items()
+        }
         self.promising = dict.fromkeys(map(path_of, state["promising"]))
         return self
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from trodden_learners.core.intervals import Estimate
+from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.learner import Answer, Learner, Question
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import listed
@@ -19,6 +19,7 @@ class Estimator(NamedTuple):
 
     record: TrackRecord
     occasion: Occasion
+    learner: Learner[Any] | None = None
     # Whether the learner draws on linked tasks.
     borrows: bool = False
     answer: Answer | None = None
@@ -27,21 +28,30 @@ class Estimator(NamedTuple):
         return self.by_learner(path) or self.record.estimate(path, len(self.occasion.constraints.done))
 
     def by_learner(self, path: Path) -> Estimate | None:
-        answer = self.answer
-        if answer is None or answer.estimate is None or not self._needs_learner(path):
+        if self.learner is None or not self._needs_learner(path):
             return None
-        position = answer.menu.index.get(path)
-        return None if position is None else answer.estimate(position)
+        answer, done = self.answer, len(self.occasion.constraints.done)
+        if answer is None or (answer.estimate is not None and path not in answer.menu.index):
+            answer = self._ask(self.learner, [path])
+        if answer.estimate is None or path not in answer.menu.index:
+            return None
+        estimate = answer.estimate(answer.menu.index[path])
+        if self.learner.follows_change or not self.record.degradation(path, done):
+            return estimate
+        # It has not noticed the fall. Only a context that it clearly sets apart may have been spared.
+        runs, successes, _ = self.record.evidence.record(path, done)
+        is_spared = estimate.mean > wilson(successes, runs).high
+        return estimate if is_spared or estimate < self.record.estimate(path, done) else None
 
-    def asking(self, learner: Learner[Any], paths: Sequence[Path]) -> "Estimator":
-        """For paths that no decision has weighed."""
-        if not (wanted := [path for path in paths if self._needs_learner(path)]):
-            return self
+    def asking(self, paths: Sequence[Path]) -> "Estimator":
+        """Weighs many paths at once, where no decision has."""
+        wanted = [path for path in paths if self._needs_learner(path)]
+        return self._replace(answer=self._ask(self.learner, wanted)) if wanted and self.learner else self
+
+    def _ask(self, learner: Learner[Any], paths: Sequence[Path]) -> Answer:
         constraints, context, user, now = self.occasion
-        question = Question(
-            listed(wanted), constraints.done, context, user, now, self.record.evidence.version
-        )
-        return self._replace(answer=learner.answer(question))
+        version = self.record.evidence.version
+        return learner.answer(Question(listed(paths), constraints.done, context, user, now, version))
 
     def _needs_learner(self, path: Path) -> bool:
         constraints, context, user, _ = self.occasion
