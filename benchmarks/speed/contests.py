@@ -3,16 +3,18 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import httpx
 
-from benchmarks.speed.load import Speed, measure, questions
+from benchmarks.speed.load import Speed, measure, questions, seconds_until_learned
 from benchmarks.speed.peers import HISTORY
 from benchmarks.speed.workload import SHAPES, Workload
 from tests.support.api import Api
 from tests.support.servers import Postgres, Server, free_port, wait_for
+
+PARTS = ("recommend", "outcomes", "others")
 
 
 @contextmanager
@@ -42,32 +44,45 @@ def prepare(api: Api, task: str, workload: Workload) -> None:
     api.recommend(task, context=workload.context())
 
 
-def run(postgres: Postgres, seconds: int, rounds: int) -> None:
-    def median_round(urls: list[str], mode: str, lines: list[str]) -> list[Speed]:
-        turns = [[measure(url, mode, lines, seconds) for url in urls] for _ in range(rounds)]
-        return [sorted(speeds)[rounds // 2] for speeds in zip(*turns, strict=True)]
-
+def run(postgres: Postgres, seconds: int, rounds: int, parts: Collection[str]) -> None:
     with Server(postgres.new_database()) as server, peers(postgres.new_database()) as peer:
         api = Api(server.http)
 
-        def contest(title: str, beside: str, mode: str, lines: list[str]) -> None:
-            ours, theirs = median_round([server.url, peer], mode, lines)
+        def turn(url: str, task: str, mode: str, lines: list[str]) -> Speed:
+            speed = measure(url, mode, lines, seconds)
+            # Outcomes are learned after their commit, and what is left of that counts against the rate.
+            overtime = seconds_until_learned(api, task) if url == server.url and mode != "get" else 0
+            return speed._replace(per_second=speed.per_second * seconds / (seconds + overtime))
+
+        def median_round(urls: list[str], task: str, mode: str, lines: list[str]) -> list[Speed]:
+            """The first round only warms up."""
+            turns = [[turn(url, task, mode, lines) for url in urls] for _ in range(1 + rounds)]
+            return [sorted(speeds)[rounds // 2] for speeds in zip(*turns[1:], strict=True)]
+
+        def contest(title: str, beside: str, task: str, mode: str, lines: list[str]) -> None:
+            ours, theirs = median_round([server.url, peer], task, mode, lines)
             ratio = ours.per_second / theirs.per_second
             print(f"{title}: {ratio:.2f}×\n  {'Trodden':16}{ours}\n  {beside:16}{theirs}", flush=True)
 
         for paths in SHAPES:
             task, workload = f"paths-{paths}", Workload(paths)
             prepare(api, task, workload)
-            for contexts, how in ((5000, "varying contexts"), (1, "one context")):
-                lines = questions(workload, task, contexts)
-                contest(f"recommend, {paths} paths, {how}", "Vowpal Wabbit", "get", lines)
+            for part, contexts, how in (
+                ("recommend", 5000, "varying contexts"),
+                ("others", 1, "one context"),
+            ):
+                if part in parts:
+                    lines = questions(workload, task, contexts)
+                    contest(f"recommend, {paths} paths, {how}", "Vowpal Wabbit", task, "get", lines)
         workload = Workload(20)
-        prepare(api, "reported", workload)
-        bodies = [json.dumps(outcome) for outcome in workload.history("reported", 5000)]
-        contest("single durable outcomes", "asyncpg insert", "post", bodies)
-        prepare(api, "looped", workload)
-        (loop,) = median_round([server.url], "loop", questions(workload, "looped"))
-        print(f"recommend then report, varying contexts: {loop.per_second / 2:,.0f} runs/s")
-        print(f"  {'requests':16}{loop}")
-        (bare,) = median_round([peer], "get", ["/bare"])
-        print(f"a bare FastAPI route\n  {'':16}{bare}", flush=True)
+        if "outcomes" in parts:
+            prepare(api, "reported", workload)
+            bodies = [json.dumps(outcome) for outcome in workload.history("reported", 5000)]
+            contest("single durable outcomes, until learned", "asyncpg insert", "reported", "post", bodies)
+        if "others" in parts:
+            prepare(api, "looped", workload)
+            (loop,) = median_round([server.url], "looped", "loop", questions(workload, "looped"))
+            print(f"recommend then report, varying contexts: {loop.per_second / 2:,.0f} runs/s")
+            print(f"  {'requests':16}{loop}")
+            (bare,) = median_round([peer], "", "get", ["/bare"])
+            print(f"a bare FastAPI route\n  {'':16}{bare}", flush=True)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from benchmarks.speed.workload import Workload
+from tests.support.api import Api
 
 CONNECTIONS = 32
 SCRIPT = Path(__file__).with_name("requests.lua")
@@ -40,3 +42,13 @@ def questions(workload: Workload, task: str, contexts: int = 5000) -> list[str]:
     """With thousands of contexts, no cache can answer them."""
     queries = ({"task": task, "context": json.dumps(workload.context())} for _ in range(contexts))
     return [f"/v1/recommend?{urlencode(query)}" for query in queries]
+
+
+def seconds_until_learned(api: Api, task: str) -> float:
+    """An answer waits for a learner that is a little behind its log, and warns of one that is far behind."""
+    began = time.perf_counter()
+    while any("still reading" in warning for warning in api.recommend(task)["warnings"]):
+        time.sleep(0.05)
+    # The warning may have ended just after that request chose not to wait.
+    api.recommend(task)
+    return time.perf_counter() - began

@@ -1,14 +1,14 @@
 """What Trodden is measured beside, each behind FastAPI: `python -m benchmarks.speed.peers PORT DATABASE`."""
 
-import json
 import random
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import asyncpg
+import orjson
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 from vowpalwabbit import Workspace
 
@@ -66,8 +66,10 @@ def create_app(database: str) -> FastAPI:
         return {"path": ["fetch", "parse"]}
 
     @app.get("/v1/recommend")
-    async def recommend(task: str, context: str) -> Json:
-        return models[task].recommend(json.loads(context))
+    async def recommend(request: Request) -> Response:
+        query = request.query_params
+        answer = models[query["task"]].recommend(orjson.loads(query["context"]))
+        return Response(orjson.dumps(answer), media_type="application/json")
 
     @app.post("/v1/outcomes")
     async def report(outcome: Outcome) -> Json:

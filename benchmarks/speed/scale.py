@@ -3,11 +3,13 @@
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import orjson
 
-from benchmarks.speed.load import measure, questions
+from benchmarks.speed.contests import prepare
+from benchmarks.speed.load import measure, questions, seconds_until_learned
 from benchmarks.speed.workload import Workload
 from tests.support.api import Api, ok
 from tests.support.servers import Postgres, Server, trodden
@@ -37,6 +39,19 @@ def bulk_import(postgres: Postgres, rows: int) -> None:
         print(f"trodden import, {rows:,} rows, start to end: {rows / (time.perf_counter() - began):,.0f}/s")
 
 
+def bulk_arrays(postgres: Postgres, rows: int, command: Sequence[str]) -> None:
+    workload = Workload(20)
+    with Server(postgres.new_database(), command=command) as server:
+        api = Api(server.http)
+        prepare(api, "bulk", workload)
+        # The first, short turn only warms up.
+        for batches in (2, rows // BATCH):
+            stored = post_all(server, [orjson.dumps(workload.history("bulk", BATCH)) for _ in range(batches)])
+            learned = stored + seconds_until_learned(api, "bulk")
+        print(f"{rows:,} outcomes in arrays of {BATCH:,}, with auto live")
+        print(f"  until stored: {rows / stored:,.0f}/s\n  until learned: {rows / learned:,.0f}/s", flush=True)
+
+
 def one_long_history(postgres: Postgres, most: int, seconds: int) -> None:
     workload, stored = Workload(20), 0
     with Server(postgres.new_database()) as server:
@@ -44,10 +59,9 @@ def one_long_history(postgres: Postgres, most: int, seconds: int) -> None:
         api.put_task("long", stages=workload.stages)
         for size in (most // 10, most):
             batches = (size - stored) // BATCH
-            taken = post_all(server, [orjson.dumps(workload.history("long", BATCH)) for _ in range(batches)])
-            learning = "while auto learns" if stored else "before any learner is asked"
+            post_all(server, [orjson.dumps(workload.history("long", BATCH)) for _ in range(batches)])
+            seconds_until_learned(api, "long")
             print(f"one task, {size:,} outcomes")
-            print(f"  arrays of {BATCH:,}, {learning}: {batches * BATCH / taken:,.0f}/s")
             stored, began = size, time.perf_counter()
             server.restart_after_kill()
             api.recommend("long", context=workload.context())
