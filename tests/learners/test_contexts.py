@@ -7,9 +7,9 @@ import tracemalloc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trodden.state.archive import decode, encode
 
 from tests.learners.teaching import MILLION, A, B, C, chances, favourite, history, run, taught
+from trodden.state.archive import decode, encode
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.features import encoder
