@@ -52,6 +52,8 @@ class TaskCache:
         self._polled_to: changes.Mark | None = None
         # Ids for the next poll to follow. A task newly held is one: a poll may just have passed it over.
         self._unpolled: set[int] = set()
+        # When any task was last asked about, written to or folded.
+        self.active_at = 0.0
 
     def blank(self, task_id: int, name: str) -> HeldTask:
         return HeldTask(TaskState(task_id, name), self._executor, self._database)
@@ -173,9 +175,11 @@ class TaskCache:
 
     def _touch(self, task: HeldTask, is_use: bool) -> None:
         aged = 0 if is_use else max(self._config.idle_task_seconds - PASSING_SECONDS, 0)
-        task.used_at = max(task.used_at, time.monotonic() - aged)
+        self.active_at = time.monotonic()
+        task.used_at = max(task.used_at, self.active_at - aged)
 
     def _note_end(self, task: HeldTask) -> None:
+        self.active_at = time.monotonic()
         if task.state.seq < task.end:
             self._behind[task] = None
             self._fell_behind.set()

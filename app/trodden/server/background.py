@@ -2,14 +2,20 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from trodden.domain.errors import Problem
 from trodden.runtime.notifications import GLOBAL
 from trodden.server.service import Service
 
+Job = Callable[[], Awaitable[object]]
+
 SHUTDOWN_SAVING_SECONDS = 5
+# After so long with no work, jobs that visit every task run only this seldom.
+IDLE_SECONDS = 15
 
 logger = logging.getLogger(__name__)
 
@@ -18,16 +24,17 @@ class BackgroundJobs:
     def __init__(self, service: Service) -> None:
         self._service = service
         # Each job, and the seconds between its rounds.
-        self._schedule: list[tuple[Callable[[], Awaitable[object]], float]] = [
+        self._schedule: list[tuple[Job, float]] = [
             (self._poll, service.config.poll_seconds),
             (self._follow_notifications, 0.01),
             (service.tasks.fold_behind, 0),
-            (self._tend_learners, 0.5),
-            (self._tidy_memory, 1.0),
+            (self._seldom_when_idle(self._tend_learners), 0.5),
+            (self._seldom_when_idle(self._tidy_memory), 1.0),
+            (self._seldom_when_idle(service.linked.review_trust), 0.5),
+            (self._read_gauges, 0.5),
             (service.steering.end_expired, 0.5),
             (service.steering.consider_absent_tasks, 0.5),
             (service.suggestions.save, 2.0),
-            (service.linked.review_trust, 0.5),
             (service.linked.seek_missing, 1.0),
             (service.run_keeper.tend, 1.0),
             (service.traces.count_runs, 0.25),
@@ -57,7 +64,7 @@ class BackgroundJobs:
             service.database.close()
             logger.info("Worker stopped")
 
-    async def _repeat(self, work: Callable[[], Awaitable[object]], seconds: float) -> None:
+    async def _repeat(self, work: Job, seconds: float) -> None:
         while True:
             try:
                 await work()
@@ -68,6 +75,19 @@ class BackgroundJobs:
                 logger.exception("The background job %s failed", work.__name__)
                 await asyncio.sleep(1)
             await asyncio.sleep(seconds)
+
+    def _seldom_when_idle(self, work: Job) -> Job:
+        done_at = 0.0
+
+        @functools.wraps(work)
+        async def job() -> None:
+            nonlocal done_at
+            now = time.monotonic()
+            if now - self._service.tasks.active_at < IDLE_SECONDS or now - done_at >= IDLE_SECONDS:
+                done_at = now
+                await work()
+
+        return job
 
     async def _poll(self) -> None:
         """Keeps this worker level with the others, with or without Redis."""
@@ -93,6 +113,8 @@ class BackgroundJobs:
     async def _tend_learners(self) -> None:
         for task in self._service.tasks.tasks.values():
             task.learners.tend()
+
+    async def _read_gauges(self) -> None:
         self._service.metrics.read_gauges()
 
     async def _tidy_memory(self) -> None:
