@@ -9,7 +9,7 @@ from trodden_learners.core.learner import draw
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import listed
 from trodden_learners.evaluation import policies
-from trodden_learners.evaluation.estimators import Verdict, judge
+from trodden_learners.evaluation.estimators import Assessment, judge
 from trodden_learners.evaluation.logbook import Logbook, Logged
 from trodden_learners.evaluation.outcome_model import OutcomeModel
 from trodden_learners.policy.decide import Distribution
@@ -79,11 +79,11 @@ def simulate(world: World, logger: str, runs: int, rng: np.random.Generator) -> 
 
 class Case(NamedTuple):
     policy: str
-    verdict: Verdict
+    verdict: Assessment
     truth: float
 
 
-class WatchedReplay(policies.Replay):
+class WatchedReplay(policies.ReplayedLearner):
     """Keeps the learner's odds in each run, from which its true value follows."""
 
     def __init__(self, book: Logbook, modelled: int, learner: str) -> None:

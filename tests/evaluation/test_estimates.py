@@ -17,7 +17,7 @@ from trodden.evaluation.report import evaluate
 from trodden.evaluation.schemas import EvaluationRequest, Report
 from trodden_learners.core.run import Run
 from trodden_learners.evaluation.logbook import Logbook, Logged
-from trodden_learners.evaluation.policies import Replay, Setup
+from trodden_learners.evaluation.policies import ReplayedLearner, Setup
 from trodden_learners.registry import LEARNERS
 
 
@@ -133,7 +133,11 @@ def test_a_path_that_another_system_gave_no_chance_for_most_of_its_log_gets_no_v
 def test_a_replayed_learner_cannot_see_the_future(learner):
     def chances(log):
         book = Logbook([Logged(Run.of(tuple(path), success), 0.5) for path, success in log])
-        return Replay(book, len(book.numbers), learner, {}, Setup()).play(lambda _: None).chances.tolist()
+        return (
+            ReplayedLearner(book, len(book.numbers), learner, {}, Setup())
+            .play(lambda _: None)
+            .chances.tolist()
+        )
 
     past = shuffled([(A, True), (A, False), (B, True), (B, False)] * 10)
     one = chances([*past, (A, True), *[(A, True)] * 40])

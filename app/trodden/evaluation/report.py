@@ -9,7 +9,7 @@ from trodden.domain.settings import Settings
 from trodden.evaluation.schemas import UNIFORM, EvaluationRequest
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.evaluation import policies
-from trodden_learners.evaluation.estimators import MIN_ROWS, Verdict, judge
+from trodden_learners.evaluation.estimators import MIN_ROWS, Assessment, judge
 from trodden_learners.evaluation.logbook import Logbook, Logged
 from trodden_learners.evaluation.outcome_model import OutcomeModel
 from trodden_learners.registry import LEARNERS
@@ -52,7 +52,7 @@ def evaluate(
             play = policies.uniform(book, model.paths, settings.declared)
         else:
             params = settings.params_for(name).model_dump()
-            play = policies.Replay(book, model.paths, name, params, setup).play(advance)
+            play = policies.ReplayedLearner(book, model.paths, name, params, setup).play(advance)
         items.append({"learner": name} | _item(book, judge(book, model, play)))
     for path in dict.fromkeys(paths):
         verdict = judge(book, model, policies.fixed_path(book, model.paths, path))
@@ -91,7 +91,7 @@ def _logged(book: Logbook) -> Json | None:
     return {"value": value, "success": success, "cost": cost if book.has_costs else None}
 
 
-def _item(book: Logbook, verdict: Verdict) -> Json:
+def _item(book: Logbook, verdict: Assessment) -> Json:
     best = verdict.best or {}
 
     def shown(estimates: dict[str, Estimate] | None, measure: str = "value") -> Json | None:
@@ -119,7 +119,7 @@ def _item(book: Logbook, verdict: Verdict) -> Json:
     }
 
 
-def _in_words(book: Logbook, verdict: Verdict) -> str:
+def _in_words(book: Logbook, verdict: Assessment) -> str:
     if verdict.best is not None:
         logged, (_, low, high) = verdict.logged["value"], verdict.best["value"]
         if low <= logged <= high:

@@ -6,7 +6,7 @@ from trodden.domain.fields import Json
 from trodden.plans import wording
 from trodden.plans.fragility import fragility
 from trodden.plans.grammar import pointer, written
-from trodden.plans.question import Question
+from trodden.plans.question import PlanQuestion
 from trodden.plans.wording import chance, listed
 from trodden_learners.plans.advice import Adviser, Doubt, Option
 from trodden_learners.plans.budget import allowance, within
@@ -33,13 +33,13 @@ class Knowledge:
     warnings: list[str] = field(default_factory=list)
 
 
-def answer(question: Question, knowledge: Knowledge) -> Json:
+def answer(question: PlanQuestion, knowledge: Knowledge) -> Json:
     if question.compares:
         return _comparison(question, knowledge)
     return _Analyst(question, knowledge).analysis()
 
 
-def _comparison(question: Question, knowledge: Knowledge) -> Json:
+def _comparison(question: PlanQuestion, knowledge: Knowledge) -> Json:
     analysts = {name: _Analyst(question, knowledge, name) for name in question.plans}
     items = [{"name": name, **analyst.summary()} for name, analyst in analysts.items()]
 
@@ -58,7 +58,7 @@ def _comparison(question: Question, knowledge: Knowledge) -> Json:
 
 
 class _Analyst:
-    def __init__(self, question: Question, knowledge: Knowledge, name: str = "") -> None:
+    def __init__(self, question: PlanQuestion, knowledge: Knowledge, name: str = "") -> None:
         self.budget = knowledge.budget if question.budget is None else question.budget
         self._plan = question.informed_plan(knowledge.history, name)
         self._steps = steps_of(self._plan)

@@ -13,7 +13,7 @@ from trodden_learners.plans.nodes import Node, Step, steps_of, walk
 
 
 @dataclass(frozen=True)
-class Question:
+class PlanQuestion:
     # By name for a comparison. A lone plan's name is empty.
     plans: dict[str, Node]
     task: str | None
@@ -48,14 +48,14 @@ def _place(name: str) -> str:
     return f"plans.{name}" if name else "plan"
 
 
-def read_question(fields: Any, compares: bool) -> Question:
+def read_question(fields: Any, compares: bool) -> PlanQuestion:
     if not isinstance(fields, dict):
         raise invalid("body", f"should be an object with `{'plans' if compares else 'plan'}`")
     reader = PlanReader()
     if compares:
         several = validate(fields, ComparisonRequest)
         plans = {name: reader.read(plan, _place(name)) for name, plan in several.plans.items()}
-        return Question(plans, several.task, several.budget)
+        return PlanQuestion(plans, several.task, several.budget)
     request = validate(fields, AnalysisRequest)
     plan = reader.read(request.plan)
-    return Question({"": plan}, request.task, request.budget, frozenset(request.expendable or ()))
+    return PlanQuestion({"": plan}, request.task, request.budget, frozenset(request.expendable or ()))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from trodden.domain.errors import Problem, unavailable
 from trodden.domain.reading import readable, readable_run
 from trodden.plans.analysis import Knowledge
-from trodden.plans.question import Question
+from trodden.plans.question import PlanQuestion
 from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.linked_tasks import LinkedTasks
@@ -59,7 +59,7 @@ class Planner:
         finally:
             self._waiting -= 1
 
-    async def knowledge_for(self, question: Question) -> Knowledge:
+    async def knowledge_for(self, question: PlanQuestion) -> Knowledge:
         blocked = self._shared.blocked_steps
         if question.task is None:
             return Knowledge(blocked=blocked)

@@ -16,7 +16,7 @@ from trodden.storage.database import Database
 from trodden_learners.core.learner import Fit
 
 # So few are replayed faster than anyone would notice, so a correction shows in the very next answer.
-QUICK_REPLAY_RUNS = 300
+QUICK_REPLAY_RUNS, QUICK_REPLAY_BYTES = 300, 150_000
 # A fit is renewed in the background once it is this old, and waited for once it is that old.
 REFIT_SECONDS, MAX_FIT_SECONDS = 0.5, 4.5
 IDLE_SECONDS = 600
@@ -102,7 +102,12 @@ class LearnerPool:
 
     @property
     def _is_small(self) -> bool:
-        return not self._state.recent.forgotten_to and len(self._state.recent) <= QUICK_REPLAY_RUNS
+        recent = self._state.recent
+        return (
+            not recent.forgotten_to
+            and len(recent) <= QUICK_REPLAY_RUNS
+            and recent.nbytes <= QUICK_REPLAY_BYTES
+        )
 
     def _current(self, name: str) -> Slot | None:
         if self._settings is not self._state.settings:

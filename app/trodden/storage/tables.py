@@ -148,7 +148,7 @@ runs = Table(
     Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
     Column("version", Integer, nullable=False),
     Column("status", Text, nullable=False),
-    # When upkeep must next look at it: to report what it owes, to expire it, or to remove it.
+    # When a background job must next look at it: to report what it owes, to expire it, or to remove it.
     Column("due_at", Double, nullable=False, index=True),
     Column("brief", Text, nullable=False),
     Column("state", Text, nullable=False),

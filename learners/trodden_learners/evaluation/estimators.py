@@ -31,18 +31,18 @@ EARNINGS = np.array([measure != "cost" for measure in MEASURES])
 MAX_WEIGHT = 1e100
 
 
-class Weights(NamedTuple):
+class WeightSummary(NamedTuple):
     effective_runs: float
     mean: float
     largest: float
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     """Each estimate is by measure. `best` and `method` are None where the evidence is too thin."""
 
     runs: int
     effective_runs: float
-    weights: Weights
+    weights: WeightSummary
     # What the log itself earned in the same runs.
     logged: dict[str, float]
     method: Literal["doubly_robust", "model"] | None = None
@@ -52,15 +52,15 @@ class Verdict(NamedTuple):
     dr: dict[str, Estimate] | None = None
 
 
-def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
+def judge(book: Logbook, model: OutcomeModel, play: Play) -> Assessment:
     runs, earned = len(play.rows), book.scaled[play.rows]
     means = book.floors + book.spans * earned.sum(axis=0) / max(runs, 1)
     logged = dict(zip(MEASURES, means.tolist(), strict=True))
     weight = play.chances / np.maximum(book.probabilities[play.rows], 1 / MAX_WEIGHT)
     squares = float(weight @ weight)
     if not squares:
-        return Verdict(runs, 0.0, Weights(0.0, 0.0, 0.0), logged)
-    weights = Weights(float(weight.sum()) ** 2 / squares, float(weight.mean()), float(weight.max()))
+        return Assessment(runs, 0.0, WeightSummary(0.0, 0.0, 0.0), logged)
+    weights = WeightSummary(float(weight.sum()) ** 2 / squares, float(weight.mean()), float(weight.max()))
     column = weight[:, None]
     predicted = model.predict(play.exposure)
     normalised = weight @ earned / weight.sum()
@@ -83,7 +83,7 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Verdict:
     ips[2] += max(1 - weights.mean, 0.0) * normalised
     snips = estimate(normalised, column * (earned - normalised) / weight.sum())
     dr = estimate(predicted.mean + corrections.mean(axis=0), (corrections - corrections.mean(axis=0)) / runs)
-    verdict = Verdict(
+    verdict = Assessment(
         runs,
         weights.effective_runs,
         weights,

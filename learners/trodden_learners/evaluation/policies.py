@@ -62,7 +62,7 @@ class Setup:
     fragility_budget: float | None = None
 
 
-class Replay:
+class ReplayedLearner:
     """A learner, with K, that is asked about each row knowing only the outcomes logged before it."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Replay:
         self._simulation = Simulation(learner, listed([]), params)
         self._allowed = self._frozen = Eligibility(self._simulation.record, setup)
         self._simulation.evidence.set_weights(*book.weights)
-        self._simulation.habit.resize(setup.k_window)
+        self._simulation.record.traffic.resize(setup.k_window)
         self._personal = self._simulation.learner.personal and book.has_context
         self._answers: dict[Hashable, Distribution] = {}
         self._answers_until = -1

@@ -46,7 +46,7 @@ class QTableParams(Params):
 
 
 @dataclass(slots=True)
-class State:
+class QState:
     # By action: the next step, or EDGE to stop.
     q: dict[str, float] = field(default_factory=dict)
     visits: dict[str, float] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class QTable(Saved):
 
     def __init__(self, params: QTableParams) -> None:
         self.params, self.encoder = params, PlainEncoder()
-        self.states: dict[int, State] = {}
+        self.states: dict[int, QState] = {}
 
     @property
     def nbytes(self) -> int:
@@ -119,7 +119,7 @@ class QTable(Saved):
         rows = zip(actions.tolist(), *(column.tolist() for column in columns), strict=True)
         self.states = {}
         for key, total, count in zip(keys.tolist(), totals.tolist(), counts.tolist(), strict=True):
-            state = self.states[key] = State(total=total)
+            state = self.states[key] = QState(total=total)
             for action, q, visits, risky in islice(rows, count):
                 state.q[steps[action]], state.visits[steps[action]] = q, visits
                 if risky:
@@ -155,7 +155,7 @@ class QTable(Saved):
             state = self.states.get(key)
             if state is None:
                 make_room(self.states, MAX_STATES, lambda state: state.total)
-                state = self.states[key] = State()
+                state = self.states[key] = QState()
             if action not in state.q and len(state.q) >= MAX_ACTIONS:
                 rarest = min(state.visits, key=state.visits.__getitem__)
                 del state.q[rarest], state.visits[rarest]
@@ -212,7 +212,7 @@ class QTable(Saved):
             runs = min(runs, own_runs + GENERAL_RUNS)
         return (total + 1) / 2 - posterior.evidence.penalty(path, posterior.done), runs
 
-    def walk(self, key: int, steps: Path) -> Iterator[tuple[Path, State]]:
+    def walk(self, key: int, steps: Path) -> Iterator[tuple[Path, QState]]:
         """The states from this one on, nearest first."""
         queue = [(key, steps)]
         for key, steps in queue:

@@ -10,7 +10,7 @@ LOWEST_HORI, HIGHEST_HORI = 5.0, 98.5
 WIDEST_GENERATION = 4
 
 
-class Member(NamedTuple):
+class Delegate(NamedTuple):
     id: str
     kind: Literal["human", "agent", "chokepoint"]
     # A chokepoint stands after this generation.
@@ -45,22 +45,22 @@ class Chain:
         score = 50 * self.human_weight + 40 * retention - 30 * self.efficiency * self.drift
         return _rounded(min(max(score + 15 * self.chokepoint, LOWEST_HORI), HIGHEST_HORI), 1)
 
-    def network(self) -> tuple[list[Member], list[tuple[str, str]]]:
+    def network(self) -> tuple[list[Delegate], list[tuple[str, str]]]:
         """An illustration: its members, and who hands work to whom. Chokepoints are midway and at the end."""
-        layer = [Member("human", "human", 0, 1.0)]
+        layer = [Delegate("human", "human", 0, 1.0)]
         members, edges = list(layer), list[tuple[str, str]]()
         checked = [(self.generations + 1) // 2, self.generations] if self.chokepoint else []
         for generation in range(1, self.generations + 1):
             width, retention = min(generation + 1, WIDEST_GENERATION), self.retention_at(generation)
             agents = [
-                Member(f"agent-{generation}-{n + 1}", "agent", generation, retention) for n in range(width)
+                Delegate(f"agent-{generation}-{n + 1}", "agent", generation, retention) for n in range(width)
             ]
             edges += [(layer[n * len(layer) // width].id, agent.id) for n, agent in enumerate(agents)]
             members += agents
             layer = agents
             for number, after in enumerate(checked, 1):
                 if after == generation:
-                    gate = Member(f"chokepoint-{number}", "chokepoint", generation, retention)
+                    gate = Delegate(f"chokepoint-{number}", "chokepoint", generation, retention)
                     edges += [(member.id, gate.id) for member in layer]
                     members.append(gate)
                     layer = [gate]

@@ -9,7 +9,7 @@ from trodden.dashboard.formats import number, percent
 Point = tuple[float, float]
 
 
-class Series(NamedTuple):
+class Curve(NamedTuple):
     label: str
     values: Sequence[float]
     # A class that sets the colour: "s0" to "s6", or "rest". By default, the next in turn.
@@ -47,7 +47,7 @@ class Chart:
 
 def line_chart(
     xs: Sequence[float],
-    series: Sequence[Series],
+    series: Sequence[Curve],
     y_range: tuple[float, float] = (0, 1),
     y_label: Callable[[float], str] = percent,
     x_label: Callable[[float], str] = number,
@@ -73,7 +73,7 @@ def line_chart(
 
 
 def stacked_chart(
-    xs: Sequence[float], series: Sequence[Series], x_label: Callable[[float], str] = number
+    xs: Sequence[float], series: Sequence[Curve], x_label: Callable[[float], str] = number
 ) -> Chart:
     """For shares that add up to 1 at most."""
     chart = line_chart(xs, series, y_label=lambda share: f"{share:.2f}", x_label=x_label)
@@ -129,7 +129,7 @@ def _x_ticks(xs: Sequence[float], x_label: Callable[[float], str]) -> list[Tick]
 
 def _readings(
     xs: Sequence[float],
-    series: Sequence[Series],
+    series: Sequence[Curve],
     x_label: Callable[[float], str],
     y_label: Callable[[float], str],
 ) -> list[str]:

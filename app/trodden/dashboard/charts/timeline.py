@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from trodden.dashboard.charts.lines import Chart, Series, Tick, across, line_chart, stacked_chart
+from trodden.dashboard.charts.lines import Chart, Curve, Tick, across, line_chart, stacked_chart
 from trodden.dashboard.formats import clock
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
@@ -33,7 +33,7 @@ class Timeline:
         taken = np.array([numbers.get(path, -1) for path in self._traffic.paths])
         bands = [*enumerate(named.values()), *([(-1, ("Others", "rest"))] if (taken < 0).any() else [])]
         series = [
-            Series(label, np.divide(*self._within(taken == number, self._traffic.window)).tolist(), tone)
+            Curve(label, np.divide(*self._within(taken == number, self._traffic.window)).tolist(), tone)
             for number, (label, tone) in bands
         ]
         return stacked_chart(self._xs, series, self._label)
@@ -41,7 +41,7 @@ class Timeline:
     def success_chart(self) -> Chart:
         successes, runs = self._within(np.array(self._traffic.successes), self.success_window)
         _, lows, highs = zip(*map(wilson, successes.tolist(), runs.tolist()), strict=True)
-        series = Series("Success", (successes / runs).tolist(), "accent", lows, highs)
+        series = Curve("Success", (successes / runs).tolist(), "accent", lows, highs)
         return line_chart(self._xs, [series], x_label=self._label)
 
     def covers(self, moment: float) -> bool:

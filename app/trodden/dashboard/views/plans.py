@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.charts import plans as drawing
-from trodden.dashboard.charts.lines import Series, Tick, across, line_chart
+from trodden.dashboard.charts.lines import Curve, Tick, across, line_chart
 from trodden.dashboard.forms import form_of, number_in, text_in
 from trodden.dashboard.pages import page_router, render
 from trodden.domain.errors import Problem, invalid
@@ -20,7 +20,7 @@ from trodden.plans.analysis import answer
 from trodden.plans.delegation import delegation
 from trodden.plans.documents import as_request, decoded, from_json_or_yaml, to_yaml
 from trodden.plans.grammar import PlanReader
-from trodden.plans.question import Question, read_question
+from trodden.plans.question import PlanQuestion, read_question
 from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
 from trodden.plans.serving import Planner
 from trodden.runtime.task_cache import TaskCache
@@ -72,7 +72,7 @@ def _form(text: str, task: str | None, budget: float | None) -> Json:
 async def _page(request: Request, text: str, task: str | None, budget: float | None) -> Response:
     planner, form = provide(request, Planner), _form(text, task, budget)
 
-    def read() -> Question:
+    def read() -> PlanQuestion:
         fields = as_request(from_json_or_yaml(decoded(text.encode(), "plan"), "plan"), "plan")
         fields |= {name: form[name] for name in ("task", "budget") if form[name] is not None}
         return read_question(fields, compares="plans" in fields)
@@ -115,8 +115,8 @@ async def delegation_page(request: Request) -> Response:
     found = _delegation_asked(request)
     rows = found["by_generation"]
     series = [
-        Series("Retention", [row["retention"] for row in rows], "s0"),
-        Series("Divergence", [row["divergence"] for row in rows], "s5"),
+        Curve("Retention", [row["retention"] for row in rows], "s0"),
+        Curve("Divergence", [row["divergence"] for row in rows], "s5"),
     ]
     chart = line_chart(range(len(rows)), series)
     # Whole generations, evenly spaced.
