@@ -158,6 +158,7 @@ def _run(listener: socket.socket, workers: int, greeting: str) -> None:
         "trodden.cli.serving:start_worker",
         factory=True,
         workers=workers,
+        http="trodden.server.packets:OnePacketProtocol",
         ws="none",
         lifespan="on",
         log_config=None,
