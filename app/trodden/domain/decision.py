@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import os
+import random
 import zlib
 from typing import NamedTuple
 
@@ -16,6 +17,14 @@ from trodden_learners.core.run import Context
 PLAIN, PACKED = "d", "z"
 PACK_FROM_BYTES = 400
 NONCE_BYTES, SIGNATURE_BYTES = 9, 16
+
+_CHANCE = random.Random()
+
+
+def unique_bytes(count: int) -> bytes:
+    """Not for secrets. `os.urandom` lets other threads run, and must then wait for its turn again."""
+    # A forked process has its parent's generator.
+    return (_CHANCE.getrandbits(8 * count) ^ os.getpid()).to_bytes(count)
 
 
 class Decision(NamedTuple):
@@ -46,7 +55,7 @@ class Signer:
         layout, payload = PLAIN, orjson.dumps(tuple(decision))
         if len(payload) >= PACK_FROM_BYTES:
             layout, payload = PACKED, zlib.compress(payload, 1)
-        message = os.urandom(NONCE_BYTES) + payload
+        message = unique_bytes(NONCE_BYTES) + payload
         return layout + _spell(self.sign(layout, message) + message)
 
     def redeem(self, decision_id: str) -> Decision:
@@ -68,4 +77,4 @@ class Signer:
 
 
 def _spell(raw: bytes) -> str:
-    return base64.urlsafe_b64encode(raw).decode().rstrip("=")
+    return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()

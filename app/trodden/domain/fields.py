@@ -3,6 +3,7 @@
 import math
 import sys
 import unicodedata
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
@@ -21,6 +22,8 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+# The same few steps and keys come with every request.
+@lru_cache(maxsize=1024)
 def check_name(name: str) -> str:
     if len(name) > 4 * limits.NAME:
         raise ValueError(f"a name has at most {limits.NAME} characters")

@@ -1,12 +1,11 @@
 """From an outcome as sent to the outcome as stored."""
 
 import hashlib
-import os
 from typing import NamedTuple
 
 import orjson
 
-from trodden.domain.decision import Decision, Signer
+from trodden.domain.decision import Decision, Signer, unique_bytes
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import Outcome
@@ -98,7 +97,7 @@ def _inherit(outcome: Json, decision: Decision) -> None:
 
 def _new_id(now: float) -> str:
     # Rising ids keep the index's writes together.
-    return f"{int(now * 1000):012x}{os.urandom(10).hex()}"
+    return f"{int(now * 1000):012x}{unique_bytes(10).hex()}"
 
 
 def _id_of(decision_id: str, path: list[str]) -> str:

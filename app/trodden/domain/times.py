@@ -1,10 +1,13 @@
 """Times are seconds since 1970 inside, and ISO 8601 in UTC outside."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
+# The outcomes of a batch share one time.
+@lru_cache(maxsize=1)
 def iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
 
@@ -13,6 +16,7 @@ def iso_or_none(seconds: float | None) -> str | None:
     return None if seconds is None else iso(seconds)
 
 
+@lru_cache(maxsize=1)
 def seconds_of(text: str) -> float:
     """A time without a zone is taken as UTC."""
     try:

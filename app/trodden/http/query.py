@@ -13,6 +13,8 @@ from trodden.domain.validation import validate
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _REPEATABLE = ("done", "avoid")
+# A number is found in bytes several times faster than a string is.
+_PERCENT = ord("%")
 MAX_PARAMETERS = 2000
 
 
@@ -40,15 +42,14 @@ def _pairs(query: bytes) -> list[tuple[str, str]]:
     if len(parts) > MAX_PARAMETERS:
         raise invalid("query", f"it has at most {MAX_PARAMETERS:,} parameters. Use POST /v1/recommend.")
     try:
-        return [
-            (_unquote(name), _unquote(value)) for name, _, value in (p.partition(b"=") for p in parts if p)
-        ]
+        halves = [part.partition(b"=") for part in parts if part]
+        return [(_unquote(name), _unquote(value)) for name, _, value in halves]
     except UnicodeDecodeError:
         raise invalid("query", "it should be percent-encoded UTF-8") from None
 
 
 def _unquote(text: bytes) -> str:
-    if b"%" not in text:
+    if _PERCENT not in text:
         return text.decode()
     try:
         # JSON is mostly escapes, and this undoes them several times faster than urllib does.

@@ -5,7 +5,7 @@ from trodden.domain.lock import Lock, band_under
 from trodden.recommend.fallbacks import fallbacks
 from trodden.runtime.linked_tasks import Ready
 from trodden.state.task_state import TaskState
-from trodden_learners.core.intervals import wilson
+from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
 from trodden_learners.health.degradation import USUAL
 from trodden_learners.policy.decide import Distribution, Occasion
@@ -47,24 +47,29 @@ class Weighed:
 
     def _explain(self, path: Path) -> Json:
         state, distribution, done = self._state, self.distribution, self._done
+        by_learner = self.estimate.by_learner(path)
+        own = by_learner or state.record.estimate(path, done)
+        # These follow from the record alone, and so are the same for many contexts.
+        k, runs, told, fall_warnings = state.record.memo(("told", path, done), lambda: self._record(path))
         is_held = self._lock is not None and path == distribution.held
-        degraded, warnings = self._health_of_held(path) if is_held else self._health(path)
-        others = fallbacks(state, distribution, path, done)
-        k, runs = state.traffic.k(path), int(state.evidence.record(path, done).runs)
+        degraded, warnings = self._health_of_held(path, own) if is_held else self._health(own, fall_warnings)
         return {
             "learner": self._learner,
             "mode": distribution.mode,
             "k": k,
             "band": band_under(self._lock, path, k, state.evidence.total.runs),
-            "success": self.estimate(path)._asdict(),
+            "success": _interval(own),
             "runs": runs,
-            "fallbacks": [{"path": other, "success": self.estimate(other)._asdict()} for other in others],
-            "why": f"Chosen because {self._reason(path)}; {self._record(path)}.",
+            "fallbacks": [
+                {"path": other, "success": _interval(self.estimate(other))}
+                for other in fallbacks(state, distribution, path, done)
+            ],
+            "why": f"Chosen because {self._reason(path, by_learner)}; {told}.",
             "degraded": degraded,
-            "warnings": [*self._warnings, *warnings],
+            "warnings": self._warnings + warnings,
         }
 
-    def _reason(self, path: Path) -> str:
+    def _reason(self, path: Path, by_learner: Estimate | None) -> str:
         held, answer = self.distribution.held, self.distribution.answer
         pinned = self._lock.k if self._lock is not None and held is not None else 0.0
         if path == held:
@@ -74,19 +79,18 @@ class Weighed:
         if answer is None or path in self.distribution.reserved:
             return "its runs teach nothing, and it is tried now and then to see whether they still do not"
         reason = answer.reason(answer.menu.index[path])
-        if estimate := self.estimate.by_learner(path):
-            reason += f", and is about {estimate.mean:.0%} likely to work"
+        if by_learner:
+            reason += f", and is about {by_learner.mean:.0%} likely to work"
         if held is None:
             return reason
         left = f"the pin leaves {(1 - pinned) * 100:.6g}% of runs to other paths"
         return left if len(answer.menu) == 1 else f"{left}, and of those {reason}"
 
-    def _record(self, path: Path) -> str:
-        record, done = self._state.record, self._done
+    def _record(self, path: Path) -> tuple[float, int, str, list[str]]:
+        """The path's K, its runs, its record in words, and a warning if it has got worse."""
+        record, done, warnings = self._state.record, self._done, []
         runs, successes, _ = map(int, record.evidence.record(path, done))
         subject = "the rest of it" if done else "it"
-        if done and done == len(path):
-            return "all of its steps are already done"
         if runs:
             words = f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"
         else:
@@ -94,30 +98,27 @@ class Weighed:
         if fall := record.degradation(path, done):
             whose = "" if fall.step is None else f"{fall.step!r} has worked "
             words += f", but {whose}in {fall.successes} of its last {fall.runs}"
-        return words
+            whose = "This path's latest runs" if fall.step is None else f"The latest calls of {fall.step!r}"
+            how = "much" if fall.runs <= USUAL else "clearly"
+            warnings.append(f"{whose} are {how} worse than its earlier ones.")
+        if done and done == len(path):
+            words = "all of its steps are already done"
+        return record.traffic.k(path), runs, words, warnings
 
-    def _health_of_held(self, path: Path) -> tuple[bool, list[str]]:
+    def _health_of_held(self, path: Path, own: Estimate) -> tuple[bool, list[str]]:
         state, held = self._state, f"The {self.distribution.mode} path"
         degraded = state.watch.degraded
         warnings = [f"{held} is degraded: it does clearly worse than it did."] if degraded else []
         if state.allowed.over_budget(path, self._done):
             warnings.append(f"{held} is over the fragility budget.")
-        elif not degraded and self.estimate(path).high < 0.5:
+        elif not degraded and own.high < 0.5:
             warnings.append(f"{held} fails more often than it works.")
         return degraded, warnings
 
-    def _health(self, path: Path) -> tuple[bool, list[str]]:
-        warnings = []
-        if fall := self._state.record.degradation(path, self._done):
-            whose = "This path's latest runs" if fall.step is None else f"The latest calls of {fall.step!r}"
-            warnings.append(
-                f"{whose} are {'much' if fall.runs <= USUAL else 'clearly'} worse than its earlier ones."
-            )
-        doubtful = (
-            fall or self.estimate(path).high < 0.5 or self._state.record.memo("failing", self._failing_lately)
-        )
+    def _health(self, own: Estimate, fall_warnings: list[str]) -> tuple[bool, list[str]]:
+        doubtful = fall_warnings or own.high < 0.5 or self._state.record.memo("failing", self._failing_lately)
         all_failing = bool(doubtful) and self._best_chance() < 0.5
-        return all_failing, [*warnings, ALL_FAILING] if all_failing else warnings
+        return all_failing, [*fall_warnings, ALL_FAILING] if all_failing else fall_warnings
 
     def _failing_lately(self) -> bool:
         """Paths that were each seldom run show only together that they all fail."""
@@ -129,3 +130,8 @@ class Weighed:
         assert answer is not None
         best = answer.menu.paths[answer.values.argmax()]
         return max(self.estimate(path).mean for path in (best, held) if path is not None)
+
+
+def _interval(estimate: Estimate) -> Json:
+    mean, low, high = estimate
+    return {"mean": mean, "low": low, "high": high}

@@ -48,8 +48,8 @@ def _best_others(state: TaskState, answer: Answer, space: PathSpace, path: Path,
         )
     else:
         searched, usable = _usable(state, menu, space, path, done)
-    best = usable[(-answer.values[usable]).argsort(kind="stable")[:MAX_FALLBACKS]].tolist()
-    found = [menu.paths[position] for position in best]
+    best = (-answer.values.take(usable)).argsort(kind="stable")[:MAX_FALLBACKS].tolist()
+    found = [menu.paths[usable.item(at)] for at in best]
     if searched:
         found = list(dict.fromkeys([*searched, *found]))
     if state.settings.fragility_budget is not None:

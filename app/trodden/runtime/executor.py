@@ -96,8 +96,9 @@ class Executor:
 
 def one_slice(items: Iterable[Item]) -> Iterator[Item]:
     """As many as can be dealt with in a slice of time, and at least one."""
-    deadline = time.thread_time() + SLICE
+    deadline, soonest = time.thread_time() + SLICE, time.perf_counter() + SLICE
     for item in items:
         yield item
-        if time.thread_time() > deadline:
+        # Reading the thread's clock is a system call, and it cannot be ahead of the wall's.
+        if time.perf_counter() > soonest and time.thread_time() > deadline:
             return

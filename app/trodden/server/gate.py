@@ -38,7 +38,7 @@ class Gate:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                cached = any(name == b"cache-control" for name, _ in message["headers"])
+                cached = b"cache-control" in dict(message["headers"])
                 message["headers"] = [*message["headers"], *_ALWAYS[cached:]]
             await send(message)
 

@@ -24,7 +24,7 @@ class Block(NamedTuple):
 
 
 def _line(seq: int, run: Run) -> bytes:
-    details = [tuple(detail) for detail in run.details]
+    details = list(map(tuple, run.details))
     head = (seq, run.expert, run.path, run.success, run.verdicts, run.reward, run.done)
     return orjson.dumps((*head, run.cost, run.seconds, details, run.context, run.user, run.at))
 
@@ -32,7 +32,7 @@ def _line(seq: int, run: Run) -> bytes:
 def _run(line: bytes) -> Run:
     _, expert, path, success, verdicts, *measures, details, context, user, at = orjson.loads(line)
     reward, done, cost, seconds = measures
-    steps = tuple(StepDetail(*detail) for detail in details)
+    steps = tuple(map(StepDetail._make, details))
     return Run(
         path_of(path), success, tuple(verdicts), reward, done, cost, seconds, steps, context, user, expert, at
     )

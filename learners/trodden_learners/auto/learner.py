@@ -90,7 +90,7 @@ class Auto(Learner[Params]):
             # Equal records here do not make paths equal when other tasks know more of them.
             if tally is None or done or not tally.runs or credit:
                 return None
-            return tally.runs, round(tally.reward, 9), charged and round(float(penalties[at]), 9)
+            return tally.runs, round(tally.reward * 1e9), charged and round(penalties.item(at) * 1e9)
 
         chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
         success = model.forecast(design, context, user, reward=False) if model.graded else forecast
@@ -107,7 +107,7 @@ class Auto(Learner[Params]):
         def own_reason(at: int, informed: bool) -> str:
             if not informed:
                 return "nothing is known yet, so every path deserves a try"
-            if values[at] < values[values.argmax()] - 0.005:
+            if values.item(at) < values.item(values.argmax()) - 0.005:
                 return "it may yet prove the best"
             measure = "value after cost and latency" if charged else "quality" if model.graded else ""
             where = " in this context" if question.context else "" if user is None else " for this user"
@@ -145,4 +145,4 @@ def _estimate(forecast: LogOdds, at: int) -> Estimate:
     reach = Z95 * math.sqrt(variance)
     mean = 0.5 + 0.5 * math.tanh(0.5 * centre / math.sqrt(1 + math.pi / 8 * variance))
     low, high = 0.5 + 0.5 * math.tanh(0.5 * (centre - reach)), 0.5 + 0.5 * math.tanh(0.5 * (centre + reach))
-    return Estimate(mean, min(low, mean), max(high, mean))
+    return Estimate(mean, low if low < mean else mean, high if high > mean else mean)

@@ -34,11 +34,12 @@ def kernel(plain: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     def compile_for(arguments: tuple[Any, ...]) -> None:
         nonlocal compiled
         numba = _numba()
+        # It keeps the interpreter's lock: a call takes microseconds, and getting the lock back far longer.
         try:
-            function = numba.njit(plain, cache=True, nogil=True)
+            function = numba.njit(plain, cache=True)
         except RuntimeError:
             # Neither the package's folder nor the user's cache can be written to.
-            function = numba.njit(plain, nogil=True)
+            function = numba.njit(plain)
         function.compile(tuple(map(numba.typeof, arguments)))
         compiled = function
 

@@ -144,4 +144,4 @@ def share_best(scores: Floats) -> Floats:
 
 def draw(cumulative: Floats, uniform: float) -> int:
     """The position that a number in [0, 1) falls on. Never one whose chance is zero."""
-    return int(cumulative.searchsorted(min(uniform, 1 - 1e-12) * cumulative[-1], side="right"))
+    return int(cumulative.searchsorted(min(uniform, 1 - 1e-12) * cumulative.item(-1), "right"))

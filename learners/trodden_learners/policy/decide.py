@@ -18,6 +18,7 @@ SUPPRESSED = (
     "A path is seldom offered, because its runs are cancelled or never reported. See the task's paths."
 )
 OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
+_NO_CHANCES = np.empty(0)
 
 
 class Pin(Protocol):
@@ -48,7 +49,7 @@ class Distribution:
     reserved: dict[Path, float] = field(default_factory=dict)
     question: Question | None = None
     answer: Answer | None = None
-    chances: Floats = field(default_factory=lambda: np.empty(0))
+    chances: Floats = field(default_factory=lambda: _NO_CHANCES)
     warnings: tuple[str, ...] = ()
 
     def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
@@ -59,7 +60,7 @@ class Distribution:
                 return path, share
             left -= share
         assert self.answer is not None
-        position = draw(self.chances.cumsum(), uniform())
+        position = draw(np.add.accumulate(self.chances), uniform())
         return self.answer.menu.paths[position], min(left * self.chances.item(position), 1.0)
 
     def table(self) -> list[tuple[Path, float]]:
@@ -86,7 +87,7 @@ def decide(
     elif not space.size:
         raise allowed.refusal(constraints)
     safe = allowed.within_budget(space, done)
-    suppressed = sorted(path for path in constraints.suppressed if path in safe)
+    suppressed = sorted(filter(safe.__contains__, constraints.suppressed))
     if 0 < len(suppressed) < safe.size:
         safe = safe.narrow(banned=frozenset(suppressed))
         share = SUPPRESSED_SHARE * (1 - sum(decision.reserved.values())) / len(suppressed)

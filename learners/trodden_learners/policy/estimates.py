@@ -30,12 +30,12 @@ class Estimator(NamedTuple):
     def by_learner(self, path: Path) -> Estimate | None:
         if self.learner is None or not self._needs_learner(path):
             return None
-        answer, done = self.answer, len(self.occasion.constraints.done)
+        answer = self.answer
         if answer is None or (answer.estimate is not None and path not in answer.menu.index):
             answer = self._ask(self.learner, [path])
-        if answer.estimate is None or path not in answer.menu.index:
+        if answer.estimate is None or (position := answer.menu.index.get(path)) is None:
             return None
-        estimate = answer.estimate(answer.menu.index[path])
+        estimate, done = answer.estimate(position), len(self.occasion.constraints.done)
         if self.learner.follows_change or not self.record.degradation(path, done):
             return estimate
         # It has not noticed the fall. Only a context that it clearly sets apart may have been spared.

@@ -20,11 +20,12 @@ def boosted(answer: Answer, record: TrackRecord, weight: float) -> Floats:
     base, traffic = answer.chances, record.traffic
     if not weight or not traffic.counts:
         return base
-    chances, paths, total = base.copy(), answer.menu.paths, 1.0
+    paths, boosts = answer.menu.paths, {}
     for position in (base >= CONTENDER_RATIO * base.item(base.argmax())).nonzero()[0].tolist():
         if (k := traffic.k(paths[position])) and not record.degradation(paths[position]):
-            boost = base.item(position) * k * weight
-            chances[position] += boost
-            total += boost
-    chances /= total
+            boosts[position] = k * weight * base.item(position)
+    total = 1 + sum(boosts.values())
+    chances = base / total
+    for position, boost in boosts.items():
+        chances[position] = (base.item(position) + boost) / total
     return chances
