@@ -166,8 +166,12 @@ class Evidence:
 
     def records(self, paths: Sequence[Path], done: int = 0) -> tuple[Floats, Floats]:
         """Runs and summed reward for each path."""
-        table = np.array([self.record(path, done) for path in paths], dtype=np.float64).reshape(-1, 3)
-        return table[:, 0], table[:, 2]
+        if done:
+            runs, _, rewards = np.array([self.record(path, done) for path in paths], float).reshape(-1, 3).T
+            return runs, rewards
+        tallies = list(map(self.paths.get, paths))
+        runs = np.maximum([tally.runs if tally else 0 for tally in tallies], 0.0)
+        return runs, np.clip([tally.reward if tally else 0.0 for tally in tallies], 0, runs)
 
     @property
     def charges(self) -> bool:

@@ -12,7 +12,13 @@ from trodden_learners.core.run import EDGE, Path, Run, path_of
 from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import PathTally, StepTally, make_room
 from trodden_learners.core.traffic import TrafficWindow
-from trodden_learners.health.degradation import STEEP, Degradation, degradation, earlier_rate
+from trodden_learners.health.degradation import (
+    LEAST_EARLIER_RUNS,
+    STEEP,
+    Degradation,
+    degradation,
+    earlier_rate,
+)
 from trodden_learners.health.series import Series
 from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
@@ -98,7 +104,8 @@ class TrackRecord:
 
     def _own_degradation(self, path: Path) -> Degradation | None:
         series, best = self.path_series.get(path), self.best_records.get(path)
-        if series is None:
+        tally = self.evidence.paths.get(path)
+        if series is None or not (best or (tally and tally.runs >= LEAST_EARLIER_RUNS)):
             return None
         runs, successes, _ = self.evidence.record(path)
         at_best = wilson(*best).low if best and best[0] else 0.0
