@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from trodden_learners.auto import belief, layout, user_clusters
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.features import encoder as context
@@ -134,3 +135,16 @@ def test_any_history_gives_a_sound_answer(history, asked, done):
     for at in range(len(answer.menu)):
         mean, low, high = answer.estimate(at)
         assert 0 <= low <= mean <= high <= 1
+
+
+@settings(max_examples=20)
+@given(st.lists(st.tuples(st.integers(1, SPACE.size), st.sampled_from([(), ("fetch",)])), max_size=6))
+def test_an_answer_does_not_depend_on_the_menus_asked_about_before(asked):
+    taught, fresh = Simulation("auto", SPACE), Simulation("auto", SPACE)
+    for run in varied_runs(30):
+        taught.report(run)
+    for size, done in asked:
+        if (space := listed(SPACE.menu.paths[:size]).narrow(done)).size:
+            fresh.learner.load(taught.learner.dump())
+            first, second = (each.learner.answer(Question(space, done)).values for each in (taught, fresh))
+            assert first.tolist() == second.tolist()

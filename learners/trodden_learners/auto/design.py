@@ -1,8 +1,8 @@
 """A menu as a design matrix, so that a view can weigh all its paths at once."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from typing import TypeVar
+from itertools import pairwise
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from trodden_learners.auto.layout import RESUMED, SHARED, UNSEEN_PAIR, UNSEEN_PATH, UNSEEN_STEP, Layout, Plain
 from trodden_learners.auto.view import View
 from trodden_learners.core.kernels import add_scaled, kernel
-from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import EDGE, Floats, Ints, Path
 
 # A row that is always there, a step, or the key of a plain weight.
@@ -27,33 +26,42 @@ def whole_members(path: Path) -> tuple[list[str], list[Plain]]:
     return list(dict.fromkeys(path)), [*dict.fromkeys(pairwise(path)), (path,)]
 
 
-def _numbered(lists: Sequence[Sequence[Key]]) -> tuple[list[Key], Ints, Ints]:
-    """The distinct keys; the number of each key of each list in turn; and where each list begins and ends."""
-    numbers: dict[Key, int] = {}
-    members = [numbers.setdefault(key, len(numbers)) for keys in lists for key in keys]
-    return list(numbers), np.array(members, np.intp), np.array([0, *accumulate(map(len, lists))], np.intp)
+class Lists(Generic[Key]):
+    """Lists of keys, as the keys' numbers one after another, and where each list begins and ends."""
 
+    def __init__(self) -> None:
+        self.numbers: dict[Key, int] = {}
+        self.members, self.bounds = np.zeros(0, np.intp), np.zeros(1, np.intp)
 
-class Sums:
-    """Sums of units, by name, and where a layout keeps those units at present."""
-
-    def __init__(self, sums: Sequence[Sequence[Member]]) -> None:
-        self._names, self._members, self._bounds = _numbered(sums)
-        self._version = -1
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
 
     @property
     def nbytes(self) -> int:
-        return self._members.nbytes + self._bounds.nbytes + 72 * len(self._names)
+        return self.members.nbytes + self.bounds.nbytes + 100 * len(self.numbers)
+
+    def extend(self, lists: Sequence[Sequence[Key]]) -> None:
+        numbers = self.numbers
+        members = [numbers.setdefault(key, len(numbers)) for keys in lists for key in keys]
+        ends = np.cumsum([len(keys) for keys in lists], dtype=np.intp)
+        self.bounds = np.concatenate((self.bounds, len(self.members) + ends))
+        self.members = np.concatenate((self.members, np.array(members, np.intp)))
+
+
+class Sums(Lists[Member]):
+    """Sums of units, by name, and where a layout keeps those units at present."""
+
+    _located = (-1, 0)
 
     def weigh(self, view: View, layout: Layout, context: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of each sum's log-odds."""
-        if self._version != layout.version:
-            self._version = layout.version
-            self._firsts = np.array([_first_weight(layout, name) for name in self._names], np.intp)
+        if self._located != (layout.version, len(self)):
+            self._located = layout.version, len(self)
+            self._firsts = np.array([_first_weight(layout, name) for name in self.numbers], np.intp)
         belief = view.belief
         state = belief.mean, belief.loose, belief.place, belief.covariance
         units = _weigh_units(self._firsts, layout.shape.cells, context, *state)
-        return _add_units(self._members, self._bounds, view.offset, *units)
+        return _add_units(self.members, self.bounds, view.offset, *units)
 
 
 def _first_weight(layout: Layout, name: Member) -> int:
@@ -121,22 +129,28 @@ class MenuDesign:
         self.paths, self.done = paths, done
         # The evidence's version, and the penalties that were worked out for it.
         self.charges: tuple[int, Floats, Floats] | None = None
-        self._wholes: tuple[bool, Sums] | None = None
+        # By whether resumed runs have a row of their own.
+        self._wholes = {False: Sums(), True: Sums()}
+        self._pairs, self._transitions = Lists[tuple[str, str]](), Sums()
 
     @property
     def nbytes(self) -> int:
-        transitions: int = sum(part.nbytes for part in vars(self).get("transitions", ()))
-        return transitions + (self._wholes[1].nbytes if self._wholes else 0)
+        return self._pairs.nbytes + sum(sums.nbytes for sums in (self._transitions, *self._wholes.values()))
+
+    def take_over(self, shorter: "MenuDesign") -> None:
+        """The work done for a menu that this one begins with. That design must not be used again."""
+        self._wholes, self._pairs, self._transitions = shorter._wholes, shorter._pairs, shorter._transitions
 
     def wholes(self, resumed: bool) -> Sums:
-        if self._wholes is None or self._wholes[0] != resumed:
-            shared = [SHARED, RESUMED] if resumed else [SHARED]
-            members = map(whole_members, self.paths)
-            self._wholes = (resumed, Sums([[*shared, *steps, *plain] for steps, plain in members]))
-        return self._wholes[1]
+        sums, shared = self._wholes[resumed], [SHARED, RESUMED] if resumed else [SHARED]
+        if added := self.paths[len(sums) :]:
+            sums.extend([[*shared, *steps, *plain] for steps, plain in map(whole_members, added)])
+        return sums
 
-    @cached_property
     def transitions(self) -> tuple[Sums, Ints, Ints]:
         """A sum for each distinct step-after-step; the sum at each position; and each path's bounds."""
-        pairs, members, bounds = _numbered([pairs_of(path, self.done) for path in self.paths])
-        return Sums([[SHARED, pair[1], pair] for pair in pairs]), members, bounds
+        pairs, sums = self._pairs, self._transitions
+        if added := self.paths[len(pairs) :]:
+            pairs.extend([pairs_of(path, self.done) for path in added])
+            sums.extend([[SHARED, pair[1], pair] for pair in list(pairs.numbers)[len(sums) :]])
+        return sums, pairs.members, pairs.bounds

@@ -127,7 +127,13 @@ class Auto(Learner[Params]):
 
     def _design(self, menu: Menu, done: int) -> MenuDesign:
         if (design := self._designs.get((menu, done))) is None:
-            design = self._designs[menu, done] = MenuDesign(menu.paths, done)
+            design = MenuDesign(menu.paths, done)
+            # A task that declares no paths gets a longer menu with each new one.
+            for other, other_done in list(self._designs):
+                if other_done == done and menu.paths[: len(other)] == other.paths:
+                    design.take_over(self._designs.pop((other, done)))
+                    break
+            self._designs[menu, done] = design
         return design
 
     def _penalties(self, design: MenuDesign) -> tuple[Floats, Floats]:

@@ -235,7 +235,7 @@ class Model(Saved):
         resumed = self.resumed and design.done > 0
         if judge and not self.uses_risks:
             return LogOdds(*design.wholes(resumed).weigh(judge, self.layout, context))
-        sums, members, bounds = design.transitions
+        sums, members, bounds = design.transitions()
         steps = sums.weigh(self.risks, self.layout, context)
         wholes = design.wholes(resumed).weigh(judge, self.layout, context) if judge else _NO_VERDICTS
         return LogOdds(*_chain(members, bounds, *steps, *wholes, MAX_LOG_ODDS))
