@@ -29,7 +29,9 @@ demo: $(VENV)/.runtime
 
 setup: $(VENV)/.dev
 
+# Compiled once here, the kernels are only loaded by the many servers that the tests start.
 test: setup
+	$(BIN)/python -m trodden_learners.warm_up
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: setup

@@ -79,7 +79,7 @@ class TransitionRewards:
                 seen[group, before, state] += shown.weight
         totals = seen.sum(axis=0).ravel()
         # The moves with a reward of their own, as positions in the flattened table.
-        self.moves = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), MAX_MOVES)]
+        self.moves = np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), MAX_MOVES)].copy()
         self.weights = self._fit(contexts, seen, starts, horizon, regularization)
 
     def walk(self, path: Path, done: int) -> list[int]:
@@ -107,7 +107,7 @@ class TransitionRewards:
 
         options = {"maxiter": ITERATIONS, "ftol": 1e-5}
         best = minimize(loss, np.zeros(math.prod(shape)), jac=True, method="L-BFGS-B", options=options)
-        return np.asarray(best.x, dtype=np.float64).reshape(shape)
+        return np.array(best.x, dtype=np.float64).reshape(shape)
 
     def table(self, context: Mapping[Column, float]) -> Floats:
         """The reward for going from each state to each, in this context."""
