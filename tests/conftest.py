@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support import servers  # noqa: E402
 from tests.support.api import running  # noqa: E402
+from trodden_learners.core import kernels
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -88,3 +89,10 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the optional public data sets are absent; see docs/development.md")
     return SHARED_DATA
+
+
+@pytest.fixture
+def idle_compiler(monkeypatch):
+    """For tests that trace memory, which would count what the compiler's thread allocates."""
+    monkeypatch.setattr(kernels, "PATIENCE", float("inf"))
+    kernels.wait_until_compiled()

@@ -129,6 +129,7 @@ def test_state_follows_from_the_runs_alone_and_survives_a_snapshot(name, cut):
 
 @EACH
 @pytest.mark.parametrize(("stages", "keys"), [(MILLION[:2], 20), (MILLION, 1)], ids=["wide", "long"])
+@pytest.mark.usefixtures("idle_compiler")
 def test_nbytes_is_near_the_memory_held(name, stages, keys):
     # This also loads the libraries, which are not the learner's memory.
     first = taught(name, PathSpace.of_stages(stages), varied_runs(250, stages, keys))

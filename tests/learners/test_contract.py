@@ -183,6 +183,7 @@ def test_a_checkpoint_and_the_later_runs_rebuild_it_exactly(name, space, seed, c
 
 
 @pytest.mark.parametrize("space", SPACES, ids=["few paths", "a million"])
+@pytest.mark.usefixtures("idle_compiler")
 def test_nbytes_is_within_half_again_of_the_memory_held(name, space):
     def traced():
         gc.collect()

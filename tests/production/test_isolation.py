@@ -157,6 +157,7 @@ def many_narrowings(api, task):
 
 
 @pytest.mark.parametrize("fill", [many_users, many_paths, many_narrowings])
+@pytest.mark.usefixtures("idle_compiler")
 def test_the_memory_limit_holds_to_within_half_again(sqlite_url, fill):
     def taken():
         gc.collect()
