@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support import servers  # noqa: E402
 from tests.support.api import running  # noqa: E402
-from trodden_learners.core import kernels
+from trodden_learners.core import kernels  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
