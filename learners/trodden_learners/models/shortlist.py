@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import compress, islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Floats, Path
 from trodden_learners.core.space import Menu
 from trodden_learners.models.step_model import step_belief, step_chance
+
+Amount = TypeVar("Amount", float, Floats)
 
 PROVEN, MOST_RUN, LATEST, IMAGINED, RANDOM = 48, 8, 16, 4, 16
 # A learner that forgets has too many paths if they are more than a few, and it remembers fewer runs of each.
@@ -72,7 +75,7 @@ def rationed(
         too_many |= ever > 2 * total and len(menu) * RUNS_TO_JUDGE > total
     penalties, proven = evidence.penalties(menu.paths, done), np.zeros(len(menu), bool)
     for runs, rewards in records:
-        ranked = np.argsort(penalties - _merits(runs, rewards), kind="stable")
+        ranked = np.argsort(penalties - merit_of(runs, rewards), kind="stable")
         proven[ranked[rewards[ranked] > 0][: math.ceil(math.sqrt(total + 1))]] = True
     if not too_many or proven.all() or not proven.any():
         return weigh(menu, question)
@@ -96,8 +99,8 @@ def unproven_share(runs: float) -> float:
     return 1 / math.sqrt(runs + 2)
 
 
-def _merits(runs: Floats, rewards: Floats) -> Floats:
-    """Mean rewards, held down so that one lucky run does not outrank a long record."""
+def merit_of(runs: Amount, rewards: Amount) -> Amount:
+    """Mean reward, held down so that one lucky run does not outrank a long record."""
     return (rewards + 0.5) / (runs + 2)
 
 
@@ -105,7 +108,7 @@ def known_paths(evidence: Evidence, question: Question) -> list[Path]:
     """The allowed paths with the best records, those most run, and those first seen most lately."""
     paths, tallies, total = list(evidence.paths), evidence.paths.values(), evidence.total
     runs = np.array([tally.runs for tally in tallies])
-    merits = _merits(runs, np.array([tally.reward for tally in tallies]))
+    merits = merit_of(runs, np.array([tally.reward for tally in tallies]))
     for weight, measure in ((evidence.cost_weight, "cost"), (evidence.latency_weight, "seconds")):
         if weight:
             spent = np.array([getattr(tally, measure) for tally in tallies], dtype=np.float64)

@@ -20,6 +20,7 @@ from trodden_learners.health.degradation import (
     earlier_rate,
 )
 from trodden_learners.health.series import Series
+from trodden_learners.models.shortlist import merit_of
 from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
 # Of the paths most worth weighing, so many are the newest, and so many give way at a time.
@@ -93,7 +94,7 @@ class TrackRecord:
 
     def merit(self, path: Path) -> float:
         tally = self.evidence.paths.get(path) or PathTally()
-        return (tally.reward + 0.5) / (tally.runs + 2)
+        return merit_of(tally.runs, tally.reward)
 
     def degradation(self, path: Path, done: int = 0) -> Degradation | None:
         """Whether the path, or its rest, has got worse: by its own runs, or by a step that it shares."""
