@@ -24,11 +24,11 @@ def path_of(steps: Iterable[str]) -> Path:
 
 @lru_cache(maxsize=1024)
 def _shared_path(path: Path) -> Path:
-    return tuple(map(_shared_name, path))
+    return tuple(map(shared_name, path))
 
 
 # Not `sys.intern`, which in Python 3.12 never frees a string.
-_shared_name = lru_cache(maxsize=16_384)(str)
+shared_name = lru_cache(maxsize=16_384)(str)
 
 
 class StepDetail(NamedTuple):

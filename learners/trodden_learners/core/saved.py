@@ -10,6 +10,8 @@ from typing import Any, ClassVar, get_args, get_origin
 
 import numpy as np
 
+from trodden_learners.core.run import shared_name
+
 # A container's size is judged from this many entries at each end.
 SAMPLED = 3
 
@@ -91,7 +93,7 @@ def _reader(kind: Any) -> Reader:
         if type(value) is not (kind or type(None)) and not (kind is float and type(value) is int):
             raise TypeError
         # Names of steps recur all through a state.
-        return sys.intern(value) if isinstance(value, str) else value
+        return shared_name(value) if isinstance(value, str) else value
 
     def array(value: Any, arrays: Mapping[str, Any]) -> Any:
         found = np.array(arrays[value["array"]])

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,7 +13,7 @@ from pydantic import Field
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Params
-from trodden_learners.core.run import EDGE, Context, Path, Run
+from trodden_learners.core.run import EDGE, Context, Path, Run, shared_name
 from trodden_learners.core.saved import Array, Saved, size_of
 from trodden_learners.core.tallies import make_room
 from trodden_learners.features.encoder import PlainEncoder
@@ -151,7 +150,7 @@ class QTable(Saved):
         for step in actions[:-1]:
             keys.append(after(keys[-1], (step,)))
         onward = 2 * reward - 1
-        for key, action in zip(reversed(keys), map(sys.intern, reversed(actions)), strict=False):
+        for key, action in zip(reversed(keys), map(shared_name, reversed(actions)), strict=False):
             state = self.states.get(key)
             if state is None:
                 make_room(self.states, MAX_STATES, lambda state: state.total)
