@@ -140,7 +140,6 @@ class Recommender:
             return weigh()
         # Some learners weigh runs by their age, so a distribution is kept for a second at most.
         key = (
-            state.seq,
             ready.version,
             int(now),
             lock and (lock.path, lock.k),

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 # After this long an answer goes without the neighbours that are still loading.
 PATIENCE_SECONDS = 5.0
 # A neighbour that is further behind its log lends what it has learned so far.
-MAX_AWAITED_ENTRIES = 1000
+MAX_NEIGHBOUR_LAG = 1000
 # What one round of background work may spend on trust.
 REVIEW_SECONDS = 0.01
 
@@ -124,9 +124,9 @@ class LinkedTasks:
             if task is None and not self._database.away:
                 task = await self._tasks.find(name)
             if task is not None:
-                if task.promised - task.state.seq <= MAX_AWAITED_ENTRIES:
+                if task.promised - task.state.seq <= MAX_NEIGHBOUR_LAG:
                     await task.catch_up()
-                await task.learners.get(LINKED_LEARNER, awaited=MAX_AWAITED_ENTRIES)
+                await task.learners.get(LINKED_LEARNER, awaited=MAX_NEIGHBOUR_LAG)
 
     async def seek_missing(self) -> None:
         """A neighbour may be made again under its name, or the database may be back."""
