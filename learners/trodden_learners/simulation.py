@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from trodden_learners.core.learner import Answer, Question
-from trodden_learners.core.run import Context, Path, Run
+from trodden_learners.core.run import Attempt, Context, Path, Run
 from trodden_learners.core.space import PathSpace
 from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.policy.decide import Distribution, Occasion, decide
@@ -44,7 +44,7 @@ class Simulation:
     def report(self, run: Run) -> None:
         self.runs += 1
         self.record.add(self.runs, run)
-        self.learner.observe(run)
+        self.learner.take(run)
 
     def question(
         self,
@@ -73,10 +73,12 @@ class Simulation:
         done: Path = (),
         avoid: frozenset[str] = frozenset(),
         now: float = 0.0,
+        tried: tuple[Attempt, ...] = (),
+        attempts: int = 1,
     ) -> Distribution:
         """What the service would draw from."""
         self.fit_if_due()
-        occasion = Occasion(Constraints(done, avoid), context or {}, user, now)
+        occasion = Occasion(Constraints(done, avoid), context or {}, user, now, tried, attempts)
         return decide(self._allowed, self.learner, occasion)
 
     def choose(self, **question: Any) -> Path:

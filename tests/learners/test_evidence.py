@@ -77,10 +77,10 @@ def test_a_run_taken_back_leaves_no_trace(marked):
 def test_loaded_evidence_is_the_same_and_goes_on_alike(some, another):
     original = gathered(some)
     copy = Evidence.load(orjson.loads(orjson.dumps(original.dump())))
-    assert vars(copy) == vars(original)
+    assert vars(copy) | {"later": vars(copy.later)} == vars(original) | {"later": vars(original.later)}
     copy.add(another)
     original.add(another)
-    assert vars(copy) == vars(original)
+    assert vars(copy) | {"later": vars(copy.later)} == vars(original) | {"later": vars(original.later)}
 
 
 def test_steps_after_the_failed_one_get_neither_credit_nor_blame():

@@ -21,7 +21,7 @@ router = guarded_router("recommend")
 
 class Fallback(BaseModel):
     path: list[str]
-    success: Interval
+    success: Interval = Field(description="In a task with jobs, given that `path` has failed.")
 
 
 class Recommendation(BaseModel):
@@ -36,6 +36,9 @@ class Recommendation(BaseModel):
     success: Interval = Field(description="With `done`, of the rest of the path.")
     runs: int = Field(description="The runs of this path that the task has seen.")
     fallbacks: list[Fallback]
+    plan: list[list[str]] = Field(description="The paths to try from here, in order, beginning with `path`.")
+    job_success: Interval = Field(description="The chance that the job ends well on that plan.")
+    give_up: bool = Field(description="No attempt is left, or none is worth its cost.")
     why: str
     degraded: bool = Field(description="This is the least bad path, or a locked one that has got worse.")
     warnings: list[str]

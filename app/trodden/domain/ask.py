@@ -1,12 +1,15 @@
 """A request for a recommendation."""
 
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
 
 from trodden.domain import limits
-from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Name, Schema, Steps, TaskName
-from trodden.domain.settings import LearnerName
+from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Json, Name, Schema, Steps, TaskName
+from trodden.domain.outcome import Tried
+from trodden.domain.reading import settled_attempts
+from trodden.domain.settings import Attempts, LearnerName
 
 
 class Ask(Schema):
@@ -15,6 +18,9 @@ class Ask(Schema):
     user: Name | None = None
     context: Context | None = None
     done: Steps | None = Field(None, description="The steps that have already succeeded.")
+    tried: Tried | None = Field(None, description="The attempts that have failed on this job, in order.")
+    attempts: Attempts | None = Field(None, description="How many the job may have; by default, the task's.")
+    job: Name | None = Field(None, description="Groups a job's attempts.")
     avoid: Annotated[list[Name], Field(max_length=limits.AVOID, fail_fast=True)] | None = Field(
         None, description="Steps banned from the rest of the path."
     )
@@ -24,3 +30,11 @@ class Ask(Schema):
         ]
         | None
     ) = Field(None, description="The paths to choose among, for this call alone.")
+
+    @cached_property
+    def carried(self) -> Json:
+        """What the decision id takes to the outcome, beside the path and its context."""
+        carried: Json = {} if self.job is None else {"job": self.job}
+        if self.tried:
+            carried["tried"] = settled_attempts([each.model_dump(exclude_none=True) for each in self.tried])
+        return carried

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import orjson
 
 from trodden.domain.errors import invalid
+from trodden.domain.fields import Json
 from trodden_learners.core.run import Context
 
 # The first character of an id says how the rest is laid out. Ids stay good, so layouts are only added.
@@ -38,6 +39,8 @@ class Decision(NamedTuple):
     learner: str
     mode: str
     narrowed: bool
+    # More fields for the outcome, such as `tried` and `job`.
+    carried: Json = {}  # noqa: RUF012
 
 
 class Signer:
@@ -52,7 +55,7 @@ class Signer:
         return digest.digest()
 
     def issue(self, decision: Decision) -> str:
-        layout, payload = PLAIN, orjson.dumps(tuple(decision))
+        layout, payload = PLAIN, orjson.dumps(decision[: None if decision.carried else -1])
         if len(payload) >= PACK_FROM_BYTES:
             layout, payload = PACKED, zlib.compress(payload, 1)
         message = unique_bytes(NONCE_BYTES) + payload

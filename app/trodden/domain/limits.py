@@ -19,6 +19,9 @@ LISTED_STEPS = 100_000
 STAGE_CHOICES = 1000
 EDGES = 10_000
 AVOID = 1000
+ATTEMPTS = 10
+# More than ATTEMPTS, since a caller may go on after being told to give up.
+TRIED = 32
 ACTIVE_BLOCKS = 1000
 KEYS = 1000
 ERROR_TEXT = 20_000

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
 
 from trodden.domain import limits
 from trodden.domain.fields import (
@@ -34,12 +34,35 @@ FailedStep = Annotated[
 DecisionId = Annotated[str, Field(min_length=1, max_length=4 * 2**20, pattern=r"^[!-~]+$")]
 
 
+ErrorText = Annotated[str, Field(max_length=limits.ERROR_TEXT), AfterValidator(check_text)]
+
+
+class FailedAttempt(Schema):
+    path: Steps
+    failed_step: FailedStep | None = None
+    error: ErrorText | None = Field(None, description="Only its kind is kept.")
+
+
+def _as_attempt(value: object) -> object:
+    if not isinstance(value, (list, dict, FailedAttempt)):
+        raise ValueError('should be a path, such as ["fetch", "parse"], or an object with a `path`')
+    return {"path": value} if isinstance(value, list) else value
+
+
+Tried = Annotated[
+    list[
+        Annotated[FailedAttempt, BeforeValidator(_as_attempt, json_schema_input_type=Steps | FailedAttempt)]
+    ],
+    Field(max_length=limits.TRIED, fail_fast=True),
+]
+
+
 class StepReport(Schema):
     name: Name
     success: bool | None = None
     latency_ms: Amount | None = None
     cost: Amount | None = None
-    error: Annotated[str, Field(max_length=limits.ERROR_TEXT), AfterValidator(check_text)] | None = None
+    error: ErrorText | None = None
 
 
 class Correction(Schema):
@@ -52,6 +75,8 @@ class Correction(Schema):
         None, description="The steps that ran: a prefix of `path`."
     )
     done: Steps | None = Field(None, description="Steps carried over from an earlier attempt.")
+    tried: Tried | None = Field(None, description="The attempts that had already failed on this job.")
+    job: Name | None = Field(None, description="Groups a job's attempts.")
     reward: Share | None = Field(None, description="Quality, where success alone says too little.")
     cost: Amount | None = None
     latency_ms: Amount | None = None
@@ -63,7 +88,7 @@ class Correction(Schema):
 
 
 class Outcome(Correction):
-    """How one attempt went. `task`, `path`, `context`, `user` and `done` default to the decision's."""
+    """How one attempt went. What was said to get the decision need not be said again."""
 
     task: TaskName | None = None
     id: Name | None = Field(None, description="Unique in its task. It makes a retry harmless.")

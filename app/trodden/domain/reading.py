@@ -10,7 +10,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import OutcomeRecord
 from trodden.domain.times import seconds_of
-from trodden_learners.core.run import Run, StepDetail, path_of
+from trodden_learners.core.run import Attempt, Run, StepDetail, path_of
 
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
@@ -75,6 +75,26 @@ def _failed_position(outcome: Json, path: list[str], done: int) -> int | None:
     return failed
 
 
+def settled_attempts(tried: Sequence[Json]) -> list[Json]:
+    """One spelling for `tried`: each failed step by its position, and each error by its kind."""
+    settled = []
+    for index, attempt in enumerate(tried):
+        try:
+            position = _failed_position(attempt, attempt["path"], 0)
+        except Problem as problem:
+            problem.detail = f"tried[{index}].{problem.detail}"
+            raise
+        told = {"failed_step": position, "error": signature(attempt.get("error", "")) or None}
+        settled.append({"path": attempt["path"]} | {key: it for key, it in told.items() if it is not None})
+    return settled
+
+
+def attempts_of(settled: Sequence[Json]) -> tuple[Attempt, ...]:
+    return tuple(
+        Attempt(path_of(each["path"]), each.get("failed_step"), each.get("error")) for each in settled
+    )
+
+
 def _first_position(steps: Sequence[Json], path: list[str], done: int) -> int:
     """After `done`, callers list the steps from the path's start or from where this attempt began."""
     names = [step["name"] for step in steps]
@@ -104,6 +124,7 @@ def run_of(outcome: Json) -> Run | None:
         outcome.get("user"),
         outcome.get("expert", False),
         seconds_of(outcome["at"]),
+        attempts_of(outcome["tried"]) if "tried" in outcome else (),
     )
     if steps := outcome.get("steps"):
         _add_details(run, steps, _first_position(steps, outcome["path"], done))

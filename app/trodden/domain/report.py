@@ -9,13 +9,13 @@ from trodden.domain.decision import Decision, Signer, unique_bytes
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import Outcome
-from trodden.domain.reading import verdicts_of
+from trodden.domain.reading import settled_attempts, verdicts_of
 from trodden.domain.times import iso, seconds_of
 
 # A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
 CLOCK_SKEW_SECONDS = 300
 _WHOLE = {"path": ". Send all that the run set out to do, not only the steps that ran."}
-_LEFT_OUT_WHEN_EMPTY = ("steps", "done", "context", "expert", "cancelled", "narrowed", "blocked")
+_LEFT_OUT_WHEN_EMPTY = ("steps", "done", "tried", "context", "expert", "cancelled", "narrowed", "blocked")
 
 
 class Report(NamedTuple):
@@ -65,6 +65,8 @@ def settle(outcome: Json, now: float) -> None:
         if field in outcome and not outcome[field]:
             del outcome[field]
     verdicts_of(outcome)
+    if "tried" in outcome:
+        outcome["tried"] = settled_attempts(outcome["tried"])
     if "at" not in outcome:
         outcome["at"] = iso(now)
     elif (ahead := seconds_of(outcome["at"]) - now) > CLOCK_SKEW_SECONDS:
@@ -82,13 +84,17 @@ def _inherit(outcome: Json, decision: Decision) -> None:
     outcome.setdefault("context", decision.context)
     if decision.user is not None:
         outcome.setdefault("user", decision.user)
+    for field, value in decision.carried.items():
+        outcome.setdefault(field, value)
     outcome["learner"], outcome["mode"] = decision.learner, decision.mode
     if "done" not in outcome and outcome.get("path", done)[: len(done)] != done:
         raise invalid(
             "path",
             f"it does not begin with the decision's `done`, {done}. For a fresh start, send `done` as [].",
         )
-    as_decided = outcome.setdefault("done", done) == done
+    as_decided = outcome.setdefault("done", done) == done and not (
+        outcome.get("tried") and "tried" not in decision.carried
+    )
     if outcome.setdefault("path", decision.path) != decision.path:
         outcome["recommended"] = decision.path
     elif as_decided:

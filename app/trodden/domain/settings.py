@@ -26,6 +26,7 @@ DEFAULTS: Json = {
     "compose": False,
     "learner": "auto",
     "params": {},
+    "attempts": 1,
     "cost_weight": 0.0,
     "latency_weight": 0.0,
     "k_window": DEFAULT_WINDOW,
@@ -47,6 +48,7 @@ def check_learner(name: str) -> str:
 LearnerName = Annotated[str, AfterValidator(check_learner), WithJsonSchema({"enum": list(LEARNERS)})]
 Names = Annotated[list[Name], Field(max_length=limits.EDGES, fail_fast=True)]
 Stage = Annotated[list[Name | None], Field(min_length=1, max_length=limits.STAGE_CHOICES, fail_fast=True)]
+Attempts = Annotated[int, Field(ge=1, le=limits.ATTEMPTS)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
 
 
@@ -77,6 +79,7 @@ class TaskChange(Schema):
     compose: bool | None = Field(None, description="With no declaration, also try new paths of seen moves.")
     learner: LearnerName | None = None
     params: dict[Name, JsonValue] | None = Field(None, max_length=100, description="See GET /v1/learners.")
+    attempts: Attempts | None = Field(None, description="How many attempts a job may have.")
     cost_weight: Weight | None = Field(None, description="Value lost for each unit of cost.")
     latency_weight: Weight | None = Field(None, description="Value lost for each second.")
     k_window: int | None = Field(None, ge=1, le=MAX_WINDOW, description="How many outcomes K looks back.")
@@ -123,6 +126,7 @@ class Settings:
         self.all = DEFAULTS | stored
         self.compose: bool = self.all["compose"]
         self.learner: str = self.all["learner"]
+        self.attempts: int = self.all["attempts"]
         self.cost_weight: float = self.all["cost_weight"]
         self.latency_weight: float = self.all["latency_weight"]
         self.weights = self.cost_weight, self.latency_weight

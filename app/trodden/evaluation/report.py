@@ -75,7 +75,7 @@ def _read(outcomes: Iterable[Json]) -> tuple[list[Logged], Counter[str]]:
         run, probability = run_of(outcome), outcome.get("probability")
         if probability is None:
             counts["skipped"] += 1
-        elif run is None or run.done:
+        elif run is None or not run.is_fresh:
             counts["unscored"] += 1
         else:
             counts["narrowed"] += "narrowed" in outcome

@@ -13,6 +13,11 @@ from trodden.domain.validation import validate
 
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _REPEATABLE = ("done", "avoid")
+_AS_JSON = {
+    "context": 'a JSON object with finite numbers, such as {"size": 3}',
+    "tried": 'a JSON array of attempts, such as [["fetch", "parse"]]',
+    "attempts": "a whole number",
+}
 # A number is found in bytes several times faster than a string is.
 _PERCENT = ord("%")
 MAX_PARAMETERS = 2000
@@ -31,7 +36,7 @@ def ask_of_query(query: bytes, **given: str) -> Ask:
         elif name == "candidates":
             raise invalid(name, "send them as JSON, with POST /v1/recommend")
         else:
-            fields[name] = _json(name, value) if name == "context" else value
+            fields[name] = _json(name, value) if name in _AS_JSON else value
     if dotted and isinstance(context := fields.get("context") or {}, dict):
         fields["context"] = context | dotted
     return validate(fields, Ask)
@@ -63,8 +68,7 @@ def _json(name: str, text: str) -> Any:
     try:
         return orjson.loads(text)
     except ValueError:
-        expected = 'a JSON object with finite numbers, such as {"size": 3}' if name == "context" else "finite"
-        raise invalid(name[:60], f"should be {expected}") from None
+        raise invalid(name[:60], f"should be {_AS_JSON.get(name, 'finite')}") from None
 
 
 def _parameter(name: str, description: str, schema: Json | None = None) -> Json:
@@ -81,5 +85,8 @@ QUERY_PARAMETERS: Json = {
         _parameter("context", "A flat JSON object. `context.NAME=value` gives one key."),
         _parameter("done", "A step that has already succeeded; repeat it, in order.", _NAMES),
         _parameter("avoid", "A step banned from the rest of the path; repeatable.", _NAMES),
+        _parameter("tried", "The attempts that have failed on this job, as a JSON array."),
+        _parameter("attempts", "How many the job may have; by default, the task's.", {"type": "integer"}),
+        _parameter("job", "Groups a job's attempts."),
     ]
 }

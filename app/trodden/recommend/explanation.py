@@ -2,10 +2,10 @@
 
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock, band_under
-from trodden.recommend.fallbacks import fallbacks
+from trodden.recommend.fallbacks import sequel
 from trodden.runtime.linked_tasks import Ready
 from trodden.state.task_state import TaskState
-from trodden_learners.core.intervals import Estimate, wilson
+from trodden_learners.core.intervals import Estimate, any_of, wilson
 from trodden_learners.core.run import Path
 from trodden_learners.health.degradation import USUAL
 from trodden_learners.policy.decide import Distribution, Occasion
@@ -38,21 +38,23 @@ class Weighed:
             bool(ready and ready.borrows),
             distribution.answer,
         )
-        self._explanations: dict[Path, Json] = {}
+        self._explanations: dict[tuple[Path, bool], Json] = {}
 
-    def explain(self, path: Path) -> Json:
-        if path not in self._explanations:
-            self._explanations[path] = self._explain(path)
-        return self._explanations[path]
+    def explain(self, path: Path, give_up: bool = False) -> Json:
+        if (path, give_up) not in self._explanations:
+            self._explanations[path, give_up] = self._explain(path, give_up)
+        return self._explanations[path, give_up]
 
-    def _explain(self, path: Path) -> Json:
+    def _explain(self, path: Path, give_up: bool) -> Json:
         state, distribution, done = self._state, self.distribution, self._done
         by_learner = self.estimate.by_learner(path)
-        own = by_learner or state.record.estimate(path, done)
+        own = by_learner or self.estimate.by_record(path)
         # These follow from the record alone, and so are the same for many contexts.
         k, runs, told, fall_warnings = state.record.memo(("told", path, done), lambda: self._record(path))
         is_held = self._lock is not None and path == distribution.held
         degraded, warnings = self._health_of_held(path, own) if is_held else self._health(own, fall_warnings)
+        plan, others = sequel(state, distribution, self.estimate, path)
+        why = f"Chosen because {self._reason(path, by_learner)}; {told}."
         return {
             "learner": self._learner,
             "mode": distribution.mode,
@@ -60,11 +62,11 @@ class Weighed:
             "band": band_under(self._lock, path, k, state.evidence.total.runs),
             "success": _interval(own),
             "runs": runs,
-            "fallbacks": [
-                {"path": other, "success": _interval(self.estimate(other))}
-                for other in fallbacks(state, distribution, path, done)
-            ],
-            "why": f"Chosen because {self._reason(path, by_learner)}; {told}.",
+            "fallbacks": [{"path": other, "success": _interval(success)} for other, success in others],
+            "plan": [path, *(option.path for option in plan)],
+            "job_success": _interval(any_of([own, *(option.success for option in plan)]) if plan else own),
+            "give_up": give_up,
+            "why": f"Give up: {self._reason_to_give_up()}. This path is the least bad." if give_up else why,
             "degraded": degraded,
             "warnings": self._warnings + warnings,
         }
@@ -85,6 +87,14 @@ class Weighed:
             return reason
         left = f"the pin leaves {(1 - pinned) * 100:.6g}% of runs to other paths"
         return left if len(answer.menu) == 1 else f"{left}, and of those {reason}"
+
+    def _reason_to_give_up(self) -> str:
+        answer = self.distribution.answer
+        if not self.occasion.attempts_left:
+            return f"no attempt is left, since `attempts` is {self.occasion.attempts}"
+        if answer is None:
+            return "the task is locked to a path that has failed"
+        return "no attempt is worth its cost" if answer.give_up else "every allowed path has failed"
 
     def _record(self, path: Path) -> tuple[float, int, str, list[str]]:
         """The path's K, its runs, its record in words, and a warning if it has got worse."""
@@ -111,11 +121,14 @@ class Weighed:
         warnings = [f"{held} is degraded: it does clearly worse than it did."] if degraded else []
         if state.allowed.over_budget(path, self._done):
             warnings.append(f"{held} is over the fragility budget.")
-        elif not degraded and own.high < 0.5:
+        elif not degraded and own.high < 0.5 and not self.occasion.tried:
             warnings.append(f"{held} fails more often than it works.")
         return degraded, warnings
 
     def _health(self, own: Estimate, fall_warnings: list[str]) -> tuple[bool, list[str]]:
+        if self.occasion.tried:
+            # Low chances on a job that has proved hard say nothing of the task.
+            return False, fall_warnings
         doubtful = fall_warnings or own.high < 0.5 or self._state.record.memo("failing", self._failing_lately)
         all_failing = bool(doubtful) and self._best_chance() < 0.5
         return all_failing, [*fall_warnings, ALL_FAILING] if all_failing else fall_warnings

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from trodden.state.task_state import TaskState
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.learner import Answer
-from trodden_learners.core.run import EDGE, Path
+from trodden_learners.core.learner import Answer, Option, Sequel
+from trodden_learners.core.run import EDGE, Attempt, Path
 from trodden_learners.core.space import Menu, PathSpace
 from trodden_learners.models.step_model import step_chance
 from trodden_learners.policy.decide import Distribution
+from trodden_learners.policy.estimates import Estimator
 
 MAX_FALLBACKS = 3
 MAX_WEAK_STEPS = 3
@@ -31,7 +32,27 @@ def weak_steps(evidence: Evidence, path: Path, done: int) -> list[str]:
     return [step for step in ordered if risks[step] >= WEAK_RATIO * risks[ordered[0]]]
 
 
-def fallbacks(state: TaskState, distribution: Distribution, path: Path, done: int) -> list[Path]:
+def sequel(state: TaskState, distribution: Distribution, estimate: Estimator, path: Path) -> Sequel:
+    """The learner's own, if it plans jobs. Otherwise the fallbacks are the plan."""
+    answer, occasion = distribution.answer, estimate.occasion
+    done, later = len(occasion.constraints.done), max(occasion.attempts_left - 1, 0)
+    if answer and answer.sequel and (position := answer.menu.index.get(path)) is not None:
+        plan, others = answer.sequel(position)
+        safe = [other for other in others if not state.allowed.over_budget(other.path, done)]
+        return Sequel(plan, safe[:MAX_FALLBACKS])
+    paths = _fallbacks(state, distribution, path, done)
+    if not (later or occasion.tried or state.evidence.after):
+        return Sequel([], [Option(other, estimate(other)) for other in paths])
+
+    def after(failed: list[Path], other: Path) -> Option:
+        tried = (*occasion.tried, *map(Attempt, failed))
+        return Option(other, state.record.estimate_after(tried, other, done))
+
+    plan = [after([path, *paths[:at]], other) for at, other in enumerate(paths[:later])]
+    return Sequel(plan, [after([path], other) for other in paths])
+
+
+def _fallbacks(state: TaskState, distribution: Distribution, path: Path, done: int) -> list[Path]:
     """The best other paths without this one's weak steps; or, if there is no other, the pinned one."""
     answer, question, held = distribution.answer, distribution.question, distribution.held
     found = _best_others(state, answer, question.space, path, done) if answer and question else []

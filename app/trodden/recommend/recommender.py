@@ -12,6 +12,7 @@ from trodden.domain.decision import Decision, Signer
 from trodden.domain.errors import Problem, unknown_task
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock
+from trodden.domain.reading import attempts_of
 from trodden.recommend.explanation import Weighed
 from trodden.recommend.suppression import suppressed_paths
 from trodden.runtime.global_state import GlobalState
@@ -53,17 +54,18 @@ class Recommender:
 
         def draw(weighed: Weighed) -> tuple[Path, float, Json, bool]:
             path, probability = weighed.distribution.draw(random.random)
-            count_path(task.given, path, 1, MAX_GIVEN_PATHS)
+            give_up = random.random() < weighed.distribution.give_up
+            if not give_up:
+                count_path(task.given, path, 1, MAX_GIVEN_PATHS)
             constraints = weighed.occasion.constraints
             narrowed = bool(constraints.avoid) or constraints.candidates is not None
-            return path, probability, weighed.explain(path), narrowed
+            return path, probability, weighed.explain(path, give_up), narrowed
 
         path, probability, told, narrowed = await self._weigh(task, ask, "recommend", draw)
         learner, mode, done = told["learner"], told["mode"], len(ask.done or ())
-        decision = Decision(
-            ask.task, list(path), probability, done, ask.context or {}, ask.user, learner, mode, narrowed
-        )
-        if task.id != UNSTORED:
+        asked = (done, ask.context or {}, ask.user)
+        decision = Decision(ask.task, list(path), probability, *asked, learner, mode, narrowed, ask.carried)
+        if task.id != UNSTORED and not told["give_up"]:
             self._suggestions.note(task.id, path)
         self._metrics.note_decision(learner, mode)
         answer: Json = {"decision_id": self._signer.issue(decision), "task": ask.task, "path": path}
@@ -77,7 +79,8 @@ class Recommender:
 
         def likeliest(weighed: Weighed) -> Json:
             table = weighed.distribution.table()
-            return weighed.explain(table[0][0]) | {"path": table[0][0], "table": table}
+            told = weighed.explain(table[0][0], weighed.distribution.give_up > 0.5)
+            return told | {"path": table[0][0], "table": table}
 
         return await self._weigh(await self._task(ask), ask, "dry run", likeliest, once=True)
 
@@ -125,11 +128,11 @@ class Recommender:
             suppressed_paths(task),
         )
         context, user = (ask.context or {}, ask.user) if ready and ready.learner.personal else ({}, None)
-
+        job = attempts_of(ask.carried.get("tried", ())), ask.attempts or state.settings.attempts
         name = ready.learner.name if ready else ask.learner or state.settings.learner
 
         def weigh() -> Weighed:
-            occasion = Occasion(constraints, context, user, now)
+            occasion = Occasion(constraints, context, user, now, *job)
             try:
                 distribution = decide(state.allowed, ready and ready.learner, occasion, lock)
             except NoPath as refusal:
@@ -146,6 +149,7 @@ class Recommender:
             constraints,
             orjson.dumps(context),
             user,
+            job,
         )
         return task.decisions(key, weigh)
 
@@ -153,4 +157,9 @@ class Recommender:
 def _size_class(ask: Ask) -> Hashable:
     """Narrowing a large space, or laying out a long list of candidates, can cost far more than an answer."""
     steps = sum(map(len, ask.candidates)) if ask.candidates else 0
-    return bool(ask.done or ask.avoid), steps.bit_length(), len(ask.context or ()).bit_length()
+    return (
+        bool(ask.done or ask.avoid or ask.tried),
+        ask.attempts,
+        steps.bit_length(),
+        len(ask.context or ()).bit_length(),
+    )

@@ -54,7 +54,7 @@ class Slot:
             if run is not None:
                 self.unsaved_runs += 1
                 try:
-                    self.learner.observe(run)
+                    self.learner.take(run)
                 except Exception:
                     logger.exception("The learner %s failed on a run, and passed it over", self.learner.name)
         if next(pending, None) is None:

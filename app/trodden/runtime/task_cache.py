@@ -119,7 +119,7 @@ class TaskCache:
             task = HeldTask(TaskState.load(stored.id, name, dumped, format), self._executor, self._database)
             if task.state.seq > stored.seq:
                 raise ValueError("it is ahead of the log")
-            if format < FORMAT:
+            if format == 1:
                 task.saved_seq = 0
                 for learner, state in dumped["learners"].items():
                     task.learners.adopt(learner, state)

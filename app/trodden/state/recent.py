@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from trodden_learners.core.run import Run, StepDetail, path_of
+from trodden_learners.core.run import Attempt, Run, StepDetail, path_of
 
 MAX_RUNS = 5000
 MAX_BYTES = 4 * 2**20
@@ -26,16 +26,16 @@ class Block(NamedTuple):
 def _line(seq: int, run: Run) -> bytes:
     details = list(map(tuple, run.details))
     head = (seq, run.expert, run.path, run.success, run.verdicts, run.reward, run.done)
-    return orjson.dumps((*head, run.cost, run.seconds, details, run.context, run.user, run.at))
+    tail = (run.context, run.user, run.at, *map(tuple, run.tried))
+    return orjson.dumps((*head, run.cost, run.seconds, details, *tail))
 
 
 def _run(line: bytes) -> Run:
-    _, expert, path, success, verdicts, *measures, details, context, user, at = orjson.loads(line)
-    reward, done, cost, seconds = measures
-    steps = tuple(map(StepDetail._make, details))
-    return Run(
-        path_of(path), success, tuple(verdicts), reward, done, cost, seconds, steps, context, user, expert, at
-    )
+    _, expert, path, success, verdicts, reward, done, cost, seconds, *rest = orjson.loads(line)
+    details, context, user, at, *tried = rest
+    head = (path_of(path), success, tuple(verdicts), reward, done, cost, seconds)
+    earlier = tuple(Attempt(path_of(path), failed_at, error) for path, failed_at, error in tried)
+    return Run(*head, tuple(map(StepDetail._make, details)), context, user, expert, at, earlier)
 
 
 def _seq(line: bytes) -> int:

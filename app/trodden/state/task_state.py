@@ -12,7 +12,7 @@ from trodden.domain.reading import run_of
 from trodden.domain.settings import Settings
 from trodden.state.lock_watch import LockWatch
 from trodden.state.recent import RecentRuns
-from trodden_learners.core.evidence import MAX_PATHS
+from trodden_learners.core.counts import MAX_PATHS
 from trodden_learners.core.run import Path, Run, path_of
 from trodden_learners.core.tallies import count, make_room
 from trodden_learners.models.track_record import TrackRecord
@@ -20,7 +20,7 @@ from trodden_learners.policy.eligibility import Eligibility
 from trodden_learners.transfer import Listener, Sample
 
 # Of snapshots. Raise it whenever the layout of `dump`, the summary's, or the meaning of folding changes.
-FORMAT = 2
+FORMAT = 3
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class TaskState:
             self.recent.add(seq, run)
             if self.listener:
                 self.listener.sample.add(seq, run)
-            if not run.done:
+            if run.is_fresh:
                 self.watch.observe(run, outcome)
 
     def _correct(self, seq: int, old: Json, new: Json | None) -> None:
@@ -131,6 +131,9 @@ class TaskState:
             + sum(60 + len(error) for tally in evidence.steps.values() for error in tally.errors)
             + user_path * len(evidence.user_paths)
             + sum(400 + 19 * len(each.results) for each in series)
+            + 650 * len(evidence.later.paths)
+            + 400 * (len(evidence.later.steps) + len(evidence.later.transitions) + len(evidence.after))
+            + user_path * len(evidence.later.user_paths)
             + 27 * len(self.traffic.paths)
             + sum(
                 part.nbytes
@@ -155,9 +158,7 @@ class TaskState:
     @classmethod
     def load(cls, task_id: int, name: str, dumped: Json, format: int) -> "TaskState":
         recent = RecentRuns.load(dumped["recent"])
-        self = cls(
-            task_id, name, TrackRecord.load(dumped) if format == FORMAT else _record_of_1(dumped, recent)
-        )
+        self = cls(task_id, name, _record_of_1(dumped, recent) if format == 1 else TrackRecord.load(dumped))
         self.seq, self.outcomes, self.unreadable = dumped["counts"]
         self.settings, self.recent = Settings(dumped["settings"]), recent
         self.allowed = Eligibility(self.record, self.settings, name)

@@ -6,7 +6,8 @@ from typing import Literal, TypeVar
 import numpy as np
 from pydantic import Field
 
-from trodden_learners.core.evidence import MAX_PATHS, Evidence
+from trodden_learners.core.counts import MAX_PATHS
+from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Answer, Learner, Params, Question, share_best
 from trodden_learners.core.run import Floats, Path, Run
 from trodden_learners.core.space import Menu

@@ -5,6 +5,7 @@ view of steps as risks. One that names none teaches the view of whole runs, wher
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from trodden_learners.auto.design import MenuDesign, pairs_of, whole_members
 from trodden_learners.auto.layout import RESUMED, SHARED, Layout
 from trodden_learners.auto.user_clusters import UserClusters
-from trodden_learners.auto.view import MAX_LOG_ODDS, SparseContext, View
+from trodden_learners.auto.view import MAX_LOG_ODDS, Shift, SparseContext, View
 from trodden_learners.core.kernels import kernel
 from trodden_learners.core.run import Context, Floats, Ints, Path, Run
 from trodden_learners.core.saved import Saved
@@ -103,7 +104,8 @@ class Model(Saved):
     def uses_whole(self) -> bool:
         return not (self.uses_risks and (self.paused == "whole" or not self.unnamed))
 
-    def learn(self, run: Run) -> None:
+    def learn(self, run: Run, step_shifts: Sequence[Shift] = (), whole_shifts: Sequence[Shift] = ()) -> None:
+        """A later attempt has a shift for each step still to run, and one for the whole."""
         if run.done and run.done >= len(run.path):
             return
         failed_at = run.failed_at
@@ -114,15 +116,17 @@ class Model(Saved):
         with_whole = self.paused != "whole" or self.graded is not None
         pairs = pairs_of(run.path, run.done) if self.paused != "risks" else []
         units = self.admit(run.path, run.done, with_whole, pairs, run.context, run.user)
-        if run.user is not None and not run.done:
+        if run.user is not None and run.is_fresh:
             self.user_clusters.learn(run.user, run.path, run.reward, lambda: self._guess(units))
         rows, plain, transitions, at = units
-        self._learn_transitions(transitions, None if failed_at is None else failed_at - run.done, at)
+        self._learn_transitions(
+            transitions, None if failed_at is None else failed_at - run.done, at, step_shifts
+        )
         if with_whole and failed_at is None:
             self.resumed = self.resumed or run.done > 0
-            self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at)
+            self.whole.learn(self.layout.shape, rows, plain, [float(run.success)], at, whole_shifts)
             if self.graded:
-                self.graded.learn(self.layout.shape, rows, plain, [run.reward], at)
+                self.graded.learn(self.layout.shape, rows, plain, [run.reward], at, whole_shifts)
         self.runs += 1
         # A young task changes its mind quickly, and a large one is dear to review.
         usual = min(REVIEW_EVERY + self.runs // 64, 4 * REVIEW_EVERY) + self.layout.shape.cells // 128
@@ -184,7 +188,11 @@ class Model(Saved):
         return Units(rows, plain, transitions, SparseContext(present, row[present]))
 
     def _learn_transitions(
-        self, transitions: list[tuple[int, int]], failed_at: int | None, at: SparseContext
+        self,
+        transitions: list[tuple[int, int]],
+        failed_at: int | None,
+        at: SparseContext,
+        shifts: Sequence[Shift],
     ) -> None:
         rows, plain = [SHARED], []
         last = len(transitions) - 1 if failed_at is None else failed_at
@@ -193,7 +201,8 @@ class Model(Saved):
             plain.append(pair)
             if position == last or len(plain) == TRANSITIONS_AT_ONCE or transitions[position + 1][0] in rows:
                 outcomes = [1.0] * (len(plain) - 1) + [float(position != failed_at)]
-                self.risks.learn(self.layout.shape, rows, plain, outcomes, at)
+                own = shifts[position + 1 - len(plain) : position + 1]
+                self.risks.learn(self.layout.shape, rows, plain, outcomes, at, own)
                 rows, plain = [SHARED], []
 
     def review(self) -> None:

@@ -37,6 +37,9 @@ NEW_KEY_VARIANCE = 0.01
 LEAST_DISPERSION = 0.02
 MAX_LOG_ODDS = 12.0
 
+# What a job's earlier attempts add to a sum's log-odds: a mean and a variance.
+Shift = tuple[float, float]
+
 
 class SparseContext(NamedTuple):
     """The columns of the context that are not zero."""
@@ -79,16 +82,27 @@ class View(Saved):
         return self.belief.look(*_design(units, len(rows), sums, *at, shape.columns, shape.cells))
 
     def learn(
-        self, shape: Shape, rows: list[int], plain: list[int], outcomes: Sequence[float], at: SparseContext
+        self,
+        shape: Shape,
+        rows: list[int],
+        plain: list[int],
+        outcomes: Sequence[float],
+        at: SparseContext,
+        shifts: Sequence[Shift] = (),
     ) -> None:
-        """Take in an outcome for each sum, by matching moments."""
+        """Take in an outcome for each sum, by matching moments. A later attempt has a shift for each."""
         look = self.look(shape, rows, plain, len(outcomes), at)
         surprises, noises, chances = [], [], []
-        for mean, variance, outcome in zip(
-            look.means.tolist(), look.covariance.diagonal().tolist(), outcomes, strict=True
+        for mean, variance, outcome, (shift, blur) in zip(
+            look.means.tolist(),
+            look.covariance.diagonal().tolist(),
+            outcomes,
+            shifts or [(0.0, 0.0)] * len(outcomes),
+            strict=True,
         ):
-            slope = 1 / math.sqrt(1 + math.pi / 8 * variance)
-            chance = 1 / (1 + math.exp(-max(min((mean + self.offset) * slope, MAX_LOG_ODDS), -MAX_LOG_ODDS)))
+            slope = 1 / math.sqrt(1 + math.pi / 8 * (variance + blur))
+            log_odds = (mean + self.offset + shift) * slope
+            chance = 1 / (1 + math.exp(-max(min(log_odds, MAX_LOG_ODDS), -MAX_LOG_ODDS)))
             gain = slope * chance * (1 - chance)
             noise = 1 / (slope * gain) - variance
             if self.graded:

@@ -1,177 +1,44 @@
-"""What a task's whole history says about its paths, steps, transitions and users."""
+"""What a task's whole history says, and what its paths are charged."""
 
-from array import array
-from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from trodden_learners.core.run import EDGE, Floats, Path, Run, path_of
-from trodden_learners.core.tallies import PathTally, RunTally, Spend, StepTally, count, make_room
+from trodden_learners.core.counts import MAX_PATHS, Counts, row_of
+from trodden_learners.core.run import Floats, Path, Run, path_of
+from trodden_learners.core.tallies import RunTally, Spend, make_room
 
-MAX_PATHS = 20_000
-MAX_STEPS = 10_000
-MAX_TRANSITIONS = 50_000
-MAX_USER_PATHS = 50_000
-TIMES_AT_EACH_END = 500
+Key = TypeVar("Key")
 
 
-class Record(NamedTuple):
-    runs: float
-    successes: float
-    reward: float
-
-
-class Evidence:
-    """Gathered once and read by every learner."""
+class Evidence(Counts):
+    """Gathered once and read by every learner. Its own counts are of first attempts."""
 
     def __init__(self) -> None:
-        # Whole runs of any path.
-        self.total = RunTally()
-        self.paths: dict[Path, PathTally] = {}
-        self.steps: dict[str, StepTally] = {}
-        # Keyed by (the step before or EDGE, the step).
-        self.transitions: dict[tuple[str, str], StepTally] = {}
-        # (user, path) → [runs, reward], over whole runs.
-        self.user_paths: dict[tuple[str, Path], list[float]] = {}
-        # The earliest and the latest times of runs, in order, so that a retraction can take them back.
-        self.times = array("d")
+        super().__init__()
+        # Later attempts meet harder jobs, so they are counted apart.
+        self.later = Counts()
+        # Later attempts again: by how many had failed before, and by (a path that had failed, their own).
+        self.by_attempt: dict[int, RunTally] = {}
+        self.after: dict[tuple[Path, Path], RunTally] = {}
         self.cost_weight = 0.0
         self.latency_weight = 0.0
-        # These rise with every change, and with every change to the set of paths seen.
-        self.version = 0
-        self.paths_version = 0
-
-    @property
-    def first_at(self) -> float | None:
-        return self.times[0] if self.times else None
-
-    @property
-    def last_at(self) -> float | None:
-        return self.times[-1] if self.times else None
 
     def add(self, run: Run, sign: int = 1) -> None:
-        """Count a run, or with a sign of −1 take it back."""
+        if not run.tried:
+            super().add(run, sign)
+            return
+        self.mention(run.path, sign)
         self._add_time(run.at, sign)
-        if not run.done:
-            self.total.add(run, sign)
-            if run.user is not None:
-                self._add_user(run.user, run, sign)
-        failed_at = run.failed_at
-        self._add_steps(run, failed_at, sign)
-        tally = self.mention(run.path, sign)
-        if tally is None:
-            return
-        if run.done:
-            tally.rests.setdefault(run.done, RunTally()).add(run, sign)
-            return
-        tally.add(run, sign)
-        if failed_at is not None:
-            count(tally.stops, failed_at, sign)
-        if not run.path:
-            # The empty path is on offer only while it has a success.
-            self.paths_version += 1
-
-    def mention(self, path: Path, sign: int = 1) -> PathTally | None:
-        """Note that a path was seen, without learning anything of it."""
-        self.version += 1
-        tally = self.paths.get(path)
-        if tally is None:
-            if sign < 0:
-                return None
-            make_room(self.paths, MAX_PATHS, lambda tally: tally.mentions)
-            tally = self.paths[path] = PathTally()
-            self.paths_version += 1
-        tally.mentions += sign
-        if tally.mentions <= 0:
-            del self.paths[path]
-            self.paths_version += 1
-            return None
-        return tally
+        self.later.add(run, sign)
+        _count(self.by_attempt, len(run.tried), run, sign)
+        for failed in dict.fromkeys(attempt.path for attempt in run.tried):
+            _count(self.after, (failed, run.path), run, sign)
 
     def set_weights(self, cost: float, latency: float) -> None:
         self.cost_weight, self.latency_weight = cost, latency
         self.version += 1
-
-    def _add_time(self, at: float, sign: int) -> None:
-        times = self.times
-        position = bisect_right(times, at)
-        if sign > 0:
-            times.insert(position, at)
-            if len(times) > 3 * TIMES_AT_EACH_END:
-                del times[TIMES_AT_EACH_END:-TIMES_AT_EACH_END]
-        elif position and times[position - 1] == at:
-            del times[position - 1]
-
-    def _add_user(self, user: str, run: Run, sign: int) -> None:
-        key = (user, run.path)
-        cell = self.user_paths.get(key)
-        if cell is None:
-            make_room(self.user_paths, MAX_USER_PATHS, lambda cell: cell[0])
-            cell = self.user_paths[key] = [0.0, 0.0]
-        cell[0] += sign
-        cell[1] += sign * run.reward
-        if cell[0] <= 0:
-            del self.user_paths[key]
-
-    def _add_steps(self, run: Run, failed_at: int | None, sign: int) -> None:
-        path, verdicts = run.path, run.verdicts
-        unexplained = not run.success and failed_at is None
-        suspects = len(path) - run.done
-        for position in range(run.done, len(path)):
-            verdict = verdicts[position]
-            if verdict is None and not unexplained:
-                continue
-            step = path[position]
-            transition = (path[position - 1] if position else EDGE, step)
-            own = _step_tally(self.steps, step, MAX_STEPS)
-            paired = _step_tally(self.transitions, transition, MAX_TRANSITIONS)
-            for tally in (own, paired):
-                if verdict is not None:
-                    tally.runs += sign
-                    if not verdict:
-                        tally.failures += sign
-                        tally.fatal += sign * (position == failed_at)
-                if unexplained:
-                    # One suspect ended the run, and on average half of the others came before it.
-                    tally.unexplained += sign
-                    tally.blame += sign / suspects
-                    if verdict is None:
-                        tally.credit += sign * (suspects - 1) / (2 * suspects)
-            if verdict is not None and position < len(run.details):
-                cost, seconds, error = run.details[position]
-                own.spend(cost, seconds, sign)
-                if error and not verdict:
-                    own.note_error(error, sign)
-            if sign < 0:
-                if own.runs <= 0 and own.unexplained <= 0:
-                    self.steps.pop(step, None)
-                if paired.runs <= 0 and paired.unexplained <= 0:
-                    self.transitions.pop(transition, None)
-
-    def record(self, path: Path, done: int = 0) -> Record:
-        """How a path has done; with `done`, in the runs that got that far or began there."""
-        tally = self.paths.get(path)
-        if tally is None:
-            return Record(0, 0, 0.0)
-        runs, successes, reward = tally.runs, tally.successes, tally.reward
-        if done:
-            runs -= sum(stops for position, stops in tally.stops.items() if position < done)
-            if rest := tally.rests.get(done):
-                runs, successes, reward = runs + rest.runs, successes + rest.successes, reward + rest.reward
-        runs = max(runs, 0)
-        return Record(runs, min(max(successes, 0), runs), min(max(reward, 0.0), runs))
-
-    def records(self, paths: Sequence[Path], done: int = 0) -> tuple[Floats, Floats]:
-        """Runs and summed reward for each path."""
-        if done:
-            runs, _, rewards = np.array([self.record(path, done) for path in paths], float).reshape(-1, 3).T
-            return runs, rewards
-        tallies = list(map(self.paths.get, paths))
-        runs = np.maximum([tally.runs if tally else 0 for tally in tallies], 0.0)
-        return runs, np.clip([tally.reward if tally else 0.0 for tally in tallies], 0, runs)
 
     @property
     def charges(self) -> bool:
@@ -193,68 +60,64 @@ class Evidence:
 
     def step_penalty(self, step: str) -> float:
         """A step's own part of the penalty, as far as it was reported. It guides searches."""
-        tally: Spend = self.steps.get(step) or Spend()
+        tally = self._step_spend(step)
         return self.cost_weight * (tally.cost or 0.0) + self.latency_weight * (tally.seconds or 0.0)
+
+    def _step_spend(self, step: str) -> Spend:
+        return _pooled(self.steps.get(step), self.later.steps.get(step))
+
+    def _path_spend(self, path: Path, done: int) -> Spend:
+        first, later = self.paths.get(path), self.later.paths.get(path)
+        if done:
+            return _pooled(first and first.rests.get(done), later and later.rests.get(done))
+        return _pooled(first, later)
 
     def _expected(self, measure: str, path: Path, done: int) -> float:
         """Unknown is not free: the path's mean, else the sum over its steps, else the task's mean."""
-        tally = self.paths.get(path)
-        own: float | None = getattr(tally.rests.get(done) if tally and done else tally, measure, None)
+        own: float | None = getattr(self._path_spend(path, done), measure)
         if own is not None:
             return own
-        parts: list[float | None] = [getattr(self.steps.get(step), measure, None) for step in path[done:]]
+        parts: list[float | None] = [getattr(self._step_spend(step), measure) for step in path[done:]]
         if parts and None not in parts:
             return sum(part or 0.0 for part in parts)
-        whole: float | None = getattr(tally, measure, None)
+        whole: float | None = getattr(self._path_spend(path, 0), measure)
         if whole is None:
             whole = getattr(self.total, measure) or 0.0
         return whole * (len(path) - done) / len(path) if done else whole
 
     def dump(self) -> dict[str, Any]:
-        """Plain JSON values that `load` reads back."""
-        return {
-            "total": _row(self.total),
-            "paths": [
-                [path, _row(tally)[:-2], list(tally.stops.items()), _rest_rows(tally)]
-                for path, tally in self.paths.items()
-            ],
-            "steps": [[step, _row(tally)] for step, tally in self.steps.items()],
-            "transitions": [[pair, _row(tally)] for pair, tally in self.transitions.items()],
-            "user_paths": [[user, path, *cell] for (user, path), cell in self.user_paths.items()],
-            "marks": [self.first_at, self.last_at, self.version, self.paths_version],
-            "times": self.times.tolist(),
+        return super().dump() | {
             "weights": [self.cost_weight, self.latency_weight],
+            "later": self.later.dump(),
+            "by_attempt": [[number, row_of(tally)] for number, tally in self.by_attempt.items()],
+            "after": [[*pair, row_of(tally)] for pair, tally in self.after.items()],
         }
 
     @classmethod
-    def load(cls, state: dict[str, Any]) -> "Evidence":
-        self = cls()
-        self.total = RunTally(*state["total"])
-        for path, row, stops, rests in state["paths"]:
-            tally = self.paths[path_of(path)] = PathTally(*row)
-            tally.stops = dict(stops)
-            tally.rests = {done: RunTally(*rest) for done, rest in rests}
-        self.steps = {step: StepTally(*row) for step, row in state["steps"]}
-        self.transitions = {(before, step): StepTally(*row) for (before, step), row in state["transitions"]}
-        self.user_paths = {(user, path_of(path)): cell for user, path, *cell in state["user_paths"]}
-        *ends, self.version, self.paths_version = state["marks"]
-        self.times = array("d", state.get("times", [at for at in ends if at is not None]))
+    def load(cls, state: dict[str, Any]) -> Self:
+        self = super().load(state)
         self.cost_weight, self.latency_weight = state["weights"]
+        if "later" in state:
+            self.later = Counts.load(state["later"])
+            self.by_attempt = {number: RunTally(*row) for number, row in state["by_attempt"]}
+            self.after = {(path_of(a), path_of(b)): RunTally(*row) for a, b, row in state["after"]}
         return self
 
 
-def _step_tally(table: dict[Any, StepTally], key: object, limit: int) -> StepTally:
-    tally = table.get(key)
-    if tally is None:
-        make_room(table, limit, lambda tally: tally.runs + tally.unexplained)
-        tally = table[key] = StepTally()
-    return tally
+def _count(table: dict[Key, RunTally], key: Key, run: Run, sign: int) -> None:
+    if key not in table:
+        make_room(table, MAX_PATHS, lambda tally: tally.runs)
+    tally = table.setdefault(key, RunTally())
+    tally.add(run, sign)
+    if tally.runs <= 0:
+        del table[key]
 
 
-def _row(tally: Spend) -> list[Any]:
-    values = (getattr(tally, field.name) for field in fields(tally))
-    return [dict(value) if isinstance(value, dict) else value for value in values]
+_NO_SPEND = Spend()
 
 
-def _rest_rows(tally: PathTally) -> list[Any]:
-    return [[done, _row(rest)] for done, rest in tally.rests.items()]
+def _pooled(first: Spend | None, later: Spend | None) -> Spend:
+    """An attempt costs about the same wherever it stands in its job."""
+    if first is None or later is None:
+        return first or later or _NO_SPEND
+    return Spend(*(getattr(first, name) + getattr(later, name) for name in Spend.__match_args__))

@@ -1,6 +1,7 @@
 """Chances of success with their 95% intervals."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Z95 = 1.959964
@@ -33,6 +34,16 @@ def from_moments(mean: float, variance: float) -> Estimate:
         return Estimate(mean, mean, mean)
     runs = max(mean * (1 - mean) / variance - 1, 0.1)
     return wilson(mean * runs, runs)._replace(mean=mean)
+
+
+def any_of(attempts: Sequence[Estimate]) -> Estimate:
+    """The chance that one of these works, each being judged given that those before it failed."""
+    miss = square = 1.0
+    for mean, low, high in attempts:
+        miss *= 1 - mean
+        square *= (1 - mean) ** 2 + ((high - low) / (2 * Z95)) ** 2
+    mean, low, high = from_moments(1 - miss, square - miss * miss)
+    return Estimate(mean, min(max(low, attempts[0].low), mean), max(high, mean))
 
 
 def chance_ahead(mean: float, variance: float, other_mean: float, other_variance: float) -> float:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.memo import cached_property
-from trodden_learners.core.run import Context, Floats, Path, Run
+from trodden_learners.core.run import Attempt, Context, Floats, Path, Run
 from trodden_learners.core.saved import Saved, dump_fields, load_fields, size_of
 from trodden_learners.core.space import Menu, PathSpace
 
@@ -35,10 +35,29 @@ class Question:
     now: float = 0.0
     # Follows from the task's state, so that one state has one distribution and its chances are exact.
     seed: int = 0
+    # The job's failed attempts so far, and how many it may still have, this one included.
+    tried: tuple[Attempt, ...] = ()
+    attempts_left: int = 1
 
     @cached_property
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
+
+
+class Option(NamedTuple):
+    """A path, and its chance of working if the job gets as far as trying it."""
+
+    path: Path
+    success: Estimate
+
+
+class Sequel(NamedTuple):
+    """What follows if a path fails."""
+
+    # The attempts that would follow, in order.
+    plan: list[Option]
+    # The best choices for the next of them.
+    fallbacks: list[Option]
 
 
 @dataclass(slots=True)
@@ -53,6 +72,9 @@ class Answer:
     # The chance of success at this position, from a learner that sees more than the counts do.
     estimate: Callable[[int], Estimate] | None = None
     warnings: tuple[str, ...] = ()
+    # From a learner that plans jobs: the chance of giving up, and what follows the path at this position.
+    give_up: float = 0.0
+    sequel: Callable[[int], Sequel] | None = None
 
 
 P = TypeVar("P", bound=Params)
@@ -76,6 +98,9 @@ class Learner(Saved, ABC, Generic[P]):
     personal: ClassVar[bool] = False
     # Whether the estimates in its answers notice by themselves when a path gets worse.
     follows_change: ClassVar[bool] = False
+    # Whether it reads `tried` and `attempts_left`. If not, it sees first attempts only, and is not offered
+    # what has failed.
+    plans_jobs: ClassVar[bool] = False
     # Raise it with any change to `stored`, here or in a part, or to what a field means.
     format: ClassVar[int] = 1
 
@@ -92,6 +117,11 @@ class Learner(Saved, ABC, Generic[P]):
 
     def observe(self, run: Run) -> None:
         """Keep whatever the shared evidence does not."""
+
+    def take(self, run: Run) -> None:
+        """Observe the run, if it is one for this learner."""
+        if self.plans_jobs or not run.tried:
+            self.observe(run)
 
     def fit(self) -> Fit | None:
         """Heavy work that is due since the last fit, if any. Answers must not depend on its being done."""

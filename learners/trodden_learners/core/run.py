@@ -37,6 +37,23 @@ class StepDetail(NamedTuple):
     error: str | None = None
 
 
+class Attempt(NamedTuple):
+    """An earlier attempt at the same job, which failed."""
+
+    path: Path
+    failed_at: int | None = None
+    # The same for errors with the same cause.
+    error: str | None = None
+
+    @property
+    def failed_step(self) -> str | None:
+        return None if self.failed_at is None else self.path[self.failed_at]
+
+    def rules_out(self, path: Path, done: int = 0) -> bool:
+        """Whether the path, after its first `done` steps, would repeat what failed."""
+        return path == self.path or self.failed_step in path[done:]
+
+
 @dataclass(slots=True)
 class Run:
     path: Path
@@ -55,6 +72,8 @@ class Run:
     user: str | None = None
     expert: bool = False
     at: float = 0.0
+    # Empty for a job's first attempt.
+    tried: tuple[Attempt, ...] = ()
 
     @classmethod
     def of(cls, path: Path, success: bool, failed_at: int | None = None, done: int = 0) -> "Run":
@@ -65,6 +84,11 @@ class Run:
         elif failed_at is not None:
             verdicts[done : failed_at + 1] = [True] * (failed_at - done) + [False]
         return cls(path, success, tuple(verdicts), float(success), done)
+
+    @property
+    def is_fresh(self) -> bool:
+        """A first attempt, from the first step. Only these show how a path does on an ordinary job."""
+        return not (self.done or self.tried)
 
     @property
     def failed_at(self) -> int | None:

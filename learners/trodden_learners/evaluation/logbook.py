@@ -32,7 +32,7 @@ class Logbook:
     def __init__(self, log: Sequence[Logged], cost_weight: float = 0.0, latency_weight: float = 0.0) -> None:
         self.log, self.weights = log, (cost_weight, latency_weight)
         # Each row's position in the log.
-        self.positions = [n for n, item in enumerate(log) if item.probability and not item.run.done]
+        self.positions = [n for n, item in enumerate(log) if item.probability and item.run.is_fresh]
         rows = [log[position] for position in self.positions]
         self.runs = [row.run for row in rows]
         self.probabilities = np.array([row.probability for row in rows], dtype=np.float64)

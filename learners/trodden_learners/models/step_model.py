@@ -1,6 +1,7 @@
 """The shared model of a path as a chain of risks: it works if each step lets the run through."""
 
-from trodden_learners.core.evidence import Evidence, Record
+from trodden_learners.core.counts import Record
+from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import UNKNOWN
 from trodden_learners.core.run import EDGE, Path
 

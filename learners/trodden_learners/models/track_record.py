@@ -3,12 +3,14 @@ got worse. Every answer, page, plan and lock reads both from here."""
 
 import heapq
 from bisect import insort
+from collections.abc import Sequence
 from typing import Any
 
-from trodden_learners.core.evidence import MAX_PATHS, MAX_STEPS, Evidence
+from trodden_learners.core.counts import MAX_PATHS, MAX_STEPS
+from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
 from trodden_learners.core.memo import Memo
-from trodden_learners.core.run import EDGE, Path, Run, path_of
+from trodden_learners.core.run import EDGE, Attempt, Path, Run, path_of
 from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import PathTally, StepTally, make_room
 from trodden_learners.core.traffic import TrafficWindow
@@ -25,6 +27,8 @@ from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
 # Of the paths most worth weighing, so many are the newest, and so many give way at a time.
 NEWEST = DROPPED_AT_ONCE = MAX_MENU // 8
+# What a path's first attempts say of its later ones is worth so many of those.
+FIRST_ATTEMPT_RUNS = 2
 
 
 class TrackRecord:
@@ -49,6 +53,8 @@ class TrackRecord:
         """`number` is the run's place in the task's history, by which it can be removed."""
         self.evidence.add(run)
         self.consider(run.path)
+        if run.tried:
+            return
         path, at = run.path, run.at
         if not run.done:
             self.traffic.add(at, number, path, run.success)
@@ -155,6 +161,20 @@ class TrackRecord:
             return whole
         latest = wilson(fall.successes, fall.runs)
         return latest if fall.step is None else Estimate(*(a * b for a, b in zip(whole, latest, strict=True)))
+
+    def estimate_after(self, tried: Sequence[Attempt], path: Path, done: int = 0) -> Estimate:
+        """The chance that the path works on a job where these attempts have failed."""
+        first = self.estimate(path, done)
+        if not tried or (done and done == len(path)):
+            return first
+        later, pairs = self.evidence.later.paths.get(path), self.evidence.after
+        # The failure that says most is the one after which the path has done worst.
+        seen = [tally for attempt in tried if (tally := pairs.get((attempt.path, path)))]
+        tally = min(seen, key=lambda each: merit_of(each.runs, each.successes), default=later)
+        if tally is None or not tally.runs:
+            return first._replace(low=0.0)
+        successes, runs = tally.successes + FIRST_ATTEMPT_RUNS * first.mean, tally.runs + FIRST_ATTEMPT_RUNS
+        return wilson(successes, runs)._replace(mean=successes / runs)
 
     def _by_steps(self, steps: Path) -> Estimate:
         if not any(step in self.evidence.steps for step in steps):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from trodden_learners.core.learner import Answer, Learner, Question, draw
-from trodden_learners.core.run import Context, Floats, Path
+from trodden_learners.core.run import Attempt, Context, Floats, Path
+from trodden_learners.core.space import PathSpace
 from trodden_learners.models.shortlist import shortlist
 from trodden_learners.policy.eligibility import Constraints, Eligibility, NoPath
 from trodden_learners.policy.k_factor import boosted
@@ -38,6 +39,20 @@ class Occasion(NamedTuple):
     context: Context
     user: str | None = None
     now: float = 0.0
+    # The job's failed attempts so far, and how many it may have in all.
+    tried: tuple[Attempt, ...] = ()
+    attempts: int = 1
+
+    @property
+    def attempts_left(self) -> int:
+        return max(self.attempts - len(self.tried), 0)
+
+    def repeats(self, path: Path) -> bool:
+        return any(attempt.rules_out(path, len(self.constraints.done)) for attempt in self.tried)
+
+    def question(self, space: PathSpace, seed: int) -> Question:
+        done, left = self.constraints.done, max(self.attempts_left, 1)
+        return Question(space, done, self.context, self.user, self.now, seed, self.tried, left)
 
 
 @dataclass(slots=True)
@@ -51,6 +66,8 @@ class Distribution:
     answer: Answer | None = None
     chances: Floats = field(default_factory=lambda: _NO_CHANCES)
     warnings: tuple[str, ...] = ()
+    # The chance that the caller is told to give the job up. It is drawn apart from the path.
+    give_up: float = 0.0
 
     def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
         """A path, and the chance that it had."""
@@ -77,8 +94,10 @@ def decide(
 ) -> Distribution:
     """Changes nothing, and draws nothing. Only a lock needs no learner. Raises `NoPath`."""
     constraints = occasion.constraints
-    decision = _held(pin, constraints)
+    decision = _held(pin, occasion)
+    decision.give_up = float(not occasion.attempts_left)
     if decision.mode == "locked":
+        decision.give_up = decision.give_up or float(pin is not None and occasion.repeats(pin.path))
         return decision
     assert learner is not None
     space, done = allowed.eligible(constraints), len(constraints.done)
@@ -86,6 +105,10 @@ def decide(
         space = space.narrow(banned=frozenset([decision.held]))
     elif not space.size:
         raise allowed.refusal(constraints)
+    if occasion.tried and not learner.plans_jobs:
+        untried = _untried(space, occasion.tried, constraints.done)
+        decision.give_up = decision.give_up or float(not untried.size and decision.held is None)
+        space = untried if untried.size or decision.held is not None else space
     safe = allowed.within_budget(space, done)
     suppressed = sorted(filter(safe.__contains__, constraints.suppressed))
     if 0 < len(suppressed) < safe.size:
@@ -93,21 +116,34 @@ def decide(
         share = SUPPRESSED_SHARE * (1 - sum(decision.reserved.values())) / len(suppressed)
         decision.reserved |= dict.fromkeys(suppressed, share)
         decision.warnings += (SUPPRESSED,)
-    question = Question(safe, constraints.done, *occasion[1:], allowed.record.evidence.version)
+    question = occasion.question(safe, allowed.record.evidence.version)
     answer = _within_budget(allowed, learner.answer(question), question) if safe.size else None
     if answer is None:
         if decision.held is not None:
-            return Distribution("pinned", decision.held, {decision.held: 1.0})
+            return Distribution("pinned", decision.held, {decision.held: 1.0}, give_up=decision.give_up)
         question, decision.reserved = replace(question, space=space), {}
         answer = _safest(allowed, question)
     decision.question, decision.answer = question, answer
-    decision.chances = boosted(answer, allowed.record, allowed.rules.learning_weight)
+    # K is a path's share of first attempts, so it says nothing of later ones.
+    decision.chances = boosted(answer, allowed.record, 0 if occasion.tried else allowed.rules.learning_weight)
+    if decision.held is None:
+        decision.give_up = max(decision.give_up, answer.give_up)
     decision.warnings += answer.warnings
     return decision
 
 
-def _held(pin: Pin | None, constraints: Constraints) -> Distribution:
-    if pin is None:
+def _untried(space: PathSpace, tried: tuple[Attempt, ...], done: Path) -> PathSpace:
+    """Without the paths that failed, nor the steps that did where there is a way round. May be empty."""
+    space = space.narrow(banned=frozenset(attempt.path for attempt in tried))
+    for attempt in reversed(tried):
+        if attempt.failed_step and (without := space.narrow(done, frozenset([attempt.failed_step]))).size:
+            space = without
+    return space
+
+
+def _held(pin: Pin | None, occasion: Occasion) -> Distribution:
+    constraints = occasion.constraints
+    if pin is None or (pin.k < 1 and occasion.repeats(pin.path)):
         return Distribution()
     if constraints.allow(pin.path):
         return Distribution("locked" if pin.k == 1 else "pinned", pin.path, {pin.path: pin.k})

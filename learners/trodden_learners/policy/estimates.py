@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from trodden_learners.core.intervals import Estimate, wilson
-from trodden_learners.core.learner import Answer, Learner, Question
+from trodden_learners.core.learner import Answer, Learner
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import listed
 from trodden_learners.models.track_record import TrackRecord
@@ -25,7 +25,10 @@ class Estimator(NamedTuple):
     answer: Answer | None = None
 
     def __call__(self, path: Path) -> Estimate:
-        return self.by_learner(path) or self.record.estimate(path, len(self.occasion.constraints.done))
+        return self.by_learner(path) or self.by_record(path)
+
+    def by_record(self, path: Path) -> Estimate:
+        return self.record.estimate_after(self.occasion.tried, path, len(self.occasion.constraints.done))
 
     def by_learner(self, path: Path) -> Estimate | None:
         if self.learner is None or not self._needs_learner(path):
@@ -49,14 +52,14 @@ class Estimator(NamedTuple):
         return self._replace(answer=self._ask(self.learner, wanted)) if wanted and self.learner else self
 
     def _ask(self, learner: Learner[Any], paths: Sequence[Path]) -> Answer:
-        constraints, context, user, now = self.occasion
-        version = self.record.evidence.version
-        return learner.answer(Question(listed(paths), constraints.done, context, user, now, version))
+        single = self.occasion._replace(attempts=1)
+        return learner.answer(single.question(listed(paths), self.record.evidence.version))
 
     def _needs_learner(self, path: Path) -> bool:
-        constraints, context, user, _ = self.occasion
-        done = len(constraints.done)
-        if context or user is not None:
+        occasion, done = self.occasion, len(self.occasion.constraints.done)
+        if occasion.tried and not (self.learner and self.learner.plans_jobs):
+            return False
+        if occasion.context or occasion.user is not None or occasion.tried:
             return not 0 < done == len(path)
         young = self.borrows and self.record.evidence.record(path, done).runs < SELF_SUFFICIENT_RUNS
         return young and not self.record.degradation(path, done)

@@ -47,7 +47,7 @@ class Sample:
 
     def add(self, number: int, run: Run) -> None:
         """`number` is the run's place in the task's history."""
-        if not run.done:
+        if run.is_fresh:
             self._keep(Trial(number, run.path, run.reward, run.success, run.at, run.context, run.user))
 
     def _keep(self, trial: Trial) -> None:
