@@ -185,3 +185,35 @@ def test_a_missing_server_is_explained():
     result = trodden_process("recommend", "t", "--url", f"http://127.0.0.1:{free_port()}")
     assert result.returncode == 1
     assert "trodden serve" in result.stderr
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_jobs_read_back_from_an_export(server, format):
+    api, task, copy = Api(server.http), f"jobs-{format}", f"copy-{format}"
+    api.put_task(task, paths=[A, B], attempts=3, learner="ucb")
+    tried = [{"path": A, "failed_step": "fetch", "error": '2026-01-010x1f0x1f;=said "no"'}, []]
+    decision = api.recommend(task, tried=tried, job="=1; é")["decision_id"]
+    api.report([*runs(A, 0, 1, task, job="007"), {"decision_id": decision, "success": True}])
+    exported = trodden("export", "--task", task, "--format", format, "--url", server.url).stdout
+    assert import_text(server, exported).stdout.startswith("0 new")
+    assert import_text(server, exported, "--task", copy).stdout.startswith("2 new")
+    first, second = (api.items(f"/v1/tasks/{name}/outcomes") for name in (task, copy))
+    assert [(item["job"], len(item.get("tried", ()))) for item in first] == [("=1; é", 2), ("007", 0)]
+    assert second == [item | {"task": copy} for item in first]
+    assert api.get(f"/v1/tasks/{copy}")["attempts"] == (3 if format == "jsonl" else 1)
+
+
+def test_a_table_that_was_imported_without_its_job_column_adds_nothing(server):
+    table = "task,path,success,job\nnightly,a,no,j1\nnightly,a,no,j2\n"
+    assert import_text(server, table, "--column=job=").stdout.startswith("2 new")
+    assert import_text(server, table + "nightly,a,no,j3\n").stdout.startswith("1 new outcome in 1 task; 2 al")
+    assert "other content" in import_text(server, table + "nightly,a,no,j4\n").stderr
+
+
+def test_a_recommendation_takes_failed_attempts_and_gives_its_plan(server):
+    Api(server.http).put_task("tries", paths=[A, B, ["ocr"]], learner="ucb")
+    command = ["recommend", "tries", "--url", server.url, "--tried", "fetch > parse"]
+    planned = trodden(*command, "--attempts", 3).stdout
+    assert ("ocr" in planned, "  then " in planned, "fetch" in planned) == (True, True, False)
+    assert "Give up: no attempt is left" in trodden(*command).stdout
+    assert "has a step with no name" in trodden(*command, "--tried", "a >").stderr

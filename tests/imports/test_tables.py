@@ -271,3 +271,23 @@ def test_a_clock_with_dots_or_no_marks_keeps_its_minutes(at):
 def test_an_export_that_arrives_in_many_pieces_loses_no_row():
     runs = [{"task": "t", "id": f"run-{number}", "path": ["é"], "success": True} for number in range(3000)]
     assert read(exported_as_csv(runs)) == runs
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "taken"),
+    [
+        ("job", "j1", "j2", {"job": "j2"}),
+        ("Job,tried", "j1,[]", 'j2,"[[""b""]]"', {"job": "j2", "tried": [{"path": ["b"]}]}),
+        ("job,job,tried", "x,y,yes", "x,y,3", {}),
+        ("job,tried", '"two\nlines",', 'y,"[""b""]"', {}),
+    ],
+)
+def test_columns_named_job_or_tried_change_no_id(header, first, second, taken):
+    rows = read(f"task,path,success,{header}\nt,a,no,{first}\nt,a,no,{second}\n".encode())
+    assert [row["id"] for row in rows] == [f"row-79da300e9baf936f6eeddf13-{n}" for n in (0, 1)]
+    assert {key: rows[1][key] for key in ("job", "tried") if key in rows[1]} == taken
+
+
+def test_a_job_that_is_asked_for_tells_equal_rows_apart():
+    tables = [f"task,path,success,job\nt,a,no,{job}\n".encode() for job in ("j1", "j2")]
+    assert len({read(table, column="job=job")[0]["id"] for table in tables}) == 2

@@ -17,6 +17,11 @@ def recommend(
     context: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
     done: Annotated[list[str] | None, typer.Option(help="A step that has succeeded; repeatable.")] = None,
     avoid: Annotated[list[str] | None, typer.Option(help="A step to do without; repeatable.")] = None,
+    tried: Annotated[
+        list[str] | None, typer.Option(metavar="'A > B'", help="A path that failed on this job; repeatable.")
+    ] = None,
+    attempts: Annotated[int | None, typer.Option(help="How many the job may have.")] = None,
+    job: Annotated[str | None, typer.Option(help="Groups a job's attempts.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the API's answer.")] = False,
     url: Url = DEFAULT_URL,
 ) -> None:
@@ -24,8 +29,14 @@ def recommend(
     from urllib.parse import urlencode
 
     from trodden.cli.remote import Remote
+    from trodden.imports.cells import read_attempts
 
-    query = {"task": task, "learner": learner, "user": user, "done": done, "avoid": avoid}
+    query = {"task": task, "learner": learner, "user": user, "done": done, "avoid": avoid, "job": job}
+    query["attempts"] = None if attempts is None else str(attempts)
+    try:
+        query["tried"] = json.dumps(read_attempts(tried)) if tried else None
+    except ValueError as cause:
+        raise Failure(f"--tried: {cause}.") from None
     for pair in context or ():
         name, equals, value = pair.partition("=")
         if not equals:
@@ -41,11 +52,15 @@ def _chance(success: dict[str, float]) -> str:
 
 
 def _described(answer: dict[str, Any]) -> str:
+    # An older server gives no plan.
+    later = answer.get("plan", [])[1:]
     rows = [
         ("success", _chance(answer["success"])),
         ("K", f"{answer['k']:.2f}, {answer['band']}"),
         ("drawn", f"with chance {answer['probability']:.2g}, by {answer['learner']}"),
         ("why", answer["why"]),
+        *(("then", path_text(path)) for path in later),
+        *([("job", _chance(answer["job_success"]))] if later else []),
         *(("fallback", f"{path_text(f['path'])}, {_chance(f['success'])}") for f in answer["fallbacks"]),
         *(("warning", warning) for warning in answer["warnings"]),
         ("decision", answer["decision_id"]),

@@ -57,6 +57,9 @@ Tried = Annotated[
 ]
 
 
+JOB_FIELDS = ("job", "tried")
+
+
 class StepReport(Schema):
     name: Name
     success: bool | None = None

@@ -8,7 +8,7 @@ import orjson
 from trodden.domain.decision import Decision, Signer, unique_bytes
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
-from trodden.domain.outcome import Outcome
+from trodden.domain.outcome import JOB_FIELDS, Outcome
 from trodden.domain.reading import settled_attempts, verdicts_of
 from trodden.domain.times import iso, seconds_of
 
@@ -113,10 +113,13 @@ def _id_of(decision_id: str, path: list[str]) -> str:
 def is_retry(report: Report, stored: Json) -> bool:
     """Whether the report says what the stored outcome says. What the service added is not compared."""
 
+    ignored = {"imported", "claimed_at", "blocked"}
+    if "imported" in stored and "imported" in report.outcome and stored.keys().isdisjoint(JOB_FIELDS):
+        # An earlier version may have imported this row, and left those columns out.
+        ignored.update(JOB_FIELDS)
+
     def content(outcome: Json) -> Json:
-        said = {
-            key: value for key, value in outcome.items() if key not in ("imported", "claimed_at", "blocked")
-        }
+        said = {key: value for key, value in outcome.items() if key not in ignored}
         if isinstance(failed := said.get("failed_step"), int):
             # By name or by position, it is the same step.
             name = said["path"][failed]

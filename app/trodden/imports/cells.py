@@ -77,6 +77,17 @@ def read_path(text: str, separator: str | None = None) -> Any:
     return steps
 
 
+def read_attempts(texts: Sequence[str]) -> list[Any]:
+    """Failed attempts as people type them: each a path, or the API's object."""
+    attempts = []
+    for text in map(str.strip, texts):
+        try:
+            attempts.append(read_json_cell(text) if text.startswith("{") else read_path(text))
+        except ValueError as cause:
+            raise ValueError(f"{text[:60]!r} {cause}") from None
+    return attempts
+
+
 def path_cell(path: Sequence[str]) -> str:
     """With arrows, unless that would not read back."""
     text = " > ".join(path) or NO_TOOLS

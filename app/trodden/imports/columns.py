@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from trodden.domain.outcome import OutcomeRecord
+from trodden.domain.fields import check_name
+from trodden.domain.outcome import JOB_FIELDS, OutcomeRecord
+from trodden.imports.cells import MISSING, unguarded
 from trodden.imports.options import Options
 from trodden.imports.rows import Unreadable
 
@@ -41,6 +43,7 @@ _ALSO = {
     "lifecycle": ("lifecycle_transition",),
 }  # fmt: skip
 _CONTEXT_HEADER = re.compile(r"context\s*[.:_ ]\s*(.+)", re.I | re.S)
+_ATTEMPTS = re.compile(r"\[\s*[\[({]")
 
 
 class ColumnLayout(NamedTuple):
@@ -49,6 +52,8 @@ class ColumnLayout(NamedTuple):
     fields: dict[str, int]
     # The time of day, where it stands apart from the date.
     clock: int | None
+    # `job` and `tried`, where only a header names them. Stored ids were made without such columns.
+    unkeyed: tuple[str, ...]
 
     @property
     def is_event_log(self) -> bool:
@@ -80,14 +85,15 @@ class ColumnMatcher:
                 self._given[field] = header
             else:
                 self._left_out.add(field)
-        self._known = {plain(name) for name in (*RUN_FIELDS, *EVENT_FIELDS, *self._given.values())}
+        usual = [field for field in (*RUN_FIELDS, *EVENT_FIELDS) if field not in JOB_FIELDS]
+        self._known = {plain(name) for name in (*usual, *self._given.values())}
         self._known.update(plain(name) for names in _ALSO.values() for name in names)
 
     def score(self, cells: Sequence[str]) -> int:
         """How much a row looks like the header."""
         return len(self._known.intersection(map(plain, cells)))
 
-    def layout(self, header: Sequence[str]) -> ColumnLayout:
+    def layout(self, header: Sequence[str], cells_of: Callable[[int], Iterable[str]]) -> ColumnLayout:
         plains = [plain(name) for name in header]
         fields = {field: _find_given(header, plains, name) for field, name in self._given.items()}
         # A column that was given to a field is not also taken for what its header says.
@@ -113,7 +119,9 @@ class ColumnMatcher:
             kind = "an event log" if events else "a table of runs, which has no activity column"
             raise Unreadable(f"--column {misfits[0]} has no meaning in {kind}.")
         for field in allowed:
-            if field not in fields and (at := find(field)) is not None:
+            if field in fields or (field in JOB_FIELDS and plains.count(field) > 1):
+                continue
+            if (at := find(field)) is not None and _suits(field, cells_of(at)):
                 fields[field] = at
         for at, name in enumerate(header):
             if (found := _CONTEXT_HEADER.fullmatch(name)) and at not in fields.values():
@@ -129,7 +137,19 @@ class ColumnMatcher:
             )
         apart = "at" in fields and plains[fields["at"]] == "date" and "time" in plains
         clock = plains.index("time") if apart and plains.index("time") not in taken else None
-        return ColumnLayout(header, fields, clock)
+        unkeyed = tuple(field for field in JOB_FIELDS if field not in self._given)
+        return ColumnLayout(header, fields, clock, unkeyed)
+
+
+def _suits(field: str, cells: Iterable[str]) -> bool:
+    """`job` and `tried` are everyday headers, so such a column is left out if it holds something else."""
+    if field == "tried":
+        told = {bool(_ATTEMPTS.match(cell)) for cell in cells if cell != "[]" and cell.lower() not in MISSING}
+        return told != {False}
+    try:
+        return field != "job" or all(check_name(unguarded(cell)) for cell in cells)
+    except ValueError:
+        return False
 
 
 def _find_given(header: Sequence[str], plains: list[str], name: str) -> int:

@@ -11,11 +11,13 @@ from typing import IO, Any
 import orjson
 
 from trodden.domain.fields import Json
-from trodden.domain.outcome import OutcomeRecord
+from trodden.domain.outcome import JOB_FIELDS, OutcomeRecord
 from trodden.imports.cells import guarded, path_cell
 
 _FIRST = ("task", "id", "at", "path", "success", "failed_step", "reward", "cost", "latency_ms", "probability")
-COLUMNS = tuple(dict.fromkeys([*_FIRST, *OutcomeRecord.model_fields]))
+# Newer fields come last, so that each column keeps its place.
+_OTHERS = [field for field in OutcomeRecord.model_fields if field not in (*_FIRST, *JOB_FIELDS)]
+COLUMNS = (*_FIRST, *_OTHERS, *JOB_FIELDS)
 
 
 def records_in(chunks: Iterable[bytes]) -> Iterator[Json]:
@@ -47,7 +49,7 @@ def _cell(column: str, value: Any, path: list[str]) -> str:
         return ""
     if isinstance(value, str):
         return guarded(value)
-    if isinstance(value, list) and column != "steps":
+    if isinstance(value, list) and column not in ("steps", "tried"):
         return guarded(path_cell(value))
     text = orjson.dumps(value).decode()
     # Where a step is named like a number, the bare number would mean that step.

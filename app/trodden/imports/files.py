@@ -87,7 +87,7 @@ def _is_flat(first: Row | BadRow, report: FileReport) -> bool:
 
 
 def _read_grid(grid: Grid, options: Options, report: FileReport) -> Iterator[Row | BadRow]:
-    layout = ColumnMatcher(options).layout(grid.header)
+    layout = ColumnMatcher(options).layout(grid.header, grid.column)
     fields, columns = layout.fields, listed(grid.header)
     report.kind = f"{_DELIMITED[grid.delimiter]}, one {'step' if layout.is_event_log else 'run'} to a row"
     report.columns = {field: grid.header[at] for field, at in fields.items()}

@@ -30,6 +30,12 @@ class Grid(NamedTuple):
     delimiter: str
     rows: Callable[[], Iterator[Cells]]
 
+    def column(self, *columns: int) -> Iterator[str]:
+        """The cells that are not empty, of the rows that are sound."""
+        for row in self.rows():
+            if not row.fault:
+                yield from (row.cells[at] for at in columns if row.cells[at])
+
 
 def _noting(lines: Iterator[str], noted: list[str]) -> Iterator[str]:
     """The csv module does not give a row's text with its errors."""

@@ -8,6 +8,8 @@ class Row(NamedTuple):
     place: str
     # An outcome, or an export's record of a task or a block, with the API's field names.
     fields: dict[str, Any]
+    # The fields that have no part in the id of a row that lacks one.
+    unkeyed: tuple[str, ...] = ()
 
 
 class BadRow(NamedTuple):

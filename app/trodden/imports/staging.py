@@ -68,7 +68,7 @@ class Staging:
             elif kind == "block":
                 self.records.append((row.place, validate(fields, BlockRecord)))
             else:
-                self._add_outcome(row.place, validate(fields, OutcomeRecord))
+                self._add_outcome(row, validate(fields, OutcomeRecord))
         except Problem as problem:
             self.refuse(BadRow(row.place, problem.detail))
 
@@ -77,7 +77,7 @@ class Staging:
         if len(self.bad_rows) < BAD_ROWS_KEPT:
             self.bad_rows.append(row)
 
-    def _add_outcome(self, place: str, record: OutcomeRecord) -> None:
+    def _add_outcome(self, row: Row, record: OutcomeRecord) -> None:
         fields = record.model_dump(exclude_none=True)
         if record.task is None and record.decision_id is None:
             raise invalid("task", "this row names none. Add the field, or give --task NAME.")
@@ -86,11 +86,12 @@ class Staging:
             task, settled, _, _ = resolve(record, None, time.time())
             self.tasks.add(task)
             if record.decision_id is None:
-                fields["id"] = self._identify(task, record, settled)
+                keyed = {key: value for key, value in settled.items() if key not in row.unkeyed}
+                fields["id"] = self._identify(task, record, keyed)
         line = orjson.dumps(fields)
         if len(line) > limits.BODY_BYTES - 2:
             raise invalid("row", f"it is larger than {limits.BODY_BYTES // 2**20} MiB")
-        self._spool.write(orjson.dumps(place) + b"\t" + line + b"\n")
+        self._spool.write(orjson.dumps(row.place) + b"\t" + line + b"\n")
         self.outcomes += 1
         self.successes += bool(record.success)
 

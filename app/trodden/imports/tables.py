@@ -32,14 +32,9 @@ class RowReader:
         if not grid.delimiter:
             options = replace(options, decimal=options.decimal or "point")
         numeric = [at for field, at in fields.items() if field in _NUMBERS]
-        self._numbers = Numbers(options, grid.delimiter, lambda: self._column(*numeric))
-        self._dates = Dates(options, lambda: self._column(fields["at"]))
+        self._numbers = Numbers(options, grid.delimiter, lambda: grid.column(*numeric))
+        self._dates = Dates(options, lambda: grid.column(fields["at"]))
         self._readers = [(field, at, self._reader(field)) for field, at in fields.items()]
-
-    def _column(self, *columns: int) -> Iterator[str]:
-        for row in self.grid.rows():
-            if not row.fault:
-                yield from (row.cells[at] for at in columns if row.cells[at])
 
     def _reader(self, field: str) -> Callable[[str], Any]:
         if field in _PATHS:
@@ -50,7 +45,7 @@ class RowReader:
             (_FLAGS, read_flag),
             (_NUMBERS, self._numbers.read),
             (("at",), self._dates.read),
-            (("steps", "context"), read_json_cell),
+            (("steps", "context", "tried"), read_json_cell),
         ]
         for fields, read in kinds:
             if field in fields:
@@ -88,7 +83,7 @@ class RowReader:
             fields.setdefault("latency_ms", round(fields.pop("latency_s") * 1000, 6))
         if context and isinstance(whole := fields.get("context", {}), dict):
             fields["context"] = whole | context
-        return Row(row.place, fields)
+        return Row(row.place, fields, self.layout.unkeyed)
 
 
 def read_runs(table: RowReader, options: Options, report: FileReport) -> Iterator[Row | BadRow]:
