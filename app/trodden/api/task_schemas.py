@@ -15,10 +15,34 @@ class Leader(BaseModel):
     band: Band
 
 
+class LaterRuns(BaseModel):
+    """Attempts on jobs where others had failed. Each success rescued a job."""
+
+    runs: int
+    successes: int
+    success: Interval
+    cost: float | None = Field(description="The mean of one attempt.")
+    latency_ms: float | None
+
+
+class LaterAttempt(LaterRuns):
+    attempt: int = Field(description="Its place in the job, from 2.")
+
+
+class JobsView(BaseModel):
+    count: int
+    successes: int = Field(description="The jobs in which some attempt worked.")
+    success: Interval
+    cost: float | None = Field(description="The mean of a job, over all its attempts.")
+    latency_ms: float | None
+    later: list[LaterAttempt]
+
+
 class TaskHeadline(BaseModel):
     name: str
     outcomes: int = Field(description="All that stand, including cancelled and partial runs.")
-    success: Interval = Field(description="Over whole runs of any path.")
+    success: Interval = Field(description="Over whole first attempts, of any path.")
+    jobs: JobsView
     leader: Leader | None = Field(description="The path with the highest K.")
     last_outcome_at: str | None
     lock: dict[str, Any] | None
@@ -32,7 +56,7 @@ class TaskView(TaskHeadline):
 
 class PathView(BaseModel):
     path: list[str]
-    runs: int
+    runs: int = Field(description="Whole first attempts.")
     successes: int
     cancelled: int
     k: float
@@ -40,19 +64,26 @@ class PathView(BaseModel):
     success: Interval = Field(description="Its chance now, as a recommendation with no context gives it.")
     degraded: bool = Field(description="It, or a step of it, does clearly worse than it did.")
     reward: float | None = Field(description="The mean.")
-    cost: float | None = Field(description="The mean, over the runs that told it.")
+    cost: float | None = Field(description="The mean, over the whole runs that told it, later ones too.")
     latency_ms: float | None
+    later: LaterRuns | None
     allowed: bool = Field(description="The task's declaration allows it.")
     over_budget: bool
     suggested: int = Field(description="How often it was recommended.")
     missing_outcomes: bool = Field(description="Clearly fewer than half of its decisions were reported.")
 
 
-class StepCounts(BaseModel):
-    step: str
+class Calls(BaseModel):
     runs: int = Field(description="The times it is known to have worked or failed.")
     failures: int
     success: Interval
+
+
+class StepCounts(Calls):
+    """Its own counts are of first attempts."""
+
+    step: str
+    later: Calls | None = Field(description="In later attempts.")
     blocked: bool
 
 
@@ -65,7 +96,7 @@ class StepView(StepCounts):
     degraded: bool = Field(description="It does clearly worse than it did; `success` is of its latest calls.")
     cost: float | None
     latency_ms: float | None
-    errors: list[ErrorCount] = Field(description="The commonest.")
+    errors: list[ErrorCount] = Field(description="The commonest, in any attempt.")
 
 
 class SharedStepView(StepCounts):

@@ -14,6 +14,8 @@ from trodden_learners.core.run import Attempt, Run, StepDetail, path_of
 
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
+# A stand-in can lay bare a number beside it, which the next pass replaces. Two or three are the most seen.
+SIGNATURE_PASSES = 10
 
 logger = logging.getLogger(__name__)
 
@@ -84,9 +86,18 @@ def settled_attempts(tried: Sequence[Json]) -> list[Json]:
         except Problem as problem:
             problem.detail = f"tried[{index}].{problem.detail}"
             raise
-        told = {"failed_step": position, "error": signature(attempt.get("error", "")) or None}
+        told = {"failed_step": position, "error": _lasting_signature(attempt.get("error", "")) or None}
         settled.append({"path": attempt["path"]} | {key: it for key, it in told.items() if it is not None})
     return settled
+
+
+def _lasting_signature(error: str) -> str:
+    """One that is its own signature, since a decision id, a correction and an import all settle it again."""
+    for _ in range(SIGNATURE_PASSES):
+        error, before = signature(error), error
+        if error == before:
+            break
+    return error
 
 
 def attempts_of(settled: Sequence[Json]) -> tuple[Attempt, ...]:

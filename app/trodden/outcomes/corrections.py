@@ -72,10 +72,16 @@ def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
         new.pop("probability", None)
         if "mode" in old:
             new.setdefault("recommended", old["path"])
+    if _tried_paths(new) != _tried_paths(old):
+        new.pop("probability", None)
     if (new["path"], new["at"]) != (old["path"], old["at"]):
         new.pop("blocked", None)
         blocks.mark(new)
     return new
+
+
+def _tried_paths(outcome: Json) -> list[list[str]]:
+    return [attempt["path"] for attempt in outcome.get("tried", ())]
 
 
 def _retract(connection: Connection, name: str, outcome_id: str) -> log.Appended:

@@ -1,7 +1,10 @@
 """The few facts about a task that lists across tasks need. Each snapshot stores them."""
 
 from trodden.domain.fields import Json
+from trodden.state.jobs import jobs_of
 from trodden.state.task_state import TaskState
+from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.tallies import StepTally
 from trodden_learners.core.traffic import TrafficWindow
 
 TREND_POINTS, TREND_RUNS = 20, 1000
@@ -9,6 +12,7 @@ MAX_LISTED_PATHS = 1000
 LATEST_RUNS = 100
 # A step that has not got worse is failing if it fails half of so many calls, and at least so often.
 STEP_CALLS, STEP_FAILURES = 20, 5
+_NO_CALLS = StepTally()
 
 
 def summarise(state: TaskState) -> Json:
@@ -23,6 +27,11 @@ def _summarise(state: TaskState) -> Json:
         "outcomes": state.outcomes,
         "runs": evidence.total.runs,
         "successes": evidence.total.successes,
+        "jobs": list(jobs_of(evidence)),
+        "later": [
+            [failed + 1, tally.runs, tally.successes, tally.cost, tally.seconds]
+            for failed, tally in sorted(evidence.by_attempt.items())
+        ],
         "last_at": evidence.last_at,
         "leader": None if leader is None else list(leader),
         "k": 0.0 if leader is None else traffic.k(leader),
@@ -31,10 +40,16 @@ def _summarise(state: TaskState) -> Json:
         "failing": failing_steps(state),
         "degraded": state.watch.degraded,
         "over_budget": _paths_over_budget(state),
-        "steps": {step: [tally.runs, tally.failures] for step, tally in evidence.steps.items()},
+        "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
         "context_keys": list(state.context_keys),
         "answered": [[list(path), n] for path, n in answered],
     }
+
+
+def calls_of(evidence: Evidence, step: str) -> list[int]:
+    """The step's calls and failures in first attempts, and then in later ones."""
+    first, later = (counts.steps.get(step, _NO_CALLS) for counts in (evidence, evidence.later))
+    return [first.runs, first.failures, later.runs, later.failures]
 
 
 def success_trend(traffic: TrafficWindow) -> list[float]:
@@ -55,6 +70,9 @@ def _paths_over_budget(state: TaskState) -> int:
 def failing_steps(state: TaskState) -> dict[str, list[int]]:
     """Calls and failures of the steps in use that have got worse, or lately fail half the time."""
     record, failing = state.record, {}
+    first, jobs = state.evidence.total, jobs_of(state.evidence)
+    # A cheap first try may be meant to fail often, if later attempts rescue most of its jobs.
+    rescued = 2 * (jobs.successes - first.successes) > jobs.started - first.successes
     for step in record.failed_after:
         series = record.step_series.get(step)
         if (
@@ -65,6 +83,7 @@ def failing_steps(state: TaskState) -> dict[str, list[int]]:
             continue
         fall = record.step_degradation(step)
         worked, calls = series.latest(max(STEP_CALLS, fall.runs if fall else 0))
-        if fall is not None or (calls - worked >= STEP_FAILURES and 2 * worked <= calls):
+        seldom_works = not worked if rescued else 2 * worked <= calls
+        if fall is not None or (calls - worked >= STEP_FAILURES and seldom_works):
             failing[step] = [calls, calls - worked]
     return failing

@@ -160,15 +160,33 @@ def _sift(batch: Batch, known: dict[Key, list[str]]) -> dict[Key, tuple[Report, 
 
 
 def standing_outcomes(
-    connection: Connection, task_id: int, limit: int, past: int | None = None, newest_first: bool = False
+    connection: Connection,
+    task_id: int,
+    limit: int,
+    past: int | None = None,
+    newest_first: bool = False,
+    job: str | None = None,
 ) -> Rows[AnyRow]:
     """A page of (seq, body) in order of arrival, as corrected, and without those retracted."""
-    query = select(log.c.seq, func.coalesce(log.c.corrected, log.c.body).label("body")).where(
+    body = func.coalesce(log.c.corrected, log.c.body)
+    query = select(log.c.seq, body.label("body")).where(
         log.c.task_id == task_id, log.c.kind == OUTCOME, ~log.c.retracted
     )
     if past is not None:
         query = query.where(log.c.seq < past if newest_first else log.c.seq > past)
-    return read_page(connection, query, limit, log.c.seq.desc() if newest_first else log.c.seq)
+    order = log.c.seq.desc() if newest_first else log.c.seq
+    if job is None:
+        return read_page(connection, query, limit, order)
+    # By its text, since one damaged row would stop a search of the JSON. A context may hold the same words.
+    query = query.where(body.contains(f'"job":{to_text(job)}', autoescape=True))
+    found: Rows[AnyRow] = Rows(more=True)
+    rest = query
+    while found.more and not found:
+        page = read_page(connection, rest, limit, order)
+        found = Rows((row for row in page if (readable(row.body) or {}).get("job") == job), page.more)
+        if page.more:
+            rest = query.where(log.c.seq < page[-1].seq if newest_first else log.c.seq > page[-1].seq)
+    return found
 
 
 def find_outcome(connection: Connection, task_id: int, outcome_id: str) -> AnyRow | None:

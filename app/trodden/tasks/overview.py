@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from operator import add
 
 from trodden.domain import limits
 from trodden.domain.fields import Json
@@ -12,7 +13,7 @@ from trodden.storage import audit, snapshots
 from trodden.storage.database import Database
 from trodden.storage.log import AnyRow, task_rows
 from trodden.storage.pages import Rows
-from trodden.tasks.views import known_steps, step_counts
+from trodden.tasks.views import known_steps, most_failures_first, step_counts
 
 
 class Overview:
@@ -47,15 +48,14 @@ class Overview:
 
     async def steps(self, blocked: frozenset[str]) -> list[Json]:
         """The most failures first."""
-        totals = {step: [0, 0, 0] for step in blocked}
+        totals = {step: [0] * 5 for step in blocked}
         async for _, summary in self.every_task():
-            for step, (runs, failures) in summary["steps"].items():
-                total = totals.setdefault(step, [0, 0, 0])
-                total[:] = total[0] + runs, total[1] + failures, total[2] + 1
-        ordered = sorted(totals.items(), key=lambda item: (-item[1][1], item[0]))
+            for step, calls in summary["steps"].items():
+                totals[step] = list(map(add, totals.get(step, [0] * 5), [1, *calls]))
+        ordered = sorted(totals.items(), key=lambda item: most_failures_first(item[0], item[1][1:]))
         return [
-            step_counts(step, runs, failures) | {"tasks": used_by, "blocked": step in blocked}
-            for step, (runs, failures, used_by) in ordered
+            step_counts(step, calls) | {"tasks": used_by, "blocked": step in blocked}
+            for step, (used_by, *calls) in ordered
         ]
 
     async def audit(self, task: str | None, limit: int, before: int | None) -> Rows[AnyRow]:

@@ -1,6 +1,7 @@
 """What has been learned of one task, as callers see it."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from trodden.domain.fields import Json
@@ -9,11 +10,12 @@ from trodden.domain.times import iso_or_none
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import lacks_outcomes
-from trodden.state.summary import summarise
+from trodden.state.jobs import Jobs, later_runs, pooled
+from trodden.state.summary import calls_of, summarise
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.tallies import PathTally, StepTally
+from trodden_learners.core.tallies import PathTally, RunTally, Spend
 
 COMMONEST_ERRORS = 5
 
@@ -33,10 +35,38 @@ def headline(name: str, summary: Json, lock: Lock | None) -> Json:
         "name": name,
         "outcomes": summary["outcomes"],
         "success": wilson(summary["successes"], summary["runs"])._asdict(),
+        "jobs": _jobs_view(summary),
         "leader": leader,
         "last_outcome_at": iso_or_none(summary["last_at"]),
         "lock": lock and show_lock(name, lock, summary["degraded"]),
     }
+
+
+def _jobs_view(summary: Json) -> Json:
+    jobs = Jobs(*summary["jobs"])
+    return {
+        "count": jobs.started,
+        "successes": jobs.successes,
+        "success": wilson(jobs.successes, jobs.started)._asdict(),
+        **_spending(jobs),
+        "later": [
+            {
+                "attempt": number,
+                **_record(runs, successes),
+                "cost": cost,
+                "latency_ms": _milliseconds(seconds),
+            }
+            for number, runs, successes, cost, seconds in summary["later"]
+        ],
+    }
+
+
+def _record(runs: int, successes: int) -> Json:
+    return {"runs": runs, "successes": successes, "success": wilson(successes, runs)._asdict()}
+
+
+def _spending(spend: Spend | Jobs) -> Json:
+    return {"cost": spend.cost, "latency_ms": _milliseconds(spend.seconds)}
 
 
 def task_view(state: TaskState) -> Json:
@@ -49,7 +79,12 @@ def listed_paths(state: TaskState, suggested: Mapping[Path, int]) -> list[Path]:
     named = [*map(tuple, state.settings.all["paths"] or ()), *([lock.path] if lock else [])]
     unanswered = (path for path, n in suggested.items() if lacks_outcomes(n, state.answered.get(path, 0)))
     paths = dict.fromkeys([*tallies, *named, *unanswered])
-    return sorted(paths, key=lambda p: (-state.traffic.k(p), -tallies[p].runs if p in tallies else 0, p))
+
+    def rank(path: Path) -> tuple[float, int, int, Path]:
+        later = sum(tally.runs for tally in later_runs(state.evidence, path))
+        return -state.traffic.k(path), -tallies[path].runs if path in tallies else 0, -later, path
+
+    return sorted(paths, key=rank)
 
 
 async def path_views(
@@ -75,8 +110,8 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
         "success": success._asdict(),
         "degraded": state.record.degradation(path) is not None,
         "reward": tally.reward / tally.runs if tally.runs else None,
-        "cost": tally.cost,
-        "latency_ms": _milliseconds(tally.seconds),
+        **_spending(pooled([tally, evidence.later.paths.get(path)])),
+        "later": _later_view(later_runs(evidence, path)),
         "allowed": path in state.allowed,
         "over_budget": state.allowed.over_budget(path),
         "suggested": suggested.get(path, 0),
@@ -84,33 +119,45 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
     }
 
 
+def _later_view(tallies: Sequence[RunTally]) -> Json | None:
+    runs, successes = sum(tally.runs for tally in tallies), sum(tally.successes for tally in tallies)
+    return _record(runs, successes) | _spending(pooled(tallies)) if runs else None
+
+
 def known_steps(state: TaskState) -> list[str]:
     """Those run, named in a path that was run, or declared; the most failures first."""
     evidence, declared = state.evidence, state.settings.declared
     named = (step for path in evidence.paths for step in path)
-    steps = {*evidence.steps, *named, *(declared.steps if declared is not None else ())}
-    return sorted(
-        steps, key=lambda step: (-evidence.steps[step].failures if step in evidence.steps else 0, step)
-    )
-
-
-def step_counts(step: str, runs: int, failures: int) -> Json:
-    return {
-        "step": step,
-        "runs": runs,
-        "failures": failures,
-        "success": wilson(runs - failures, runs)._asdict(),
+    steps = {
+        *evidence.steps,
+        *evidence.later.steps,
+        *named,
+        *(declared.steps if declared is not None else ()),
     }
+    return sorted(steps, key=lambda step: most_failures_first(step, calls_of(evidence, step)))
+
+
+def most_failures_first(step: str, calls: Sequence[int]) -> tuple[int, str]:
+    _, failures, _, later_failures = calls
+    return -failures - later_failures, step
+
+
+def step_counts(step: str, calls: Sequence[int]) -> Json:
+    def counts(runs: int, failures: int) -> Json:
+        return {"runs": runs, "failures": failures, "success": wilson(runs - failures, runs)._asdict()}
+
+    return {"step": step, **counts(*calls[:2]), "later": counts(*calls[2:]) if calls[2] else None}
 
 
 def step_view(state: TaskState, step: str, blocked: frozenset[str]) -> Json:
-    tally, fall = state.evidence.steps.get(step) or StepTally(), state.record.step_degradation(step)
-    errors = sorted(tally.errors.items(), key=lambda item: (-item[1], item[0]))[:COMMONEST_ERRORS]
-    return step_counts(step, tally.runs, tally.failures) | {
-        "success": wilson(*(fall[:2] if fall else (tally.runs - tally.failures, tally.runs)))._asdict(),
+    evidence, fall = state.evidence, state.record.step_degradation(step)
+    tallies = [counts.steps[step] for counts in (evidence, evidence.later) if step in counts.steps]
+    seen = sum((Counter(tally.errors) for tally in tallies), Counter[str]())
+    errors = sorted(seen.items(), key=lambda item: (-item[1], item[0]))[:COMMONEST_ERRORS]
+    return step_counts(step, calls_of(evidence, step)) | {
+        **({"success": wilson(*fall[:2])._asdict()} if fall else {}),
         "degraded": fall is not None,
-        "cost": tally.cost,
-        "latency_ms": _milliseconds(tally.seconds),
+        **_spending(pooled(tallies)),
         "errors": [{"error": error, "count": times} for error, times in errors],
         "blocked": step in blocked,
     }
