@@ -10,6 +10,7 @@ from trodden_client import _cleaning as cleaning
 from trodden_client._cleaning import Path
 from trodden_client._errors import describe, is_failure
 from trodden_client._request import Json, PathRequest
+from trodden_client._tried import FailedAttempt, as_sent
 
 
 @dataclass
@@ -80,6 +81,8 @@ class PathAttempt:
             "decision_id": self.decision_id,
             "path": self.path if as_planned else taken,
             "done": request.done,
+            "tried": as_sent(request.tried) or None,
+            "job": request.job,
             "context": request.context,
             "user": request.user,
             # From the path's start, since steps that repeat `done` could otherwise be read as those.
@@ -88,6 +91,10 @@ class PathAttempt:
             "cancelled": cancelled,
             "failed_step": len(taken) - 1 if last_failed and not (success or cancelled) else None,
         }
+
+    def as_tried(self) -> FailedAttempt:
+        """Once its last step has failed."""
+        return FailedAttempt(self.path, len(self.taken) - 1, self.steps[-1].error)
 
     def step_reports(self) -> list[Json]:
         return [{name: getattr(step, name) for name in Step.__match_args__} for step in self.steps]

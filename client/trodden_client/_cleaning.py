@@ -17,6 +17,8 @@ CONTEXT_KEYS = 256
 CONTEXT_TEXT = 2000
 ERROR_TEXT = 500
 AMOUNT = 1e12
+ATTEMPTS = 10
+TRIED = 32
 
 Path = tuple[str, ...]
 Scalar = str | float | bool
@@ -53,6 +55,9 @@ def user(given: object) -> str | None:
     if not name.strip():
         return None
     return name if _is_name(name) else hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()
+
+
+job = user
 
 
 def position_or_name(given: object) -> int | str | None:

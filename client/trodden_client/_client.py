@@ -15,9 +15,10 @@ from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Costs, Result, Reward, Tools, follow
 from trodden_client._guide import Guide, GuideTerms
-from trodden_client._request import AskTerms, PathRequest, Suggestion
-from trodden_client._routing import ATTEMPTS, PathFinder
+from trodden_client._request import AskTerms, AttemptTerms, PathRequest, Suggestion
+from trodden_client._routing import PathFinder
 from trodden_client._run import Run
+from trodden_client._tried import Tried, as_sent, read_tried
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 STANDBY_PATHS = 1000
@@ -30,7 +31,8 @@ class Trodden:
     and `max_pending` the most reports that may wait to be sent.
 
     Whatever asks for a path takes these terms: `candidates` (the paths to choose among), `default` (the
-    path to take when the server is away or the task is new), `context`, `user`, `learner` and `avoid`.
+    path to take when the server is away or the task is new), `context`, `user`, `learner`, `avoid` and
+    `job`. `run` and `suggest` also take `tried` (the job's failed attempts) and `attempts` (its most).
     """
 
     def __init__(
@@ -51,7 +53,7 @@ class Trodden:
         address = address_of(url or os.environ.get("TRODDEN_URL") or DEFAULT_URL)
         self._core = Core(address, key, timeout, max_pending)
 
-    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Run:
+    def run(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AttemptTerms]) -> Run:
         """One attempt, for `with` or `async with`: it takes a path, and reports how the block went."""
         return Run(self._core, self._request(task, done, terms))
 
@@ -61,21 +63,25 @@ class Trodden:
         tools: Tools,
         value: Any = None,
         *,
-        attempts: int = ATTEMPTS,
+        attempts: int | None = None,
         backtrack: bool = True,
+        once: Iterable[str] = (),
         costs: Costs | None = None,
         reward: Reward | None = None,
         **terms: Unpack[AskTerms],
     ) -> Result:
-        """Passes `value` through the tools of the suggested path, and goes round a tool that raises.
+        """Passes `value` through the tools of the suggested path, and tries again when a tool raises.
 
-        With `backtrack`, finished steps are given up where no other path begins with them. When no
-        attempt or no path is left, the last tool's exception is raised.
+        The server chooses another path, a retry, or to give up; then the last tool's exception is raised.
+        `attempts` is by default the task's own if that is above 1, and otherwise 3.
+
+        With `backtrack`, finished steps are given up where no good path begins with them. So a tool may be
+        called again, unless it is named in `once`. Without `backtrack`, none is.
 
         `costs` gives each tool's cost, as a number or as a function of what it returned. `reward` is a
         function that scores the last tool's result from 0 to 1.
         """
-        return drive(self._following(task, tools, value, attempts, backtrack, costs, reward, terms))
+        return drive(self._following(task, tools, value, attempts, backtrack, once, costs, reward, terms))
 
     async def afollow(
         self,
@@ -83,15 +89,16 @@ class Trodden:
         tools: Tools,
         value: Any = None,
         *,
-        attempts: int = ATTEMPTS,
+        attempts: int | None = None,
         backtrack: bool = True,
+        once: Iterable[str] = (),
         costs: Costs | None = None,
         reward: Reward | None = None,
         step_timeout: float | None = None,
         **terms: Unpack[AskTerms],
     ) -> Result:
         """`follow`, with tools that may be async. One that takes over `step_timeout` seconds has failed."""
-        script = self._following(task, tools, value, attempts, backtrack, costs, reward, terms)
+        script = self._following(task, tools, value, attempts, backtrack, once, costs, reward, terms)
         return await adrive(script, self._core, step_timeout)
 
     def guide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
@@ -104,11 +111,13 @@ class Trodden:
     async def aguide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
         return await self._core.off_loop(partial(self.guide, task, goal, **terms))
 
-    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Suggestion:
+    def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AttemptTerms]) -> Suggestion:
         """Only asks. Tell the outcome with `report`."""
         return self._core.suggest(self._request(task, done, terms))
 
-    async def asuggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AskTerms]) -> Suggestion:
+    async def asuggest(
+        self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AttemptTerms]
+    ) -> Suggestion:
         return await self._core.off_loop(partial(self._core.suggest, self._request(task, done, terms)))
 
     def report(
@@ -129,6 +138,8 @@ class Trodden:
         cancelled: bool = False,
         at: datetime | None = None,
         id: str | None = None,
+        tried: Tried | None = None,
+        job: object = None,
     ) -> str:
         """Queues an outcome and returns its id. It does not wait, so async code can call it too."""
         if success is None and not cancelled:
@@ -147,6 +158,8 @@ class Trodden:
             "done": None if done is None else cleaning.names(done, "done"),
             "context": None if context is None else cleaning.context(context, self._core.warnings),
             "user": cleaning.user(user),
+            "tried": as_sent(read_tried(tried)) or None,
+            "job": cleaning.job(job),
             "expert": bool(expert),
             "cancelled": bool(cancelled),
         }
@@ -209,7 +222,7 @@ class Trodden:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
 
-    def _request(self, task: str, done: Sequence[str], terms: AskTerms) -> PathRequest:
+    def _request(self, task: str, done: Sequence[str], terms: AttemptTerms) -> PathRequest:
         return PathRequest.of(task, done, terms, self._core.warnings)
 
     def _following(
@@ -217,13 +230,23 @@ class Trodden:
         task: str,
         tools: Tools,
         value: Any,
-        attempts: int,
+        attempts: int | None,
         backtrack: bool,
+        once: Iterable[str],
         costs: Costs | None,
         reward: Reward | None,
         terms: AskTerms,
     ) -> Script[Result]:
+        if "tried" in terms:
+            raise TypeError("follow keeps `tried` itself. To make attempts one by one, use `run`.")
         named = {cleaning.nfc(name): tool for name, tool in tools.items()}
-        finder = PathFinder(self._core, named, attempts, backtrack)
+        finder = PathFinder(self._core, named, attempts, backtrack, cleaning.names(once, "once"))
         priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
-        return follow(finder, self._request(task, (), terms), named, value, priced, reward)
+        return follow(
+            finder,
+            self._request(task, (), AttemptTerms(**terms, tried=None, attempts=None)),
+            named,
+            value,
+            priced,
+            reward,
+        )

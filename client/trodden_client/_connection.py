@@ -71,7 +71,7 @@ class Connection:
         self._last_asked = time.monotonic()
         if away := self._away:
             raise Unavailable(away)
-        content = encode(body)
+        content = None if body is None else encode(body)
         try:
             response = self._exchange(method, target, content, self._timeout, task)
         except Unavailable as error:

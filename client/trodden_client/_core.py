@@ -4,17 +4,20 @@ import asyncio
 import atexit
 import os
 import sys
+import time
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
+from urllib.parse import quote
 
 import httpx
 
 from trodden_client import _cleaning as cleaning
 from trodden_client._connection import Connection, encode
-from trodden_client._errors import Refused, Unavailable
+from trodden_client._errors import JOB_FIELDS, Refused, TroddenError, Unavailable, predates_jobs
 from trodden_client._outbox import Outbox
 from trodden_client._request import Json, PathRequest, Suggestion, suggestion_of
 from trodden_client._standby import Standby
@@ -22,6 +25,8 @@ from trodden_client._warnings import Warnings
 
 EXIT_SECONDS = 5.0
 ASKING_THREADS = 16
+# How long a task's `attempts` is kept, and a server is taken to know no jobs.
+RECHECK_SECONDS = 60
 
 Value = TypeVar("Value")
 
@@ -30,6 +35,7 @@ class Core:
     def __init__(self, address: httpx.URL, key: str, timeout: float, capacity: int) -> None:
         self._settings, self._capacity = (address, key, timeout), capacity
         self.warnings, self.standby = Warnings(), Standby()
+        self._no_jobs_until = 0.0
         self._renew()
         # Now, and not on a thread that a fork could catch in the middle of an import.
         self.connection.open()
@@ -69,7 +75,28 @@ class Core:
             return blocking()
         return await asyncio.wrap_future(future)
 
+    def attempts_set_by(self, task: str) -> int | None:
+        """The task's own setting, unless that is the server's default of one."""
+        attempts, read_at = self.standby.attempts_of(task)
+        if time.monotonic() - read_at >= RECHECK_SECONDS:
+            # Asking for a path comes next, and tells of whatever is wrong.
+            with suppress(TroddenError, KeyError, TypeError, ValueError):
+                target = f"/v1/tasks/{quote(task, safe='')}"
+                attempts = int(self.connection.ask("GET", target, None, task)["attempts"])
+            self.standby.note_attempts(task, attempts)
+        return attempts if attempts > 1 else None
+
     def suggest(self, request: PathRequest) -> Suggestion:
+        if time.monotonic() >= self._no_jobs_until:
+            try:
+                return self._suggest(request)
+            except Refused as refusal:
+                if not predates_jobs(refusal):
+                    raise
+            self._no_jobs_until = time.monotonic() + RECHECK_SECONDS
+        return request.judge(self._suggest(request.without_job()))
+
+    def _suggest(self, request: PathRequest) -> Suggestion:
         try:
             answer = self._ask(request)
         except Refused as refusal:
@@ -78,7 +105,9 @@ class Core:
             path = request.default
             if refusal.type != "unknown-task" or path is None or not request.allows(path):
                 raise
-            return Suggestion(task=request.task, path=path, why="The task is new.", source="default")
+            return request.judge(
+                Suggestion(task=request.task, path=path, why="The task is new.", source="default")
+            )
         except Unavailable as error:
             cause = str(error)
         else:
@@ -88,7 +117,7 @@ class Core:
         if chosen is None:
             raise Unavailable(f"{cause} No known path fits; give `default` or `candidates` for such times.")
         self.warnings.warn("%s Until it answers, known paths are used.", cause)
-        return chosen
+        return request.judge(chosen)
 
     def _ask(self, request: PathRequest) -> Suggestion:
         answer = self.connection.ask("POST", "/v1/recommend", request.body(), request.task)
@@ -101,6 +130,8 @@ class Core:
         """The id and the time are fixed here, so sending it twice is harmless."""
         if not outcome.get("cancelled"):
             self.standby.note_outcome(outcome["task"], outcome["path"], outcome["success"])
+        if time.monotonic() < self._no_jobs_until:
+            outcome = outcome | dict.fromkeys(JOB_FIELDS)
         outcome = self._tidy(outcome) | {
             "steps": [self._tidy(step) for step in outcome.get("steps", ())],
             "at": (outcome.get("at") or datetime.now(UTC)).astimezone(UTC).isoformat(),

@@ -1,9 +1,12 @@
 """What the client raises, and which of the caller's exceptions are not failures."""
 
 import concurrent.futures
+import re
 
 # By name, so that LangGraph need not be installed.
 _GRAPH_SIGNALS = {("langgraph.errors", "GraphBubbleUp"), ("langgraph.errors", "NodeCancelledError")}
+JOB_FIELDS = ("tried", "attempts", "job")
+_UNKNOWN_JOB_FIELD = re.compile(rf"(\[\d+\]\.)?({'|'.join(JOB_FIELDS)}): unknown field")
 
 
 class TroddenError(Exception):
@@ -24,6 +27,11 @@ class Refused(TroddenError):
 
     def __str__(self) -> str:
         return self.detail
+
+
+def predates_jobs(refusal: Refused) -> bool:
+    """Whether it comes from a server of an earlier release."""
+    return _UNKNOWN_JOB_FIELD.match(refusal.detail) is not None
 
 
 def is_failure(error: BaseException) -> bool:

@@ -25,7 +25,7 @@ class Result:
     path: tuple[str, ...]
     # Of the outcomes, one for each attempt.
     ids: tuple[str, ...]
-    # What each step that was gone round raised.
+    # What each step that failed raised, the last time that it did.
     errors: Mapping[str, Exception]
 
 
@@ -68,7 +68,7 @@ def follow(
             yield from _report_success(finder, attempt, reward, values[-1])
             return Result(values[-1], attempt.path, tuple(ids), errors)
         try:
-            attempt = yield PendingCall(partial(finder.go_round, attempt, len(ids)), asks=True)
+            attempt = yield PendingCall(partial(finder.next_attempt, attempt, len(ids)), asks=True)
             continue
         except TroddenError as cause:
             failure.add_note(giving_up(attempt, cause))

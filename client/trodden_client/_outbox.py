@@ -10,7 +10,7 @@ from collections import deque
 from typing import ClassVar, NamedTuple
 
 from trodden_client._connection import FIRST_PAUSE, LONGEST_PAUSE, Connection, encode
-from trodden_client._errors import Refused, Unavailable
+from trodden_client._errors import JOB_FIELDS, Refused, Unavailable, predates_jobs
 from trodden_client._warnings import Warnings, logger
 
 BATCH, BATCH_BYTES, WAITING_BYTES = 500, 2**20, 32 * 2**20
@@ -23,13 +23,18 @@ TASKS_APART = 8
 # Closing waits for a server that is slow, but not for one that is gone.
 TRIES_AT_CLOSE = 3
 # A report still teaches without these: the server may be a new one, or our clock may be ahead.
-_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user)\b")
+_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried)\b")
 
 
 class Report(NamedTuple):
     number: int
     task: str
     body: bytes
+
+
+def _without_job(report: Report) -> Report:
+    outcome = {name: value for name, value in json.loads(report.body).items() if name not in JOB_FIELDS}
+    return report._replace(body=encode(outcome))
 
 
 class Outbox:
@@ -151,9 +156,12 @@ class Outbox:
                 raise Unavailable("The answer to the reports is not Trodden's. Check the url.")
             batch, self._batch = [], min(2 * self._batch, BATCH)
         except Refused as refusal:
-            # Smaller batches find an item that was not named, and make a run of bad ones cheap.
-            self._batch = max(len(batch) // 2, 1)
-            self._set_aside(batch, refusal)
+            if predates_jobs(refusal) and (plain := list(map(_without_job, batch))) != batch:
+                batch = plain
+            else:
+                # Smaller batches find an item that was not named, and make a run of bad ones cheap.
+                self._batch = max(len(batch) // 2, 1)
+                self._set_aside(batch, refusal)
         except Exception as error:
             self._trouble, reached = str(error), False
         with self._changed:

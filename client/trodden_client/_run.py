@@ -15,6 +15,8 @@ class Run:
 
     It fails if the block raises or its last step failed. Set `success` to give your own verdict on a
     block that does not raise, and `reward` (0 to 1) and `cost` where they are known.
+
+    Where `suggestion.give_up` follows `tried`, a block with no step and no verdict reports nothing.
     """
 
     # A misspelt verdict would otherwise be lost in silence.
@@ -69,7 +71,11 @@ class Run:
         return self._begin(await self._core.off_loop(partial(self._core.suggest, self._request)))
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        outcome = self._inside()[1].outcome(error, self.success, self._cancelled)
+        suggestion, attempt = self._inside()
+        if suggestion.give_up and self._request.tried and not attempt.steps and self.success is None:
+            # The caller gave up as told, so there was no attempt.
+            return
+        outcome = attempt.outcome(error, self.success, self._cancelled)
         latency = round(1000 * (time.perf_counter() - self._began), 3)
         # A reward set before the block raised would make the failure look good.
         reward = self.reward if error is None else None

@@ -1,7 +1,9 @@
 """What the server last said of each task, to choose by while it is away."""
 
 import copy
+import math
 import threading
+import time
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -9,6 +11,7 @@ from typing import TypeVar
 from trodden_client._cleaning import Path
 from trodden_client._errors import Refused
 from trodden_client._request import PathRequest, Suggestion
+from trodden_client._tried import failed_steps
 
 TASKS, PER_TASK = 1000, 32
 
@@ -38,6 +41,8 @@ class _TaskMemory:
     refusals: dict[Hashable, Refused] = field(default_factory=dict)
     # Under a lock, the paths that may be given: its own, or none if that was never heard.
     locked_to: list[Path] | None = None
+    # The task's setting, and when it was last asked for.
+    attempts: tuple[int, float] = (1, -math.inf)
 
 
 class Standby:
@@ -80,6 +85,14 @@ class Standby:
         with self._lock:
             _keep(self._known(task).worked, path, success)
 
+    def note_attempts(self, task: str, attempts: int) -> None:
+        with self._lock:
+            self._known(task).attempts = attempts, time.monotonic()
+
+    def attempts_of(self, task: str) -> tuple[int, float]:
+        with self._lock:
+            return self._known(task).attempts
+
     def choose(self, request: PathRequest, cause: str) -> Suggestion | None:
         """Raises what the server is known to have refused."""
         with self._lock:
@@ -94,7 +107,13 @@ class Standby:
                 raise Refused(f"{detail} {cause}", "locked", 409)
             # The last to work comes first, then the untried, then the one that failed longest ago.
             merit = {path: age if good else -age for age, (path, good) in enumerate(known.worked.items(), 1)}
-            path = max(filter(request.allows, paths), key=lambda path: merit.get(path, 0), default=None)
+            failed = set(failed_steps(request.tried))
+
+            def rank(path: Path) -> tuple[bool, bool, int]:
+                goes_round = failed.isdisjoint(path[len(request.done) :])
+                return not request.repeats(path), goes_round, merit.get(path, 0)
+
+            path = max(filter(request.allows, paths), key=rank, default=None)
             if path is None:
                 return None
             return Suggestion(

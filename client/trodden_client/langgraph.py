@@ -12,8 +12,9 @@ from trodden_client._attempt import PathAttempt, Step
 from trodden_client._client import Trodden
 from trodden_client._driving import PendingCall, Script, adrive, drive
 from trodden_client._errors import TroddenError, is_failure
-from trodden_client._request import AskTerms, Json, PathRequest
-from trodden_client._routing import ATTEMPTS, PathFinder, giving_up
+from trodden_client._request import AttemptTerms, Json, PathRequest
+from trodden_client._routing import PathFinder, giving_up
+from trodden_client._tried import read_tried
 
 try:
     from langchain_core.messages import ToolMessage
@@ -56,14 +57,15 @@ def add_route(
     context: Callable[[Any], Mapping[str, object]] | None = None,
     user: Callable[[Any], object] | None = None,
     learner: str | None = None,
-    attempts: int = ATTEMPTS,
+    attempts: int | None = None,
     backtrack: bool = True,
+    once: Iterable[str] = (),
     step_timeout: float | None = None,
     prefix: str = "",
 ) -> str:
     """Adds `nodes`, to be run in the order that Trodden suggests, and returns the node to enter them by.
 
-    A node that fails is gone round. The graph goes on to `then` when a path has worked, and to
+    A node that fails is gone round or retried. The graph goes on to `then` when a path has worked, and to
     `otherwise` when none has; without `otherwise`, the last node's exception is raised. `context` and
     `user` are read from the state. An async node that takes over `step_timeout` seconds has failed.
     `prefix` goes before the name of each node that is added.
@@ -73,8 +75,8 @@ def add_route(
             f"The graph's state needs the key {KEY!r}. Derive it from RouteState, or add the field."
         )
     steps = {cleaning.nfc(name): node for name, node in nodes.items()}
-    finder = PathFinder(trodden._core, steps, attempts, backtrack)
-    terms = AskTerms(candidates=candidates, default=default, learner=learner)
+    finder = PathFinder(trodden._core, steps, attempts, backtrack, cleaning.names(once, "once"))
+    terms = AttemptTerms(candidates=candidates, default=default, learner=learner)
     request = trodden._request(task, (), terms)
     route = _Route(finder, request, context, user, step_timeout, prefix, then, otherwise)
     finder.check(request)
@@ -157,7 +159,7 @@ class _Route:
             return returned + self._onward(attempt, made)
         self.finder.core.report(attempt.outcome())
         try:
-            detour = yield PendingCall(partial(self.finder.go_round, attempt, made), asks=True)
+            detour = yield PendingCall(partial(self.finder.next_attempt, attempt, made), asks=True)
         except TroddenError as cause:
             note = giving_up(attempt, cause)
         else:
@@ -178,6 +180,9 @@ class _Route:
         saved = state.get(KEY) if isinstance(state, Mapping) else getattr(state, KEY)
         if saved and saved["task"] == self.request.task:
             asked: Json = {"done": tuple(saved["done"]), "avoid": tuple(saved["avoid"])}
+            # A graph that an earlier release paused has none of these.
+            asked |= {"tried": read_tried(saved.get("tried")), "attempts": saved.get("attempts")}
+            asked |= {"job": saved.get("job")}
             request = replace(self.request, context=saved["context"], user=saved["user"], **asked)
             steps = [Step(**step) for step in saved["steps"]]
             attempt = PathAttempt(request, tuple(saved["path"]), saved["decision_id"], saved["id"], steps)
@@ -193,7 +198,9 @@ def _saved(attempt: PathAttempt, made: int) -> Json:
     asked = {"task": request.task, "context": request.context, "user": request.user}
     bounds = {"done": list(request.done), "avoid": list(request.avoid)}
     decided = {"id": attempt.id, "decision_id": attempt.decision_id, "path": list(attempt.path)}
-    return {KEY: asked | bounds | decided | {"steps": attempt.step_reports(), "attempt": made}}
+    tried = [each._asdict() | {"path": list(each.path)} for each in request.tried]
+    job = {"job": request.job, "attempts": request.attempts, "tried": tried}
+    return {KEY: asked | bounds | job | decided | {"steps": attempt.step_reports(), "attempt": made}}
 
 
 def _commands_in(returned: Any) -> Commands:

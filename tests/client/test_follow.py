@@ -4,6 +4,7 @@ import pytest
 from trodden_client import Refused
 
 from tests.support.api import A, B, C
+from tests.support.client_rig import PLAIN_LEARNER
 
 OCR = ["fetch", "ocr"]
 
@@ -68,6 +69,7 @@ def test_it_backtracks_to_the_value_that_another_path_needs(follow, task):
     ("attempts", "made", "why"), [(1, 1, "`attempts` is 1"), (9, 2, "every allowed path")]
 )
 def test_the_last_tools_exception_is_raised_with_the_reason(follow, client, task, attempts, made, why):
+    task.put_task(task.name, learner=PLAIN_LEARNER)
     with pytest.raises(OSError, match=why):
         follow(Tools(fetch=OSError(), browser=OSError()), candidates=[A, B], attempts=attempts)
     assert [outcome["failed_step"] for outcome in task.outcomes(client)] == [0] * made
@@ -121,10 +123,90 @@ def test_it_goes_round_while_the_server_is_away_and_reports_later(relayed, relay
     assert not relayed.declare(task.name, stages=[["fetch", "browser"], ["cache", None], ["parse", "ocr"]])
     assert relayed.follow(task.name, Tools(cache=OSError()), "in").value == "in>fetch>parse"
     relay.mode = "pass"
-    assert [(o["success"], o.get("done")) for o in task.outcomes(relayed)] == [
-        (False, None),
-        (True, ["fetch"]),
-    ]
+    first, second = task.outcomes(relayed)
+    assert [(o["success"], o.get("done")) for o in (first, second)] == [(False, None), (True, ["fetch"])]
+    assert second["tried"] == [{"path": first["path"], "failed_step": 1, "error": "OSError"}]
+    assert second["job"] == first["job"]
+
+
+def test_its_attempts_are_one_job_and_ban_nothing(relayed, relay, task):
+    task.prefer(A, OCR)
+    for job in (None, None, 7):
+        relayed.follow(task.name, Tools(parse=ValueError("no text on page 12")), job=job)
+    assert {(ask["attempts"], len(ask["avoid"])) for ask in relay.bodies("/v1/recommend")} == {(3, 0)}
+    outcomes = task.outcomes(relayed)
+    tried = [{"path": A, "failed_step": 1, "error": "ValueError: no text on page <n>"}]
+    assert [outcome.get("tried") for outcome in outcomes] == [None, tried] * 3
+    jobs = [outcome["job"] for outcome in outcomes]
+    assert (jobs[::2], len(set(jobs)), jobs[-1]) == (jobs[1::2], 3, "7")
+
+
+@pytest.mark.parametrize(("own", "given", "made"), [(1, None, 3), (5, None, 5), (5, 2, 2), (1, 13, 13)])
+def test_attempts_are_the_callers_or_the_tasks_or_three(client, task, own, given, made):
+    names = [f"tool-{number}" for number in range(15)]
+    task.put_task(task.name, paths=[[name] for name in names], attempts=own, learner=PLAIN_LEARNER)
+    with pytest.raises(TypeError, match=f"`attempts` is {made}"):
+        client.follow(task.name, dict.fromkeys(names, len), attempts=given)
+    outcomes = task.outcomes(client)
+    assert [len(outcome.get("tried", ())) for outcome in outcomes] == list(range(made))
+    assert len({outcome["path"][0] for outcome in outcomes}) == made
+
+
+def test_a_check_that_all_paths_share_does_not_end_the_job(follow, task):
+    task.prefer(A, B)
+    assert follow(Tools() | {"parse": lambda text: text.index("browser")}).path == tuple(B)
+
+
+def test_it_starts_afresh_rather_than_repeat_a_failed_step_on_another_path(follow, task):
+    task.prefer([*A, "cache"], [*A, "llm"], ["browser", "ocr"])
+    follow(tools := Tools(parse=KeyError()))
+    assert tools.called == [*A, "browser", "ocr"]
+
+
+def test_it_starts_afresh_where_the_way_on_is_known_to_be_poor(follow, task):
+    task.prefer(A, OCR, C)
+    for path, success in [(OCR, False), (C, True)]:
+        for tried in ([], [A]):
+            task.report([{"task": task.name, "path": path, "success": success, "tried": tried}] * 200)
+    task.put_task(task.name, learner="ucb")
+    assert follow(Tools(parse=KeyError())).path == tuple(C)
+
+
+def test_a_tool_named_in_once_is_never_called_again(follow, task):
+    task.prefer(A, ["cache", "fetch"])
+    assert follow(Tools(parse=KeyError())).path == ("cache", "fetch")
+    with pytest.raises(KeyError):
+        follow(tools := Tools(parse=KeyError()), once=["fetch"])
+    assert tools.called == A
+    with pytest.raises(ValueError, match="fecth"):
+        follow(tools, once=["fecth"])
+
+
+def test_a_default_that_failed_is_not_retried_for_a_task_that_is_new(relayed, relay, task):
+    # Or the first outcome would make the task.
+    relay.cut_target = "/v1/outcomes"
+    tools = Tools(parse=KeyError())
+    with pytest.raises(KeyError, match="no untried path"):
+        relayed.follow(task.name, tools, default=A)
+    assert tools.called == A
+
+
+def test_it_works_with_a_server_from_before_jobs(relayed, relay, task):
+    task.prefer(A, OCR)
+    relay.mode = "older"
+    assert [relayed.follow(task.name, Tools(parse=KeyError())).path for _ in range(2)] == [tuple(OCR)] * 2
+    assert [ask["avoid"] for ask in relay.bodies("/v1/recommend")] == [[], *[[], ["parse"]] * 2]
+    outcomes = task.outcomes(relayed)
+    assert [(o["success"], "probability" in o) for o in outcomes] == [(False, True), (True, True)] * 2
+
+
+def test_reports_that_waited_reach_a_server_from_before_jobs(relayed, relay, task):
+    relay.mode = "cut"
+    for _ in range(20):
+        with pytest.raises(KeyError, match="no untried path"):
+            relayed.follow(task.name, Tools(parse=KeyError()), candidates=[A, B])
+    relay.mode = "older"
+    assert (len(task.outcomes(relayed)), relayed.dropped) == (40, 0)
 
 
 def test_it_reports_costs_and_a_reward(follow, client, task):

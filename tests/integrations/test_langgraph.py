@@ -64,6 +64,7 @@ def test_a_failed_node_is_gone_round(client, task, awaited):
 
 
 def test_when_no_path_works(client, task):
+    task.prefer(A)
     with pytest.raises(ValueError, match="tried no other path"):
         build(client, task, {"parse": broken}, candidates=[A]).invoke({})
     graph = build(client, task, {"parse": broken}, candidates=[A], then="answer", otherwise="apologise")
@@ -81,6 +82,19 @@ def test_an_interrupt_is_no_failure_and_resumes_anywhere(client, task):
         assert graph.invoke(Command(resume="yes"), THREAD)["ran"] == ["fetch", "yes"]
         assert verdicts(task, other) == [(A, True)]
     assert "probability" in task.outcomes()[0]
+
+
+@pytest.mark.parametrize("released", [False, True], ids=["now", "paused by an earlier release"])
+def test_the_job_survives_a_pause(client, task, released):
+    task.prefer(A, OCR)
+    graph = build(client, task, {"parse": broken, "ocr": pausing}, saver=InMemorySaver())
+    saved = graph.invoke({}, THREAD)["trodden"]
+    if released:
+        saved = {key: value for key, value in saved.items() if key not in ("job", "tried", "attempts")}
+    graph.invoke(Command(resume="yes", update={"trodden": saved}), THREAD)
+    first, second = task.outcomes(client)
+    assert (second["success"], second["job"]) == (True, first["job"])
+    assert second["tried"] == [{"path": A, "failed_step": 1, "error": "ValueError: no text"}]
 
 
 def test_a_replay_counts_once_and_a_new_turn_counts_anew(client, task):
