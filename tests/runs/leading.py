@@ -51,8 +51,12 @@ def led(api, *paths, **fields):
 
 
 def counts(api):
-    """For each step that ran: its runs and its failures."""
-    return {name: (step["runs"], step["failures"]) for name, step in api.steps().items() if step["runs"]}
+    """For each step that ran: its runs and its failures, in first and later attempts."""
+    totals = {
+        name: tuple(step[field] + (step["later"] or {}).get(field, 0) for field in ("runs", "failures"))
+        for name, step in api.steps().items()
+    }
+    return {name: total for name, total in totals.items() if total[0]}
 
 
 def outcomes(api):

@@ -55,8 +55,29 @@ def test_with_no_way_round_it_retries_then_goes_back_then_stops(api):
     assert counts(api) == {"fetch": (1, 0), "parse": (2, 2), "cache": (1, 0), "llm": (2, 2)}
 
 
+def test_a_run_is_one_job_however_often_it_fails(api):
+    run = led(api, "fetch parse", max_tries=20, learner="thompson")
+    run.step()
+    for number in range(12):
+        run.fail(stderr=f"KeyError: '{'abcdefghijkl'[number]}'")
+    run.step(), run.finish()
+    every = outcomes(api)
+    assert [len(outcome.get("tried", ())) for outcome in every] == [*range(11), 10, 10]
+    assert every[1]["tried"] == [{"path": ["fetch", "parse"], "failed_step": 1, "error": "KeyError: 'a'"}]
+    assert {outcome["job"] for outcome in every} == {every[0]["id"].removesuffix(".1")}
+
+
+def test_a_run_keeps_to_the_tasks_attempts(api):
+    run = led(api, "a", "b", "c")
+    api.put_task(attempts=2)
+    run.fail()
+    last = run.fail()
+    assert (last["next"], last["complete"]) == (None, False)
+    assert "`attempts` is 2" in last["why"]
+
+
 def test_failed_alternatives_take_turns(api):
-    run = led(api, "a", "b", max_tries=3)
+    run = led(api, "a", "b", max_tries=3, learner="thompson")
     tried = [run.fail(stderr=f"error: {word}")["step"] for word in "uvwxyz"]
     assert [sorted(tried[at : at + 2]) for at in (0, 2, 4)] == [["a", "b"]] * 3
     assert run.next is None

@@ -53,12 +53,19 @@ def _close(run: GuidedRun, unrun: list[str], **ending: object) -> None:
         "decision_id": attempt.decision_id,
         "path": path,
         "done": attempt.carried,
+        "tried": state.tried,
+        "job": run.job,
         "steps": _unambiguous(attempt, path),
         "context": brief.context,
         "user": brief.user,
         "at": iso(state.updated_at),
     }
     state.owed.append({field: value for field, value in (outcome | ending).items() if value is not None})
+    if ending.get("success") is False:
+        failed: Json = {"path": path}
+        if "failed_step" in ending:
+            failed |= {"failed_step": ending["failed_step"], "error": attempt.steps[-1].get("error")}
+        state.tried = [*state.tried, failed][-limits.ATTEMPTS :]
     state.attempt = Attempt(carried=state.route.done)
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from trodden.domain import limits
 from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
+from trodden.domain.outcome import FailedAttempt
 from trodden.recommend.recommender import Recommender
 from trodden.runs import attempts
 from trodden.runs.state import Attempt, GuidedRun
@@ -17,6 +19,7 @@ from trodden.state.task_state import TaskState
 from trodden_learners.core.run import Path
 from trodden_learners.models.families import FamilyParams, edit_distances
 from trodden_learners.policy.eligibility import Constraints
+from trodden_learners.registry import LEARNERS
 
 # Paths within this edit distance, as a share of their length, are one family.
 FAMILY_REACH = FamilyParams().reach
@@ -33,10 +36,19 @@ class Router:
         self._route = run.state.route
         lock = task.state.watch.lock(time.time())
         self._locked = lock.path if lock is not None and lock.k == 1 else None
+        settings = task.state.settings
+        # One is the default, and a run is there to go on after a failure.
+        self._most_attempts = settings.attempts if settings.attempts > 1 else None
+        # Other learners, and locks, give up once everything has failed. But the agent may have mended it.
+        self._learner_retries = (
+            self._locked is None and LEARNERS[run.brief.learner or settings.learner].plans_jobs
+        )
+        self._told_to_give_up = False
 
     async def begin(self) -> None:
-        """Raises where a recommendation would."""
-        await self._draw(self._ask([]), None)
+        """Raises where a recommendation would. A first attempt is made whatever its chance."""
+        decision = await self._recommender.recommend(self._ask([]))
+        self._take(decision, "A first attempt is always made." if decision["give_up"] else decision["why"])
 
     async def turn_to(self, step: str) -> bool:
         """Follows an agent that ran another step than the one named, if an allowed path goes that way."""
@@ -77,15 +89,21 @@ class Router:
             self._stop(f"{cause}, and no allowed path is left.")
 
     async def after_failure(self, step: str, stuck: bool) -> None:
-        """Starts a new attempt: round the step, or through it again, or back from it."""
+        """Starts a new attempt: round the step, or through it again, or back from it. Or stops."""
         route = self._route
         route.failures[step] = tries = route.failures.pop(step, 0) + 1
         if len(route.failures) > MAX_FAILED_STEPS:
             del route.failures[next(iter(route.failures))]
+        if self._most_attempts is not None and len(self._run.state.tried) >= self._most_attempts:
+            self._stop(f"{step} has failed, and the task's `attempts` is {self._most_attempts}.")
+            return
         failed, spent = set(route.failures), self._spent()
         if stuck and (await self._leave(failed) or await self._leave(spent | {step})):
             return
-        for avoid in self._avoidances():
+        afresh = f"{step} failed, and another way is more likely to work."
+        if await self._is_poor_onward(spent) and await self._try(self._ask([], spent), afresh):
+            return
+        for avoid in [spent] if self._learner_retries else self._avoidances():
             if await self._try(self._ask(route.done, avoid), f"{step} failed, so the run goes round it."):
                 if step in route.rest:
                     hindrance = (
@@ -96,13 +114,22 @@ class Router:
                         f"{lead}, but {hindrance}. It has had {tries} of {self._run.brief.max_tries} tries."
                     )
                 return
-        for avoid in (failed, spent):
-            if await self._go_back(
-                avoid, f"{step} failed with no way round it, so the run goes back for this path."
-            ):
-                return
-        hindrance = "the task is locked" if self._locked else "no other allowed path is left"
-        self._stop(f"{step} has failed, it cannot be tried again, and {hindrance}.")
+        back = f"{step} failed with no way round it, so the run goes back for this path."
+        if await self._go_back(failed, back):
+            return
+        if self._told_to_give_up:
+            if not (route.done and await self._try(self._ask([], spent), back)):
+                self._stop(f"{step} has failed, and no further attempt is worth its cost.")
+        elif not await self._go_back(spent, back):
+            hindrance = "the task is locked" if self._locked else "no other allowed path is left"
+            self._stop(f"{step} has failed, it cannot be tried again, and {hindrance}.")
+
+    async def _is_poor_onward(self, avoid: set[str]) -> bool:
+        """Whether the best that begins with what is done is clearly worse than a fresh start."""
+        if not (self._learner_retries and self._route.done):
+            return False
+        onward, afresh = await self._preview(self._route.done, avoid), await self._preview([], avoid)
+        return bool(onward and afresh and afresh["job_success"]["mean"] > onward["job_success"]["high"])
 
     async def after_circling_aside(self) -> None:
         """No step of the path has failed, so it stays unless there is another."""
@@ -165,7 +192,11 @@ class Router:
     def _ask(
         self, done: list[str], avoid: Collection[str] = (), candidates: list[list[str]] | None = None
     ) -> Ask:
-        brief = self._run.brief
+        brief, tried, most = self._run.brief, self._run.state.tried, self._most_attempts
+        if most is None or len(tried) >= most:
+            # Only `max_tries` bounds the run, or the agent has gone on by itself. An attempt is left.
+            tried = tried[1 - limits.ATTEMPTS :]
+            most = min(len(tried) + brief.max_tries, limits.ATTEMPTS)
         return Ask.model_construct(
             task=brief.task,
             learner=brief.learner,
@@ -174,12 +205,19 @@ class Router:
             done=done,
             avoid=sorted(avoid),
             candidates=candidates,
+            tried=[FailedAttempt.model_construct(**attempt) for attempt in tried],
+            attempts=most,
+            job=self._run.job,
         )
 
     async def _likeliest(self, done: list[str], avoid: Collection[str] = ()) -> Path | None:
         """For a change of course within an attempt, which is no new decision."""
+        answer = await self._preview(done, avoid)
+        return None if answer is None else tuple(answer["path"])
+
+    async def _preview(self, done: list[str], avoid: Collection[str]) -> Json | None:
         try:
-            return tuple((await self._recommender.dry_run(self._ask(done, avoid)))["path"])
+            return await self._recommender.dry_run(self._ask(done, avoid))
         except Problem as problem:
             if problem.status != 409:
                 raise
@@ -187,21 +225,25 @@ class Router:
 
     async def _try(self, ask: Ask, why: str) -> bool:
         try:
-            await self._draw(ask, why)
+            decision = await self._recommender.recommend(ask)
         except Problem as problem:
             if problem.status != 409:
                 raise
             return False
+        if decision["give_up"] and ask.tried and self._learner_retries:
+            self._told_to_give_up = True
+            return False
+        self._take(decision, why)
         return True
 
-    async def _draw(self, ask: Ask, why: str | None) -> None:
-        decision, done = await self._recommender.recommend(ask), ask.done or []
+    def _take(self, decision: Json, why: str) -> None:
+        """The finished steps that its path begins with are not run again."""
         # Only a change of rules leaves an attempt open here, and that is not its path's fault.
         attempts.cancel(self._run)
-        route = self._route
-        route.path, route.position, route.dead_end = list(decision["path"]), len(done), False
-        route.why = why or decision["why"]
-        self._run.state.attempt = Attempt(decision_id=decision["decision_id"], carried=done)
+        route, path = self._route, list(decision["path"])
+        route.position = _shared(path, route.done)
+        route.path, route.dead_end, route.why = path, False, why
+        self._run.state.attempt = Attempt(decision_id=decision["decision_id"], carried=route.done)
 
     def _stop(self, why: str) -> None:
         attempts.cancel(self._run)

@@ -71,6 +71,8 @@ class State(BaseModel):
     updated_at: float
     route: Route = Route()
     attempt: Attempt = Attempt()
+    # The latest attempts that failed, as an outcome's `tried` has them.
+    tried: list[Json] = []
     working: Working = Working()
     steps: int = 0
     raw_tokens: int = 0
@@ -105,9 +107,13 @@ class GuidedRun:
             return self.state.updated_at + REPORTING_SECONDS
         return self.expires_at or self.state.updated_at + KEPT_SECONDS
 
-    def outcome_id(self, number: int) -> str:
+    @property
+    def job(self) -> str:
         # With the time, since a caller may use a run's id again once that run has been removed.
-        return f"{self.brief.id}.{int(self.brief.started_at * 1000):x}.{number}"
+        return f"{self.brief.id}.{int(self.brief.started_at * 1000):x}"
+
+    def outcome_id(self, number: int) -> str:
+        return f"{self.job}.{number}"
 
     @property
     def outcome_ids(self) -> list[str]:
