@@ -25,15 +25,18 @@ async def call(client: Client, tool: str, **arguments: Any) -> Any:
 
 
 async def read_number(client: Client, text: str) -> None:
-    candidates, failed = [[name] for name in READERS], []
+    candidates, job = [[name] for name in READERS], None
     while True:
-        advice = await call(client, "recommend_path", task="read-number", candidates=candidates, avoid=failed)
+        advice = await call(client, "recommend_path", task="read-number", candidates=candidates, job=job)
+        if advice["give_up"]:
+            print(f"{text} was not read. {advice['why']}")
+            return
         (name,), decision = advice["remaining"], advice["decision_id"]
         try:
             print(f"{text} is {float(READERS[name](text))}, by {name}")
         except ValueError:
             await call(client, "report_outcome", decision_id=decision, success=False, failed_step=name)
-            failed.append(name)
+            job = advice["job"]
         else:
             await call(client, "report_outcome", decision_id=decision, success=True)
             return

@@ -59,6 +59,40 @@ def test_an_agent_asks_fails_goes_round_and_reports(agent, task):
     failed, worked = task.outcomes()
     assert (failed["context"], failed["user"], failed["steps"]) == ({"scan": True, "pages": 2}, "ada", steps)
     assert (worked["id"], worked["done"], worked["cost"]) == (receipt["id"], ["fetch"], 0)
+    assert "tried" not in worked, "another user's job is another job"
+
+
+def fail(agent, advice, step):
+    steps = [{"name": name} for name in advice["remaining"][: advice["remaining"].index(step)]]
+    steps.append({"name": step, "error": "no text"})
+    agent.call("report_outcome", decision_id=advice["decision_id"], success=False, steps=steps)
+
+
+@pytest.mark.parametrize("mode", ["pass", "older"])
+@pytest.mark.parametrize("names_job", [True, False])
+def test_a_jobs_failures_are_remembered_for_the_agent(agent, task, monkeypatch, mode, names_job):
+    monkeypatch.setattr(agent.relay, "mode", mode)
+    task.prefer(A, ["fetch", "ocr"])
+    first = agent.call("recommend_path", task=task.name)
+    fail(agent, first, "parse")
+    again = {"job": first["job"]} if names_job else {"avoid": ["parse"]}
+    second = agent.call("recommend_path", task=task.name, done=["fetch"], **again)
+    assert (second["remaining"], second["job"], second["give_up"]) == (["ocr"], first["job"], False)
+    agent.call("report_outcome", decision_id=second["decision_id"], success=True)
+    tried = [{"path": A, "failed_step": 1, "error": "no text"}] if mode == "pass" else None
+    assert [outcome.get("tried") for outcome in task.outcomes()] == [None, tried]
+
+
+def test_an_agent_is_sent_back_to_the_start_and_then_told_to_give_up(agent, task):
+    task.prefer(A, B, ["cache"], ["llm"])
+    task.put_task(task.name, attempts=2)
+    first = agent.call("recommend_path", task=task.name)
+    fail(agent, first, "parse")
+    second = agent.call("recommend_path", task=task.name, job=first["job"], done=["fetch"])
+    assert (second["remaining"], second["give_up"]) == (second["path"], False)
+    assert "from the beginning" in second["warnings"][0]
+    fail(agent, second, second["path"][0])
+    assert agent.call("recommend_path", task=task.name, job=first["job"])["give_up"]
 
 
 def test_a_call_that_gives_only_an_id_still_names_its_task_to_a_proxy(agent, task):

@@ -1,5 +1,7 @@
 """The server's HTTP API, with its errors worded for an agent."""
 
+from urllib.parse import quote
+
 import httpx
 from cachetools import LRUCache
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,6 +13,10 @@ TIMEOUT = httpx.Timeout(10, connect=2)
 _CARRY_ON = "Carry on with the task by your own judgement."
 
 
+class Refusal(ToolError):
+    """The server answered, and said no."""
+
+
 class Api:
     def __init__(self, address: httpx.URL, headers: dict[str, str]) -> None:
         self._shown = address.copy_with(username=None, password=None)
@@ -20,6 +26,10 @@ class Api:
 
     async def get(self, target: str, **query: str | int | None) -> Json:
         return await self._call(self._http.build_request("GET", target, params=_given(query)), {})
+
+    async def get_task(self, task: str) -> Json:
+        request = self._http.build_request("GET", f"/v1/tasks/{quote(task, safe='', errors='replace')}")
+        return await self._call(request, {"task": task})
 
     async def post(self, target: str, body: Json) -> Json:
         try:
@@ -58,7 +68,7 @@ class Api:
             refusal = "task: none has this name yet. Give recommend_path `candidates`, or see list_tasks."
         elif response.status_code == 401:
             refusal += " Set TRODDEN_KEY in this MCP server's environment."
-        raise ToolError(refusal)
+        raise Refusal(refusal)
 
 
 def _given(fields: Json) -> Json:

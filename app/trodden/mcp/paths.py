@@ -9,10 +9,23 @@ from pydantic import Field
 from trodden.domain.fields import Json
 from trodden.domain.outcome import StepReport
 from trodden.mcp.api import Api
+from trodden.mcp.jobs import Jobs
 
 TASKS_PER_PAGE = 50
 # The rest of an answer is for programs, and would only spend an agent's tokens.
-_SHOWN = ("decision_id", "path", "mode", "success", "fallbacks", "why", "warnings")
+_SHOWN = (
+    "remaining",
+    "decision_id",
+    "job",
+    "give_up",
+    "path",
+    "mode",
+    "success",
+    "fallbacks",
+    "job_success",
+    "why",
+    "warnings",
+)
 _TASK = "A kind of job, such as 'summarise-url'. Use the same name whenever the job is the same."
 
 Context = Annotated[
@@ -28,6 +41,8 @@ ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_
 
 
 def add_tools(server: MCPServer[None], api: Api) -> None:
+    jobs = Jobs(api)
+
     @server.tool(annotations=READS)
     async def recommend_path(
         task: Annotated[str, Field(description=_TASK)],
@@ -40,13 +55,22 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         context: Context = None,
         user: User = None,
         done: Done = None,
-        avoid: Annotated[list[str] | None, Field(description="Tools that failed, or that you lack.")] = None,
+        avoid: Annotated[
+            list[str] | None, Field(description="Tools that you lack, or must not call again.")
+        ] = None,
+        job: Annotated[
+            str | None, Field(description="From the last answer, to go on with a job whose attempt failed.")
+        ] = None,
+        attempts: Annotated[
+            int | None, Field(description="How many the job may have, up to 10. By default the task's, or 3.")
+        ] = None,
     ) -> Json:
         """Ask which tools to call for a job, and in which order. Call those in `remaining`, then
-        report_outcome. If one fails, report that, and ask again with `done` and `avoid`."""
+        report_outcome. If one fails, report that, and ask again with `job` and `done`. Stop when
+        `give_up` is true."""
         ask = {"task": task, "candidates": candidates, "context": context, "user": user}
-        answer = await api.post("/v1/recommend", ask | {"done": done, "avoid": avoid})
-        return {"remaining": answer["path"][len(done or ()) :]} | {field: answer[field] for field in _SHOWN}
+        answer = await jobs.recommend(ask | {"done": done, "avoid": avoid}, job, attempts)
+        return {field: answer[field] for field in _SHOWN if field in answer}
 
     @server.tool(annotations=ADDS)
     async def report_outcome(
@@ -90,7 +114,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         verdict = {"success": success, "failed_step": failed_step, "cancelled": cancelled, "reward": reward}
         details = {"cost": cost, "latency_ms": latency_ms, "context": context, "user": user}
         ran = {"steps": [step.model_dump(exclude_none=True) for step in steps or ()]}
-        receipt = await api.post("/v1/outcomes", {**which, **verdict, **details, **ran})
+        receipt = await jobs.report({**which, **verdict, **details, **ran})
         return {"id": receipt["ids"][0], "duplicate": bool(receipt["duplicates"])}
 
     @server.tool(annotations=READS)

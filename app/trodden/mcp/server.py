@@ -15,7 +15,8 @@ from trodden.mcp.api import Api
 INSTRUCTIONS = (
     "Trodden learns which sequence of tools works for each kind of job. Before a job that can be done in "
     "several ways, call recommend_path, and call the tools that it names. After each attempt, whether it "
-    "worked or not, call report_outcome. If a task is locked, do not take another path. For a long "
+    "worked or not, call report_outcome. After a failure, ask again with the same `job`, until `give_up` is "
+    "true. If a task is locked, do not take another path. For a long "
     "job, call start_run instead, and be led one tool at a time."
 )
 
