@@ -29,6 +29,8 @@ class Knowledge:
     budget: float | None = None
     # Steps whose figures rest in good part on failures that named no step.
     guessed: frozenset[str] = frozenset()
+    # Steps that no first attempt has run.
+    only_later: frozenset[str] = frozenset()
     blocked: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)
 
@@ -53,15 +55,15 @@ def _comparison(question: PlanQuestion, knowledge: Knowledge) -> Json:
         "best": best,
         "items": items,
         "budget": analysts[best].budget,
-        "assumptions": [wording.INDEPENDENCE],
+        "assumptions": wording.second_tries([each.plan for each in analysts.values()]),
     }
 
 
 class _Analyst:
     def __init__(self, question: PlanQuestion, knowledge: Knowledge, name: str = "") -> None:
         self.budget = knowledge.budget if question.budget is None else question.budget
-        self._plan = question.informed_plan(knowledge.history, name)
-        self._steps = steps_of(self._plan)
+        self.plan = question.informed_plan(knowledge.history, name)
+        self._steps = steps_of(self.plan)
         self._labels = wording.labels(self._steps)
         self._knowledge, self._expendable, self._meter = knowledge, question.expendable, Meter()
         self._lacking = {
@@ -70,15 +72,15 @@ class _Analyst:
         }
 
     def summary(self) -> Json:
-        figures, weak = self._figures(self._plan), weak_steps(self._plan, gains(self._plan))
+        figures, weak = self._figures(self.plan), weak_steps(self.plan, gains(self.plan))
         return figures | {
             "step_count": len(self._steps),
             "weakest": weak[0][1].name if weak else None,
-            "warnings": self._warnings(figures, fragility(self._plan)),
+            "warnings": self._warnings(figures, fragility(self.plan)),
         }
 
     def analysis(self) -> Json:
-        plan, budget = self._plan, self.budget
+        plan, budget = self.plan, self.budget
         adviser = Adviser(plan, self._knowledge.history, self._expendable)
         options, figures, kinds = adviser.options(), self._figures(plan), fragility(plan)
         warnings, revised = self._warnings(figures, kinds), None
@@ -115,7 +117,7 @@ class _Analyst:
             "advice": self._advice([option for option in options if option.doubt is None]),
             "what_ifs": self._advice([option for option in options if option.doubt is not None]),
             "revised": revised,
-            "assumptions": [wording.INDEPENDENCE, wording.REPEATABLE],
+            "assumptions": [*wording.second_tries([plan]), wording.REPEATABLE],
             "warnings": warnings,
         }
 
@@ -135,12 +137,12 @@ class _Analyst:
         return {"success": plan.success, "interval": shown} | self._verdict(plan)
 
     def _change(self, change: Change, doubt: Doubt | None) -> Json:
-        covered = change.covered(self._plan)
+        covered = change.covered(self.plan)
         steps = [step for node in covered for step in steps_of(node)]
         names = [step.name for step in steps]
         return {
             "kind": change.kind,
-            "at": pointer(self._plan, change.address),
+            "at": pointer(self.plan, change.address),
             "steps": names,
             "text": wording.described(change, covered, [self._labels[step] for step in steps]),
             "caveat": wording.caveat(change, doubt, names),
@@ -152,7 +154,7 @@ class _Analyst:
         varied = [o for rank, o in enumerate(options) if kinds[:rank].count(o.change.kind) < MAX_OF_A_KIND]
         return [
             self._change(change, doubt)
-            | {"gain": max(round(plan.success - self._plan.success, PLACES), 0.0)}
+            | {"gain": max(round(plan.success - self.plan.success, PLACES), 0.0)}
             | self._verdict(plan)
             | {"plan": written(plan)}
             for change, plan, doubt in varied[:MAX_ADVICE]
@@ -161,7 +163,7 @@ class _Analyst:
     def _warnings(self, figures: Json, kinds: Json) -> list[str]:
         knowledge = self._knowledge
         warnings = [*knowledge.warnings]
-        flattering = knowledge.history.flattering(self._plan)
+        flattering = knowledge.history.flattering(self.plan)
         for (first, then), reckoned in list(flattering.items())[:MAX_WARNINGS_OF_A_KIND]:
             tries, failures = knowledge.history.sequels[first, then]
             second = "its retry" if first == then else f"its fallback {then!r}"
@@ -180,6 +182,18 @@ class _Analyst:
             warnings.append(
                 f"Failures that named no step were shared evenly among their path's steps, so the chance of "
                 f"{listed(guessed)} is rough. Report `failed_step` to sharpen it."
+            )
+        if hard := [
+            step.name
+            for step in self._steps
+            if step.p is None
+            and step.name in knowledge.only_later
+            and step.learned
+            and not step.learned.after_failure
+        ]:
+            warnings.append(
+                f"Only later attempts, which meet harder jobs, have run {listed(hard)}. "
+                "As a first try, it may do better."
             )
         if (bounds := figures["interval"]) and self.budget is not None:
             low, high = bounds["low"], bounds["high"]

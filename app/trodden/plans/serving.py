@@ -15,14 +15,16 @@ from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.task_cache import TaskCache
+from trodden.state.jobs import later_runs, pooled
 from trodden.state.task_state import TaskState
 from trodden.storage.database import Database
 from trodden.storage.outcomes import standing_outcomes
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Path, Run
 from trodden_learners.models.track_record import TrackRecord
-from trodden_learners.plans.history import History, sequels, stand_ins
-from trodden_learners.plans.nodes import Learned
+from trodden_learners.plans.history import History, guessed_sequels, stand_ins
+from trodden_learners.plans.later import LaterAttempts, path_sequels, step_sequels
+from trodden_learners.plans.nodes import Learned, steps_of
 from trodden_learners.plans.paths import apportioned, main_line
 
 Result = TypeVar("Result")
@@ -67,6 +69,9 @@ class Planner:
         lines = list({line for plan in question.plans.values() if (line := main_line(plan))})
         estimates = dict(zip(lines, await self._linked.estimates(task, lines), strict=True))
         history, guessed = await task.read(lambda state: _counted(state, estimates))
+        names = {step.name for plan in question.plans.values() for step in steps_of(plan)}
+        by_path = await task.read(lambda state: path_sequels(state.record, names))
+        only_later = await task.read(lambda state: frozenset(names - state.evidence.steps.keys()))
         paths, worked = await task.read(_busiest_paths)
         warnings = []
         try:
@@ -78,18 +83,21 @@ class Planner:
         def search_the_log() -> None:
             attempts = _attempts(texts)
             found = stand_ins(paths, worked, (run for run, _ in attempts))
-            history.sequels = sequels(attempts)
+            history.later = LaterAttempts(by_path, step_sequels(run for run, _ in attempts))
+            history.sequels = {**guessed_sequels(attempts), **history.later.steps}
             history.stand_ins = {
                 step: [path for path in others if blocked.isdisjoint(path)] for step, others in found.items()
             }
 
         await self.aside(search_the_log)
-        return Knowledge(history, task.state.settings.fragility_budget, guessed, blocked, warnings)
+        return Knowledge(
+            history, task.state.settings.fragility_budget, guessed, only_later, blocked, warnings
+        )
 
 
 def _counted(state: TaskState, estimates: Mapping[Path, Estimate]) -> tuple[History, frozenset[str]]:
     """What the record says of each step and of these paths, and the steps whose figures are rough."""
-    record, steps = state.record, state.evidence.steps
+    record, steps = state.record, state.evidence.later.steps | state.evidence.steps
     tools = {name: _learned(record, name) for name in steps}
     guessed = frozenset(
         name for name, t in steps.items() if t.blame > GUESSED_SHARE * (t.failures + t.blame) + 1e-6
@@ -101,19 +109,27 @@ def _counted(state: TaskState, estimates: Mapping[Path, Estimate]) -> tuple[Hist
 
 
 def _learned(record: TrackRecord, step: str) -> Learned:
-    tally = record.evidence.steps[step]
-    usual = record.step_degradation(step) and 1 - tally.failures / tally.runs
-    return Learned(
-        *record.step_record(step), tally.cost, tally.seconds and round(tally.seconds * 1000, 6), usual
-    )
+    first, later = record.evidence.steps.get(step), record.evidence.later.steps.get(step)
+    spend = pooled([first, later])
+    spending = spend.cost, spend.seconds and round(spend.seconds * 1000, 6)
+    if first is not None:
+        usual = record.step_degradation(step) and 1 - first.failures / first.runs
+        return Learned(*record.step_record(step), *spending, usual)
+    assert later is not None
+    failed = max(later.failures + later.blame, 0.0)
+    return Learned(max(later.runs - later.failures + later.credit, 0.0), failed, *spending)
 
 
 def _busiest_paths(state: TaskState) -> tuple[list[Path], set[Path]]:
     """And those of them that have worked, and are still allowed."""
     tallies, declared = state.evidence.paths, state.settings.declared
     paths = heapq.nlargest(BUSIEST_PATHS, tallies, key=lambda path: tallies[path].mentions)
-    worked = (p for p in paths if any(each.successes for each in (tallies[p], *tallies[p].rests.values())))
-    return paths, {path for path in worked if declared is None or path in declared}
+
+    def has_worked(path: Path) -> bool:
+        runs = (tallies[path], *tallies[path].rests.values(), *later_runs(state.evidence, path))
+        return any(each.successes for each in runs)
+
+    return paths, {path for path in paths if has_worked(path) and (declared is None or path in declared)}
 
 
 def _latest_outcomes(connection: Connection, task_id: int) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from trodden.domain.fields import Json
 from trodden_learners.plans.advice import Doubt
 from trodden_learners.plans.changes import Change
+from trodden_learners.plans.later import tries_after_failure
 from trodden_learners.plans.nodes import Node, Step, steps_of
 
 INDEPENDENCE = "Tries are taken as independent, so a common cause of failure would lower the figure."
@@ -32,6 +33,25 @@ def listed(names: Sequence[str]) -> str:
     if len(shown) > MAX_NAMED:
         shown[MAX_NAMED - 1 :] = [f"{len(shown) - MAX_NAMED + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def second_tries(plans: Sequence[Node]) -> list[str]:
+    """What the figures take for granted of retries and fallbacks."""
+    tries = [each for plan in plans for each in tries_after_failure(plan)]
+    known, unknown = ([step.name for step, learned in tries if learned is it] for it in (True, False))
+    if not any(step.again for plan in plans for step in steps_of(plan)) and not known:
+        return [INDEPENDENCE]
+    sentences = (
+        [f"After a failure, the chance of {listed(known)} is as in the task's later attempts."]
+        if known
+        else []
+    )
+    if unknown:
+        sentences.append(
+            f"For want of such attempts, or given a `p`, tries of {listed(unknown)} are taken as "
+            "independent, so a common cause of failure would lower the figure."
+        )
+    return [*sentences, "Advice takes tries as independent where no later attempt tells of them."]
 
 
 def allowed(analysis: Json) -> str:

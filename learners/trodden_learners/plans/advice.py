@@ -1,7 +1,7 @@
 """Single changes that would help, and how far each can be trusted."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import Literal, NamedTuple
 
@@ -57,7 +57,7 @@ class Adviser:
     def options(self) -> list[Option]:
         """The greatest gain first."""
         proposed = dict.fromkeys([*self._for_steps(), *self._for_groups(), *self._reshaping()])
-        made = [Option(change, changed(self.root, [change]), self.doubt(change)) for change in proposed]
+        made = [Option(change, self.made([change]), self.doubt(change)) for change in proposed]
         useful = [
             option
             for option in made
@@ -67,6 +67,11 @@ class Adviser:
             )
         ]
         return sorted(useful, key=lambda option: -round(option.plan.success, PLACES))
+
+    def made(self, changes: Sequence[Change]) -> Node:
+        """The plan after these changes, as it would analyse. A change can alter what follows a failure."""
+        plan = changed(self.root, changes)
+        return self._history.informed(plan) if self._history.later else plan
 
     def doubt(self, change: Change) -> Doubt | None:
         if change.kind in ("merge", "parallel"):
@@ -121,9 +126,9 @@ class Adviser:
                 yield Change("drop", address)
 
     def _stand_ins(self, step: Step) -> list[Node]:
-        tools = self._history.tools
+        tools, later = self._history.tools, self._history.later
         usable = [
-            in_turn([Step(name, learned=tools[name]) for name in path])
+            later.after(step, later.applied(in_turn([Step(name, learned=tools[name]) for name in path])))
             for path in self._history.stand_ins.get(step.name, ())
             if all(name in tools and name not in self._names for name in path)
         ]

@@ -17,16 +17,23 @@ def interval(root: Node) -> tuple[float, float] | None:
     """The 95% interval, or None where every step has its own `p`. A tool is drawn once for all its uses."""
     drawn: dict[tuple[str, Learned], Floats] = {}
 
-    def success(node: Node) -> Any:
-        if isinstance(node, Group):
-            return node.combine([success(child) for child in node.children])
-        if node.p is not None or node.learned is None:
-            return node.success
-        if (tool := (node.name, node.learned)) not in drawn:
-            drawn[tool] = _draws(*tool)
-        return in_any_try(drawn[tool], node.retries)
+    def draw(name: str, learned: Learned) -> Floats:
+        if (name, learned) not in drawn:
+            drawn[name, learned] = _draws(name, learned)
+        return drawn[name, learned]
 
-    draws = success(root)
+    def success(node: Node) -> tuple[Any, Any]:
+        """At first, and once it has failed."""
+        if isinstance(node, Group):
+            parts, agains = zip(*map(success, node.children), strict=True)
+            return node.combine(parts, agains[0]), node.combine_again(parts, agains)
+        if node.p is not None or node.learned is None:
+            return node.success, None
+        again = node.again and draw(node.name, node.again)
+        first = in_any_try(draw(node.name, node.learned), node.retries, again)
+        return first, None if again is None else in_any_try(again, node.retries)
+
+    draws, _ = success(root)
     if not drawn:
         return None
     low, high = np.quantile(draws, [0.025, 0.975])
@@ -36,7 +43,7 @@ def interval(root: Node) -> tuple[float, float] | None:
 def _draws(name: str, learned: Learned) -> Floats:
     # Seeded by the name, so that every worker agrees, and a revised plan has the interval promised.
     seed = int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
-    return np.random.default_rng(seed).beta(*learned.belief, DRAWS)
+    return np.random.default_rng(seed + learned.after_failure).beta(*learned.belief, DRAWS)
 
 
 def gains(root: Node) -> dict[Address, float]:
@@ -44,11 +51,11 @@ def gains(root: Node) -> dict[Address, float]:
     found = {}
 
     def visit(node: Node, address: Address, above: list[Group]) -> None:
-        success = 1.0
+        success, again = 1.0, None
         for group, index in zip(reversed(above), reversed(address), strict=True):
-            parts = group.parts.copy()
-            parts[index] = success
-            success = group.combine(parts)
+            parts, agains = group.parts.copy(), group.agains.copy()
+            parts[index], agains[index] = success, again
+            success, again = group.combine(parts, again), group.combine_again(parts, agains)
         found[address] = max(round(success - root.success, PLACES), 0.0)
         if isinstance(node, Group):
             for index, child in enumerate(node.children):

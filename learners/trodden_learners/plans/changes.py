@@ -71,7 +71,7 @@ def _made(change: Change, nodes: list[Node]) -> list[Node]:
         case "retry":
             return [replace(node, retries=node.retries + change.retries)]
         case "redundancy":
-            return [Group("any", (node, node))]
+            return [Group("any", (node, node.once_failed() if isinstance(node, Step) else node))]
         case "fallback":
             return [Group("fallback", (node, change.stand_in or node))]
         case "checkpoint":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from trodden_learners.plans.nodes import Node, Step, expected_tries
+from trodden_learners.plans.nodes import Node, Step
 from trodden_learners.plans.timing import Clock
 
 
@@ -39,13 +39,33 @@ class Meter:
     def effort(self, node: Node) -> Effort:
         if node not in self._known:
             if isinstance(node, Step):
-                effort = _total([(expected_tries(node.chance, node.retries), _one_try(node))])
+                effort = _total([(sum(node.tries), _one_try(node))])
+            elif node.retries and node.agains[0] is not None:
+                [part], [tries] = node.children, node.starts()
+                effort = _total([(1, self.effort(part)), (tries - 1, self._effort_again(part))])
             else:
                 effort = _total(zip(node.starts(), map(self.effort, node.children), strict=True))
                 if self._clock and node.kind in ("all", "any") and effort.latency_ms:
                     effort = effort._replace(latency_ms=self._clock.timing(node).mean)
             self._known[node] = effort
         return self._known[node]
+
+    def _effort_again(self, node: Node) -> Effort:
+        """Of a try that follows a failed one. A sequence then tends to stop where it did before."""
+        if isinstance(node, Step):
+            return self.effort(node.once_failed())
+        if node.kind != "sequence" or node.success_again is None or node.success == 1:
+            return self.effort(node)
+        # Over the children so far: the share of failures that they end, and the chance that a later try
+        # gets past them, summed over those failures.
+        spent, failed, gets_past = [], 0.0, 0.0
+        for child, reached in zip(node.children, node.starts(), strict=True):
+            here = reached * (1 - child.success) / (1 - node.success)
+            spent.append((gets_past + (1 - failed - here) * reached, self.effort(child)))
+            spent.append((here * reached, self._effort_again(child)))
+            again = child.success if child.success_again is None else child.success_again
+            failed, gets_past = failed + here, gets_past * child.success + here * reached * again
+        return _total(spent)
 
     def rework(self, root: Node) -> Effort:
         """The mean work lost by a failure: from the last checkpoint up to and including what failed.

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
-from typing import NamedTuple
 
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path, Run
+from trodden_learners.plans.later import LaterAttempts, Pair, Sequel, verdict_at
 from trodden_learners.plans.nodes import Learned, Node, Step, informed, steps_of, walk
-from trodden_learners.plans.paths import along_main_line, main_line
+from trodden_learners.plans.paths import along_main_line, main_line, main_steps
 
 MIN_TRIES = 5
 # One-sided 99%, since a plan can have many pairs of steps.
@@ -17,15 +17,6 @@ Z = 2.326
 MAX_STAND_IN_STEPS = 3
 # A run that carries steps over is taken to resume a failure no older than this.
 RESUME_SECONDS = 3600
-
-Pair = tuple[str, str]
-
-
-class Sequel(NamedTuple):
-    """How one step did when it was tried just after another had failed."""
-
-    tries: int
-    failures: int
 
 
 @dataclass
@@ -35,16 +26,21 @@ class History:
     stand_ins: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     # For paths that were run: what each step does within that path.
     paths: Mapping[Path, Sequence[Learned]] = field(default_factory=dict)
+    later: LaterAttempts = field(default_factory=LaterAttempts)
 
     def informed(self, plan: Node) -> Node:
         """The same plan, with what has been learned of its steps."""
         plan, along = informed(plan, self.tools), self.paths.get(main_line(plan))
-        return plan if along is None else along_main_line(plan, iter(along))
+        if along is not None:
+            steps = zip(main_steps(plan), along, strict=True)
+            plan = along_main_line(plan, (replace(step, learned=learned) for step, learned in steps))
+        return self.later.applied(plan)
 
     def fail_together(self, first: str, then: Step) -> bool:
         """Whether `then` fails clearly more often after `first` has than the plan reckons."""
         tries, failures = self.sequels.get((first, then.name), (0, 0))
-        if tries < MIN_TRIES:
+        reckoned = then.again if first == then.name else then.learned
+        if tries < MIN_TRIES or (then.p is None and reckoned and reckoned.after_failure):
             return False
         usual, known = then.chance, self.tools.get(then.name)
         if known is not None and known.usual is not None and then.p is None:
@@ -80,8 +76,8 @@ def _relied_on(node: Node, pairs: Sequence[Pair]) -> Iterator[Pair]:
                     yield a, b
 
 
-def sequels(attempts: Iterable[tuple[Run, str | None]]) -> dict[Pair, Sequel]:
-    """From runs in order, each with its decision.
+def guessed_sequels(attempts: Iterable[tuple[Run, str | None]]) -> dict[Pair, Sequel]:
+    """From runs in order, each with its decision, where `tried` does not say what went before.
 
     A second try is the next step of the same run, or the step at the same place in the next attempt,
     which is known by its decision or by the steps that it carries over.
@@ -91,7 +87,7 @@ def sequels(attempts: Iterable[tuple[Run, str | None]]) -> dict[Pair, Sequel]:
     failed_before: dict[Hashable, tuple[Run, int]] = {}
 
     def note(first: str, run: Run, position: int) -> None:
-        if position < len(run.path) and (worked := _verdict(run, position)) is not None:
+        if position < len(run.path) and (worked := verdict_at(run, position)) is not None:
             tries[first, run.path[position]] += 1
             failures[first, run.path[position]] += not worked
 
@@ -102,13 +98,13 @@ def sequels(attempts: Iterable[tuple[Run, str | None]]) -> dict[Pair, Sequel]:
             resumed = failed_before.pop((job, run.path[: run.done]), None)
             if earlier is None and resumed and abs(run.at - resumed[0].at) <= RESUME_SECONDS:
                 earlier = resumed
-        if earlier is not None:
+        if earlier is not None and not run.tried:
             failed, position = earlier
             if run.path[:position] == failed.path[:position]:
                 note(failed.path[position], run, position)
         ended = None
         for position in range(run.done, len(run.path)):
-            if (worked := _verdict(run, position)) is not None:
+            if (worked := verdict_at(run, position)) is not None:
                 ended = None if worked else position
             if worked is False:
                 note(run.path[position], run, position + 1)
@@ -117,12 +113,6 @@ def sequels(attempts: Iterable[tuple[Run, str | None]]) -> dict[Pair, Sequel]:
             if decision is not None:
                 failed_before[decision] = run, ended
     return {pair: Sequel(count, failures[pair]) for pair, count in tries.items()}
-
-
-def _verdict(run: Run, position: int) -> bool | None:
-    verdict = run.verdicts[position]
-    only_suspect = position == run.done == len(run.path) - 1
-    return run.success if verdict is None and only_suspect else verdict
 
 
 def stand_ins(paths: Sequence[Path], worked: set[Path], runs: Iterable[Run]) -> dict[str, list[Path]]:

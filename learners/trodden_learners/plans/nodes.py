@@ -25,6 +25,8 @@ class Learned(NamedTuple):
     latency_ms: float | None = None
     # Its chance over its whole record, where it has got worse and the counts are of its latest calls.
     usual: float | None = None
+    # Whether it is of tries that followed a failure.
+    after_failure: bool = False
 
     @property
     def belief(self) -> tuple[float, float]:
@@ -39,12 +41,15 @@ class Learned(NamedTuple):
         return self.belief[0] / sum(self.belief)
 
 
-def in_any_try(chance: Any, retries: int) -> Any:
-    return 1 - (1 - chance) ** (retries + 1) if retries else chance
+def in_any_try(chance: Any, retries: int, again: Any = None) -> Any:
+    """`again` is the chance of a try that follows a failed one. None, here and below, is independence."""
+    return 1 - (1 - chance) * (1 - (chance if again is None else again)) ** retries if retries else chance
 
 
-def expected_tries(chance: float, retries: int) -> float:
-    return sum((1 - chance) ** failures for failures in range(retries + 1))
+def tries_begun(chance: float, retries: int, again: float | None) -> list[float]:
+    """The chance that each try is needed."""
+    miss = 1 - (chance if again is None else again)
+    return [1.0, *((1 - chance) * miss**failures for failures in range(retries))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,8 @@ class Step:
     # None passes on every constraint that it is given.
     passes: tuple[str, ...] | None = None
     learned: Learned | None = None
+    # How it has done when tried again after failing.
+    again: Learned | None = None
 
     kind: ClassVar[Literal["step"]] = "step"
     children: ClassVar[tuple[()]] = ()
@@ -77,9 +84,24 @@ class Step:
             raise ValueError(f"step {self.name!r} has no chance of success")
         return self.learned.chance
 
+    @property
+    def chance_again(self) -> float | None:
+        return self.again.chance if self.again and self.p is None else None
+
     @cached_property
     def success(self) -> float:
-        return float(in_any_try(self.chance, self.retries))
+        return float(in_any_try(self.chance, self.retries, self.chance_again))
+
+    @property
+    def success_again(self) -> float | None:
+        return self.chance_again and in_any_try(self.chance_again, self.retries)
+
+    @property
+    def tries(self) -> list[float]:
+        return tries_begun(self.chance, self.retries, self.chance_again)
+
+    def once_failed(self) -> "Step":
+        return replace(self, learned=self.again or self.learned)
 
     @property
     def known_cost(self) -> float | None:
@@ -100,8 +122,12 @@ class Group:
     p: float = 1.0
     shares: tuple[float, ...] = ()
 
-    def combine(self, parts: Sequence[Any]) -> Any:
-        """The chance of success from the children's, which are numbers or arrays of draws."""
+    def combine(self, parts: Sequence[Any], again: Any = None) -> Any:
+        """The chance of success from the children's, which are numbers or arrays of draws.
+
+        A fallback's later children already have their chances given that the earlier failed.
+        `again` is for a checkpoint: its child's chance once that has failed.
+        """
         match self.kind:
             case "sequence" | "all":
                 return math.prod(parts)
@@ -111,9 +137,24 @@ class Group:
                 taken = sum(share * part for share, part in zip(self.shares, parts, strict=True))
                 return self.p * taken / sum(self.shares)
             case "checkpoint":
-                return in_any_try(parts[0], self.retries)
+                return in_any_try(parts[0], self.retries, again)
             case "optional":
                 return 1.0
+
+    def combine_again(self, parts: Sequence[Any], agains: Sequence[Any]) -> Any:
+        """The chance of success once the group has failed, from the children's at first and once failed."""
+        if all(again is None for again in agains):
+            return None
+        agains = [part if again is None else again for part, again in zip(parts, agains, strict=True)]
+        if self.kind not in ("sequence", "all"):
+            return self.combine(agains)
+        # Only the child that failed is any less likely to work, so each is weighed by its share of failures.
+        so_far, so_far_again = parts[0], agains[0]
+        for part, again in zip(parts[1:], agains[1:], strict=True):
+            earlier, here = 1 - so_far, so_far * (1 - part)
+            so_far_again = (earlier * so_far_again * part + here * so_far * again) / (earlier + here + 1e-300)
+            so_far = so_far * part
+        return so_far_again
 
     @cached_property
     def parts(self) -> list[float]:
@@ -121,7 +162,16 @@ class Group:
 
     @cached_property
     def success(self) -> float:
-        return float(self.combine(self.parts))
+        return float(self.combine(self.parts, self.children[0].success_again if self.retries else None))
+
+    @cached_property
+    def agains(self) -> list[float | None]:
+        return [child.success_again for child in self.children]
+
+    @cached_property
+    def success_again(self) -> float | None:
+        again: float | None = self.combine_again(self.parts, self.agains)
+        return again
 
     @cached_property
     def size(self) -> int:
@@ -142,7 +192,7 @@ class Group:
                 total = sum(self.shares)
                 return [share / total for share in self.shares]
             case "checkpoint":
-                return [expected_tries(self.parts[0], self.retries)]
+                return [sum(tries_begun(self.parts[0], self.retries, self.agains[0]))]
             case _:
                 return [1.0] * len(self.children)
 

@@ -24,21 +24,26 @@ def _taken(node: Node) -> Sequence[Node]:
 
 
 def main_line(plan: Node) -> Path:
+    return tuple(step.name for step in main_steps(plan))
+
+
+def main_steps(plan: Node) -> list[Step]:
     """The steps that run when nothing fails. Empty for a plan that branches."""
 
-    def steps(node: Node) -> Iterator[str]:
+    def steps(node: Node) -> Iterator[Step]:
         if isinstance(node, Step):
-            yield node.name
+            yield node
         for child in _taken(node):
             yield from steps(child)
 
-    return () if any(node.kind == "branch" for _, node in walk(plan)) else tuple(steps(plan))
+    return [] if any(node.kind == "branch" for _, node in walk(plan)) else list(steps(plan))
 
 
-def along_main_line(plan: Node, learned: Iterator[Learned]) -> Node:
+def along_main_line(plan: Node, steps: Iterator[Step]) -> Node:
+    """The same plan, with these in the places of its main steps."""
     if isinstance(plan, Step):
-        return replace(plan, learned=next(learned))
-    taken = [along_main_line(child, learned) for child in _taken(plan)]
+        return next(steps)
+    taken = [along_main_line(child, steps) for child in _taken(plan)]
     return replace(plan, children=(*taken, *plan.children[len(taken) :]))
 
 
@@ -62,13 +67,18 @@ def apportioned(
     fall = record.degradation(path)
     weight = (tally.runs if fall is None else fall.runs) + 1
     stops = [0 if fall else tally.stops.get(position, 0) for position in range(len(path))]
+    return shared_out(estimate.mean, weight, [tools[step] for step in path], stops)
+
+
+def shared_out(mean: float, weight: float, steps: Sequence[Learned], stops: Sequence[int]) -> list[Learned]:
+    """`weight` is how many runs the mean is worth, and `stops` how many of them each step is known to end."""
     # The failures that the path's own runs do not place go by how often each step fails anywhere.
-    unplaced = max((1 - estimate.mean) * weight - sum(stops), 0.5)
-    risks = [1 - tools[step].chance for step in path]
+    unplaced = max((1 - mean) * weight - sum(stops), 0.5)
+    risks = [1 - step.chance for step in steps]
     shares = [stopped + unplaced * risk / sum(risks) for stopped, risk in zip(stops, risks, strict=True)]
     beliefs, reached = [], float(weight)
-    for step, share in zip(path, shares, strict=True):
-        failed = (1 - estimate.mean) * weight * share / sum(shares)
+    for step, share in zip(steps, shares, strict=True):
+        failed = (1 - mean) * weight * share / sum(shares)
         reached -= failed
-        beliefs.append(tools[step].with_belief(reached, failed))
+        beliefs.append(step.with_belief(reached, failed))
     return beliefs

@@ -40,15 +40,18 @@ def revise(adviser: Adviser, options: Sequence[Option], budget: float) -> Revisi
     stretches = [change for change in adviser.short_stretches() if adviser.doubt(change) is None]
     found = search.small_sets(list(dict.fromkeys(sound + stretches))) or search.large_sets(sound)
     if not found:
-        return search.nearest
+        return search.nearest._replace(plan=adviser.made(search.nearest.changes))
     meter = Meter(timed=False)
 
     def price(revision: Revision) -> tuple[float, ...]:
         effort = meter.effort(revision.plan)
         given_up = sum(change.kind == "optional" for change in revision.changes)
-        return len(revision.changes), given_up, round(effort.cost, PLACES), round(effort.calls, PLACES)
+        spent = round(effort.cost, PLACES), round(effort.calls, PLACES)
+        return not within(revision.plan.success, budget), len(revision.changes), given_up, *spent
 
-    best = min((search.revision(search.thinned(changes)) for changes in found), key=price)
+    best = min(
+        (Revision(changes, adviser.made(changes)) for changes in map(search.thinned, found)), key=price
+    )
     return best._replace(changes=tuple(sorted(best.changes, key=lambda change: change.address)))
 
 

@@ -2,6 +2,7 @@
 or the first to succeed decides."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -92,9 +93,9 @@ def _normalised(timing: Timing) -> Timing:
 
 
 def _step(step: Step) -> Timing:
-    failures = np.arange(step.retries + 1, dtype=np.float64)
-    times = (failures + 1) * (step.known_latency_ms or 0.0)
-    worked = Spread(times, step.chance * (1 - step.chance) ** failures)
+    times = np.arange(1.0, step.retries + 2) * (step.known_latency_ms or 0.0)
+    chances = [step.chance, *[step.chance_again or step.chance] * step.retries]
+    worked = Spread(times, np.multiply(step.tries, chances))
     return Timing(_pooled(worked), Spread(times[-1:], np.array([1 - step.success])))
 
 
@@ -120,6 +121,10 @@ class Clock:
     def _work_out(self, node: Node) -> Timing:
         if isinstance(node, Step):
             return _step(node)
+        if node.kind == "checkpoint" and (again := node.agains[0]) is not None and 0 < node.parts[0] < 1:
+            first, part = self._timed[node.children[0]], node.parts[0]
+            later = Timing(first.worked.scaled(again / part), first.failed.scaled((1 - again) / (1 - part)))
+            return _normalised(reduce(_fallback, [later] * node.retries, first))
         if node.kind == "checkpoint":
             return self._joined("fallback", node.children * (node.retries + 1))
         if node.kind == "optional":
