@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.pages import page_router, render, render_task
-from trodden.domain.fields import Json, TaskName
+from trodden.domain.fields import Json, Name, TaskName
 from trodden.domain.reading import readable, shown, verdicts_of
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
@@ -25,16 +25,29 @@ router = page_router()
 
 
 @router.get("/tasks/{task}/outcomes", openapi_extra=READERS)
-async def outcomes_page(request: Request, task: TaskName, before: Before = None) -> Response:
+async def outcomes_page(
+    request: Request, task: TaskName, before: Before = None, job: Name | None = None
+) -> Response:
     task_id = (await provide(request, TaskCache).get(task)).id
-    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS, before, True)
+    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS, before, True, job)
     outcomes = [
         {"seq": row.seq, "outcome": shown(outcome, task), "verdicts": verdicts_of(outcome)}
         for row in rows
         if (outcome := readable(row.body))
     ]
     older = rows[-1].seq if rows.more else None
-    return await render_task(request, task, "outcomes.html", outcomes=outcomes, older=older)
+    return await render_task(request, task, "outcomes.html", jobs=_by_job(outcomes), job=job, older=older)
+
+
+def _by_job(rows: list[Json]) -> list[list[Json]]:
+    """Each job stands where its latest outcome did, with its attempts in order."""
+    jobs: dict[str | int, list[Json]] = {}
+    for row in rows:
+        jobs.setdefault(row["outcome"].get("job", row["seq"]), []).append(row)
+    return [
+        sorted(own, key=lambda row: (len(row["outcome"].get("tried", ())), row["seq"]))
+        for own in jobs.values()
+    ]
 
 
 @router.get("/tasks/{task}/audit", openapi_extra=READERS)

@@ -11,18 +11,19 @@ from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import lines_in
 from trodden.dashboard.pages import page_router, render_task
 from trodden.domain.ask import Ask
-from trodden.domain.errors import Problem
+from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
 from trodden.http.parts import provide
 from trodden.http.query import ask_of_query
 from trodden.http.roles import READERS
+from trodden.imports.cells import read_attempts
 from trodden.recommend.recommender import Recommender
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden_learners.registry import LEARNERS
 
 CONTEXT_FIELDS, EXAMPLES = 9, 12
-FIELDS = ("learner", "user", "context")
+FIELDS = ("learner", "user", "context", "attempts")
 
 router = page_router()
 
@@ -35,6 +36,11 @@ def _ask(form: QueryParams, task: str) -> Ask:
         if value.strip() and (name in FIELDS or name.startswith("context."))
     ]
     pairs += [(name, step) for name in ("done", "avoid") for step in lines_in(form, name) or ()]
+    try:
+        if tried := read_attempts(lines_in(form, "tried") or ()):
+            pairs.append(("tried", as_json(tried)))
+    except ValueError as cause:
+        raise invalid("tried", str(cause)) from None
     return ask_of_query(urlencode(pairs).encode(), task=task)
 
 
@@ -73,7 +79,7 @@ async def try_page(request: Request, task: TaskName) -> Response:
             answers = [await _answer(request, ask.model_copy(update={"learner": name})) for name in names]
         except Problem as problem:
             refused = problem
-    votes = Counter(answer["path"] for answer in answers).most_common(5)
+    votes = Counter(answer["path"] for answer in answers if not answer["give_up"]).most_common(5)
     return await render_task(request, task, "try.html", refused, _examples, answers=answers, votes=votes)
 
 

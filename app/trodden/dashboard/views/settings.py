@@ -12,6 +12,7 @@ from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.visit import task_url
+from trodden.domain import limits
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.settings import DEFAULTS, TaskChange
@@ -57,6 +58,7 @@ class Setting(NamedTuple):
 GROUPS = {
     "Learning": [
         Setting("learner", "Learner", LEARNER, "Answers when a request names none."),
+        Setting("attempts", "Attempts", NUMBER, f"How many a job may have, 1 to {limits.ATTEMPTS}."),
         Setting("cost_weight", "Cost weight", NUMBER, "Value lost for each unit of cost."),
         Setting("latency_weight", "Latency weight", NUMBER, "Value lost for each second."),
         Setting("fragility_budget", "Fragility budget", NUMBER, "The highest chance of failure, 0 to 1."),

@@ -17,10 +17,13 @@ from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.pages import page_router, render_task
 from trodden.dashboard.paging import sheet_of
 from trodden.dashboard.views import evaluation, links
+from trodden.domain import limits
+from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
+from trodden.recommend.recommender import Recommender
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks
@@ -107,10 +110,21 @@ async def task_page(request: Request, task: TaskName) -> Response:
         "task.html",
         view=view,
         recommended=sum(suggested.values()),
+        order=await _learned_order(request, held),
         drawn=drawn,
         sheet=sheet.shown_as(rows.__getitem__),
         panels=cards,
     )
+
+
+async def _learned_order(request: Request, task: HeldTask) -> Json | None:
+    """Callers may ask for more attempts than the task's setting, which then shows only in their outcomes."""
+    most = await task.read(lambda s: max(s.settings.attempts, 1 + max(s.evidence.by_attempt, default=0)))
+    if most > 1:
+        with suppress(Problem):
+            ask = Ask.model_construct(task=task.name, attempts=min(most, limits.ATTEMPTS))
+            return await provide(request, Recommender).dry_run(ask) | {"attempts": ask.attempts}
+    return None
 
 
 def _history(state: TaskState, named: Letters, events: list[AnyRow]) -> Json:
