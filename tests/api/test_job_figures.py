@@ -84,6 +84,14 @@ def test_a_correction_moves_an_attempt_within_its_job(api):
     assert (api.get("/v1/tasks/t")["jobs"], api.path(B)["later"]) == (before, None)
 
 
+def test_a_later_decision_reported_as_a_first_attempt_gives_no_probability(api):
+    api.put_task(paths=[A, B], attempts=2, learner="ucb")
+    api.report(
+        {"decision_id": api.recommend(tried=[A])["decision_id"], "success": True, "tried": [], "id": "x"}
+    )
+    assert {"tried", "probability"}.isdisjoint(api.get("/v1/tasks/t/outcomes/x"))
+
+
 PIECES = ["/tmp/a.txt", "404", "500 Internal", "0x1f", "2026-01-01", "a1b2", "token=x", "\n", " ", "{", ": "]
 
 

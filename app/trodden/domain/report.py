@@ -92,9 +92,8 @@ def _inherit(outcome: Json, decision: Decision) -> None:
             "path",
             f"it does not begin with the decision's `done`, {done}. For a fresh start, send `done` as [].",
         )
-    as_decided = outcome.setdefault("done", done) == done and not (
-        outcome.get("tried") and "tried" not in decision.carried
-    )
+    same_place = bool(outcome.get("tried")) == ("tried" in decision.carried)
+    as_decided = outcome.setdefault("done", done) == done and same_place
     if outcome.setdefault("path", decision.path) != decision.path:
         outcome["recommended"] = decision.path
     elif as_decided:
