@@ -54,7 +54,7 @@ class Recommender:
 
         def draw(weighed: Weighed) -> tuple[Path, float, Json, bool]:
             path, probability = weighed.distribution.draw(random.random)
-            give_up = random.random() < weighed.distribution.give_up
+            give_up = random.random() < weighed.distribution.give_up(path)
             if not give_up:
                 count_path(task.given, path, 1, MAX_GIVEN_PATHS)
             constraints = weighed.occasion.constraints
@@ -79,7 +79,7 @@ class Recommender:
 
         def likeliest(weighed: Weighed) -> Json:
             table = weighed.distribution.table()
-            told = weighed.explain(table[0][0], weighed.distribution.give_up > 0.5)
+            told = weighed.explain(table[0][0], weighed.distribution.give_up(table[0][0]) > 0.5)
             return told | {"path": table[0][0], "table": table}
 
         return await self._weigh(await self._task(ask), ask, "dry run", likeliest, once=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,6 +129,8 @@ class MenuDesign:
         self.paths, self.done = paths, done
         # The evidence's version, and the penalties that were worked out for it.
         self.charges: tuple[int, Floats, Floats] | None = None
+        # The names of its trials, by whether steps are among them and whether wholes are.
+        self.names: dict[tuple[bool, bool], Any] = {}
         # By whether resumed runs have a row of their own.
         self._wholes = {False: Sums(), True: Sums()}
         self._pairs, self._transitions = Lists[tuple[str, str]](), Sums()
@@ -136,6 +138,11 @@ class MenuDesign:
     @property
     def nbytes(self) -> int:
         return self._pairs.nbytes + sum(sums.nbytes for sums in (self._transitions, *self._wholes.values()))
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """In the order of `transitions`, once that has been called."""
+        return list(self._pairs.numbers)
 
     def take_over(self, shorter: "MenuDesign") -> None:
         """The work done for a menu that this one begins with. That design must not be used again."""

@@ -1,28 +1,35 @@
 """The learner that needs no settings."""
 
-import math
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 
+from trodden_learners.auto import jobs
 from trodden_learners.auto.design import MenuDesign
 from trodden_learners.auto.external_prior import ExternalPrior
 from trodden_learners.auto.insight import learned
-from trodden_learners.auto.model import LogOdds, Model
+from trodden_learners.auto.joint_failure import JointFailure
+from trodden_learners.auto.model import Model
+from trodden_learners.auto.planning import Planner
 from trodden_learners.auto.policy import chances_of
 from trodden_learners.auto.priming import prime
-from trodden_learners.auto.search import search
+from trodden_learners.auto.search import detours, search
+from trodden_learners.auto.trials import Trials
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.core.intervals import Z95, Estimate
+from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.learner import Answer, Learner, Params, Question
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.core.space import Menu
 
 REMEMBERED_DESIGNS = 4
-# To encourage a try, a path that has never run is charged this share of its expected cost.
-UNRUN_COST = 0.5
+# Costs vary, so when exploring a path is charged as if it had also had this many runs for nothing.
+FREE_RUNS = 2
+# In a task that weighs no costs, an attempt is worth making if it has this chance of working.
+LEAST_CHARGE = 0.01
+_UNTAUGHT = JointFailure()
 
 
 class Auto(Learner[Params]):
@@ -45,12 +52,15 @@ class Auto(Learner[Params]):
     summary = (
         "Credits steps, notices clashes, uses context and like users, and follows change, with no settings."
     )
-    personal = follows_change = True
-    stored = {"model": Model}
+    personal = follows_change = plans_jobs = True
+    stored = {"model": Model, "joint": JointFailure | None}
+    format = 2
 
     def __init__(self, evidence: Evidence, params: Params) -> None:
         super().__init__(evidence, params)
         self.model = Model()
+        # Made at the first later attempt.
+        self.joint: JointFailure | None = None
         # Set for a task that has links.
         self.transfer_prior: ExternalPrior | None = None
         self._designs: LRUCache[tuple[Menu, int], MenuDesign] = LRUCache(REMEMBERED_DESIGNS)
@@ -63,7 +73,14 @@ class Auto(Learner[Params]):
         prime(self.model, older)
 
     def observe(self, run: Run) -> None:
-        self.model.learn(run)
+        if run.tried:
+            self.joint = self.joint or JointFailure()
+            jobs.learn_later(self.model, self.joint, run)
+        else:
+            self.model.learn(run)
+
+    def load(self, state: dict[str, Any]) -> None:
+        super().load(state | {"format": 2, "joint": None} if state.get("format") == 1 else state)
 
     def answer(self, question: Question) -> Answer:
         model, user, done = self.model, question.user, len(question.done)
@@ -74,15 +91,32 @@ class Auto(Learner[Params]):
             menu = search(model, self.evidence, question, context)
             if self.transfer_prior:
                 menu = Menu([*menu.paths, *self.transfer_prior.favourites(self.evidence, question)])
+            if question.tried or question.attempts_left > 1:
+                menu = Menu([*menu.paths, *detours(model, self.evidence, question)])
             design = MenuDesign(menu.paths, done)
         forecast, credit = model.forecast(design, context, user), None
         if self.transfer_prior:
             forecast, credit = self.transfer_prior.blend(model, design, question, context, forecast, True)
+        success = model.forecast(design, context, user, reward=False) if model.graded else forecast
+        if self.transfer_prior and model.graded:
+            success = self.transfer_prior.blend(model, design, question, context, success, False)[0]
         values = forecast.mean()
         charged = self.evidence.charges
         optimistic_penalties: Floats | None = None
         if charged:
             penalties, optimistic_penalties = self._penalties(design)
+        is_job, planner = bool(question.tried) or question.attempts_left > 1, None
+        if is_job or self.joint:
+            joint = self.joint or _UNTAUGHT
+            rewards = values / np.maximum(success.mean(), values) if model.graded else 1.0
+            charges = (
+                np.full(len(menu), LEAST_CHARGE) if optimistic_penalties is None else optimistic_penalties
+            )
+            planner = Planner(joint, Trials(model, design, context), success, rewards, charges)
+            stage = planner.stage(jobs.history_of(model, joint, question.tried, context))
+            success = stage.paths
+            values = success.mean() * rewards
+        if charged:
             values -= penalties
 
         def record(at: int) -> Hashable | None:
@@ -92,10 +126,11 @@ class Auto(Learner[Params]):
                 return None
             return tally.runs, round(tally.reward * 1e9), charged and round(penalties.item(at) * 1e9)
 
-        chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
-        success = model.forecast(design, context, user, reward=False) if model.graded else forecast
-        if self.transfer_prior and model.graded:
-            success = self.transfer_prior.blend(model, design, question, context, success, False)[0]
+        give_up = 0.0
+        if planner and is_job:
+            chances, give_up = jobs.choose(planner, stage, question.attempts_left, model.runs)
+        else:
+            chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
         runs = model.runs
 
         def reason(at: int) -> str:
@@ -114,9 +149,10 @@ class Auto(Learner[Params]):
             return f"it has the best expected {measure}{where}" if measure else f"it is the best bet{where}"
 
         def estimate(at: int) -> Estimate:
-            return Estimate(1.0, 1.0, 1.0) if 0 < done == len(menu.paths[at]) else _estimate(success, at)
+            return Estimate(1.0, 1.0, 1.0) if 0 < done == len(menu.paths[at]) else success.estimate(at)
 
-        return Answer(menu, chances, values, reason, estimate)
+        sequel = partial(jobs.sequel, planner, stage, question.attempts_left, menu.paths) if planner else None
+        return Answer(menu, chances, values, reason, estimate, give_up=give_up, sequel=sequel)
 
     def insight(self, question: Question) -> dict[str, Any]:
         context = self.model.layout.encoder.encode(question.context, question.user)
@@ -141,14 +177,6 @@ class Auto(Learner[Params]):
         evidence = self.evidence
         if design.charges is None or design.charges[0] != evidence.version:
             penalties = evidence.penalties(design.paths, design.done)
-            unrun = np.array([path not in evidence.paths for path in design.paths])
-            design.charges = (evidence.version, penalties, np.where(unrun, UNRUN_COST * penalties, penalties))
+            runs = np.array([tally.mentions if (tally := evidence.paths.get(p)) else 0 for p in design.paths])
+            design.charges = (evidence.version, penalties, penalties * (runs + 1) / (runs + 1 + FREE_RUNS))
         return design.charges[1:]
-
-
-def _estimate(forecast: LogOdds, at: int) -> Estimate:
-    centre, variance = forecast.centre.item(at), forecast.variance.item(at)
-    reach = Z95 * math.sqrt(variance)
-    mean = 0.5 + 0.5 * math.tanh(0.5 * centre / math.sqrt(1 + math.pi / 8 * variance))
-    low, high = 0.5 + 0.5 * math.tanh(0.5 * (centre - reach)), 0.5 + 0.5 * math.tanh(0.5 * (centre + reach))
-    return Estimate(mean, low if low < mean else mean, high if high > mean else mean)

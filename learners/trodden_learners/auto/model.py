@@ -14,6 +14,7 @@ from trodden_learners.auto.design import MenuDesign, pairs_of, whole_members
 from trodden_learners.auto.layout import RESUMED, SHARED, Layout
 from trodden_learners.auto.user_clusters import UserClusters
 from trodden_learners.auto.view import MAX_LOG_ODDS, Shift, SparseContext, View
+from trodden_learners.core.intervals import Z95, Estimate
 from trodden_learners.core.kernels import kernel
 from trodden_learners.core.run import Context, Floats, Ints, Path, Run
 from trodden_learners.core.saved import Saved
@@ -26,7 +27,6 @@ REVIEW_EVERY = 32
 # What there is to find out about a path, once users are taken by kind.
 UNKNOWNS_PER_PATH = 8
 LEAST_WEIGHT = 0.05
-_NO_VERDICTS = np.zeros(0), np.zeros(0)
 
 
 class LogOdds(NamedTuple):
@@ -37,6 +37,17 @@ class LogOdds(NamedTuple):
 
     def mean(self) -> Floats:
         return _mean_chances(*self)
+
+    def estimate(self, at: int) -> Estimate:
+        centre, variance = self.centre.item(at), self.variance.item(at)
+        reach, flattened = Z95 * math.sqrt(variance), centre / math.sqrt(1 + math.pi / 8 * variance)
+        mean, low, high = (
+            0.5 + 0.5 * math.tanh(0.5 * x) for x in (flattened, centre - reach, centre + reach)
+        )
+        return Estimate(mean, low if low < mean else mean, high if high > mean else mean)
+
+
+_NO_TRIALS = LogOdds(np.zeros(0), np.zeros(0))
 
 
 class Units(NamedTuple):
@@ -230,7 +241,7 @@ class Model(Saved):
     def forecast(self, design: MenuDesign, context: Floats, user: str | None, reward: bool = True) -> LogOdds:
         """The reward of each path, or else its chance of success."""
         judge = self.valuer if reward else self.whole if self.uses_whole else None
-        centre, variance = self._weigh(design, context, judge)
+        centre, variance = chained(design, *self.parts(design, context, judge))
         weight = self.user_clusters.weight
         if user is not None and weight > LEAST_WEIGHT and not design.done and (reward or not self.graded):
             known, mean, reward_variance = self.user_clusters.weigh(user, design.paths)
@@ -240,14 +251,23 @@ class Model(Saved):
             variance[known] += weight * (spread - variance[known])
         return LogOdds(centre, variance)
 
-    def _weigh(self, design: MenuDesign, context: Floats, judge: View | None) -> LogOdds:
-        resumed = self.resumed and design.done > 0
-        if judge and not self.uses_risks:
-            return LogOdds(*design.wholes(resumed).weigh(judge, self.layout, context))
-        sums, members, bounds = design.transitions()
-        steps = sums.weigh(self.risks, self.layout, context)
-        wholes = design.wholes(resumed).weigh(judge, self.layout, context) if judge else _NO_VERDICTS
-        return LogOdds(*_chain(members, bounds, *steps, *wholes, MAX_LOG_ODDS))
+    def parts(self, design: MenuDesign, context: Floats, judge: View | None) -> tuple[LogOdds, LogOdds]:
+        """The log-odds of each transition, and of the verdict on each path. Either may be empty."""
+        steps = wholes = _NO_TRIALS
+        if self.uses_risks:
+            steps = LogOdds(*design.transitions()[0].weigh(self.risks, self.layout, context))
+        if judge:
+            wholes = LogOdds(
+                *design.wholes(self.resumed and design.done > 0).weigh(judge, self.layout, context)
+            )
+        return steps, wholes
+
+
+def chained(design: MenuDesign, steps: LogOdds, wholes: LogOdds) -> LogOdds:
+    """From `Model.parts` to the log-odds of each path."""
+    if len(wholes.centre) and not len(steps.centre):
+        return wholes
+    return LogOdds(*_chain(*design.transitions()[1:], *steps, *wholes, MAX_LOG_ODDS))
 
 
 @kernel

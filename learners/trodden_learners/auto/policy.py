@@ -31,7 +31,7 @@ def chances_of(
     behind, close = _gaps(*forecast, charged, (HORIZON + runs) / unknowns)
     if len(close) > 1:
         _level_ties(behind, close.tolist(), record)
-    return _softened(behind)
+    return softened(behind)
 
 
 @kernel
@@ -58,7 +58,7 @@ def _gaps(centres: Floats, variances: Floats, penalties: Floats, runs_each: floa
 
 
 @kernel
-def _softened(behind: Floats) -> Floats:
+def softened(behind: Floats) -> Floats:
     chances, plausible = np.zeros(len(behind)), np.zeros(len(behind))
     all_chances = all_plausible = 0.0
     for at in range(len(behind)):

@@ -44,6 +44,18 @@ def favourite(model: Model, evidence: Evidence, question: Question) -> Path:
     return _Scorer(model, evidence, question, context).best(0.0, by_lot=False)
 
 
+def detours(model: Model, evidence: Evidence, question: Question) -> list[Path]:
+    """For a job: what has failed, since a retry may work, and the best ways round the steps that did."""
+    space, failed = question.space, [attempt.path for attempt in question.tried]
+    steps = frozenset(attempt.failed_step for attempt in question.tried if attempt.failed_step)
+    # The path that shares least with them is the likeliest to fail for other reasons.
+    shunned = frozenset(step for path in failed or [favourite(model, evidence, question)] for step in path)
+    context = model.layout.encoder.encode(question.context, question.user)
+    scorer = _Scorer(model, evidence, question, context)
+    found = [scorer.best(BONUS_DEVIATIONS, False, each) for each in (steps, shunned) if each]
+    return [*filter(space.__contains__, failed), *found]
+
+
 class _Scorer:
     def __init__(self, model: Model, evidence: Evidence, question: Question, context: Floats) -> None:
         self.layout, self.question = model.layout, question
@@ -61,10 +73,12 @@ class _Scorer:
         shared = float(effects[SHARED]) + view.offset
         return shared, effects[self.rows], np.sqrt(variances[self.rows]), effects[shape.rows :].tolist()
 
-    def best(self, deviations: float, by_lot: bool) -> Path:
+    def best(self, deviations: float, by_lot: bool, shunned: frozenset[str] = frozenset()) -> Path:
         """The best path if each step were so many deviations better; `by_lot`, better or worse at random."""
         luck = deviations * (self.question.rng.standard_normal(len(self.rows)) if by_lot else 1.0)
         scores = -self.costs
+        if shunned:
+            scores = scores - 1e3 * np.array([step in shunned for step in self.question.space.steps])
         # Scores are logs of chances, and a pair's effect is taken to first order.
         slopes = np.zeros(len(scores))
         risk_pairs: list[float] = []

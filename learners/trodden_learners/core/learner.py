@@ -72,7 +72,8 @@ class Answer:
     # The chance of success at this position, from a learner that sees more than the counts do.
     estimate: Callable[[int], Estimate] | None = None
     warnings: tuple[str, ...] = ()
-    # From a learner that plans jobs: the chance of giving up, and what follows the path at this position.
+    # From a learner that plans jobs: the chance of giving up, if the likeliest path is the one drawn; and
+    # what follows the path at this position.
     give_up: float = 0.0
     sequel: Callable[[int], Sequel] | None = None
 

@@ -66,8 +66,15 @@ class Distribution:
     answer: Answer | None = None
     chances: Floats = field(default_factory=lambda: _NO_CHANCES)
     warnings: tuple[str, ...] = ()
-    # The chance that the caller is told to give the job up. It is drawn apart from the path.
-    give_up: float = 0.0
+    # No attempt is left, or no path that has not failed.
+    exhausted: bool = False
+
+    def give_up(self, path: Path) -> float:
+        """The chance that the caller is told to give the job up, once this path is drawn."""
+        answer = self.answer
+        if self.exhausted or answer is None or not answer.give_up:
+            return float(self.exhausted)
+        return answer.give_up if path == answer.menu.paths[answer.chances.argmax()] else 0.0
 
     def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
         """A path, and the chance that it had."""
@@ -95,9 +102,9 @@ def decide(
     """Changes nothing, and draws nothing. Only a lock needs no learner. Raises `NoPath`."""
     constraints = occasion.constraints
     decision = _held(pin, occasion)
-    decision.give_up = float(not occasion.attempts_left)
+    decision.exhausted = not occasion.attempts_left
     if decision.mode == "locked":
-        decision.give_up = decision.give_up or float(pin is not None and occasion.repeats(pin.path))
+        decision.exhausted |= pin is not None and occasion.repeats(pin.path)
         return decision
     assert learner is not None
     space, done = allowed.eligible(constraints), len(constraints.done)
@@ -107,7 +114,7 @@ def decide(
         raise allowed.refusal(constraints)
     if occasion.tried and not learner.plans_jobs:
         untried = _untried(space, occasion.tried, constraints.done)
-        decision.give_up = decision.give_up or float(not untried.size and decision.held is None)
+        decision.exhausted |= not untried.size and decision.held is None
         space = untried if untried.size or decision.held is not None else space
     safe = allowed.within_budget(space, done)
     suppressed = sorted(filter(safe.__contains__, constraints.suppressed))
@@ -120,14 +127,12 @@ def decide(
     answer = _within_budget(allowed, learner.answer(question), question) if safe.size else None
     if answer is None:
         if decision.held is not None:
-            return Distribution("pinned", decision.held, {decision.held: 1.0}, give_up=decision.give_up)
+            return Distribution("pinned", decision.held, {decision.held: 1.0}, exhausted=decision.exhausted)
         question, decision.reserved = replace(question, space=space), {}
         answer = _safest(allowed, question)
     decision.question, decision.answer = question, answer
     # K is a path's share of first attempts, so it says nothing of later ones.
     decision.chances = boosted(answer, allowed.record, 0 if occasion.tried else allowed.rules.learning_weight)
-    if decision.held is None:
-        decision.give_up = max(decision.give_up, answer.give_up)
     decision.warnings += answer.warnings
     return decision
 
