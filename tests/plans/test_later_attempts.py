@@ -80,6 +80,14 @@ def test_advice_has_the_figures_that_its_plans_analyse_to(shared, plan):
         assert analyse(shared, item["plan"], task)["success"] == pytest.approx(item["success"], abs=1e-9)
 
 
+@pytest.mark.parametrize("path", [B, ["browser"]])
+def test_a_retry_never_seen_goes_by_the_paths_other_later_attempts(shared, path):
+    task, whole = f"unseen-{len(path)}", {"sequence": path}
+    shared.report(runs(path, 70, 30, task) + runs(path, 20, 80, task, tried=[A]))
+    for plan in ({"fallback": [whole, whole]}, {"checkpoint": whole, "retries": 1}):
+        assert analyse(shared, plan, task)["success"] == pytest.approx(1 - 0.3 * 0.8, abs=0.01)
+
+
 def test_independence_is_owned_up_to_where_nothing_is_known(shared):
     run_jobs(shared, "partly", [A, B], jobs=200)
     shared.report(runs(C, 9, 1, "partly"))

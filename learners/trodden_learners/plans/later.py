@@ -93,10 +93,7 @@ class LaterAttempts:
 
     def _applied(self, node: Node) -> Node:
         if isinstance(node, Step):
-            line = (node.name,)
-            if node.learned and (seen := self.paths.get((line, line))):
-                return replace(node, again=_following(node.learned, seen[1], seen[0]))
-            return replace(node, again=_step_after(node, self.steps.get((node.name, node.name))))
+            return replace(node, again=self._again(node))
         children = [self._applied(child) for child in node.children]
         if node.kind in ("fallback", "any"):
             failed: dict[Path, Node] = {}
@@ -106,10 +103,17 @@ class LaterAttempts:
                     failed.setdefault(main_line(child), child)
         return replace(node, children=tuple(children))
 
+    def _again(self, step: Step) -> Learned | None:
+        line, in_place = (step.name,), self.steps.get((step.name, step.name))
+        seen = self.paths.get((line, line)) or (None if in_place else self.paths.get((ANY_OTHER, line)))
+        if seen and step.learned:
+            return _following(step.learned, seen[1], seen[0])
+        return _step_after(step, in_place)
+
     def _retried_whole(self, plan: Node) -> Node:
-        """For a path that was tried again with no word of which step had failed."""
+        """For a path whose later attempts say nothing of its single steps."""
         steps, line = main_steps(plan), main_line(plan)
-        beliefs, seen = _beliefs(steps), self.paths.get((line, line))
+        beliefs, seen = _beliefs(steps), self.paths.get((line, line)) or self.paths.get((ANY_OTHER, line))
         if seen is None or beliefs is None or any(step.again for step in steps):
             return plan
         # Whichever step failed, the whole then has the chance that was seen.
@@ -138,7 +142,7 @@ class LaterAttempts:
         seen = [self.paths[other, line] for other in failed if (other, line) in self.paths]
         in_place = filter(None, (self._in_place_of(other, line[0]) for other in failed))
         head = _step_after(steps[0], min(in_place, key=lambda sequel: sequel.merit, default=None))
-        if not seen and head is None and line not in failed and (ANY_OTHER, line) in self.paths:
+        if not seen and head is None and (ANY_OTHER, line) in self.paths:
             seen = [self.paths[ANY_OTHER, line]]
         if seen and (beliefs := _beliefs(steps)):
             sequel, mean = min(seen, key=lambda each: each[0].merit)
