@@ -1,6 +1,7 @@
 """Links through the API."""
 
 import json
+import random
 
 import pytest
 
@@ -86,6 +87,34 @@ def test_an_outage_moves_a_settled_listener_at_once_and_a_mend_brings_it_back(ap
     assert link_of(api)["trust"] > 0.5
     api.report(runs(A, 60, task="old"))
     assert share(api, A) >= 0.9
+
+
+def work(api, task, broken, luck):
+    """One run. Gives whether it took A, which is the best path unless its first step is broken."""
+    path = api.recommend(task)["path"]
+    success = luck.random() < (0.6 if path != A else 0 if broken else 0.97)
+    named = {} if success else {"failed_step": path[0]}
+    api.report([{"task": task, "path": path, "success": success, **named}])
+    return path == A
+
+
+def test_a_quiet_task_leaves_a_broken_tool_sooner_but_only_if_it_is_broken_there(api):
+    luck = random.Random(0)
+    seasoned(api, "busy")
+    seasoned(api, "alone")
+    for task in ("linked", "spared"):
+        seasoned(api, task, links=["busy"])
+    took = {"alone": 0, "linked": 0, "spared": 0}
+    for _ in range(25):
+        for _ in range(5):
+            work(api, "busy", True, luck)
+        for task in took:
+            took[task] += work(api, task, task != "spared", luck)
+    assert 1 <= took["linked"] <= 3
+    assert took["linked"] <= took["alone"] / 2
+    assert took["spared"] >= 18
+    api.report(runs(A, 60, task="busy"))
+    assert sum(work(api, "linked", False, luck) for _ in range(10)) >= 8
 
 
 def test_a_deleted_neighbour_drops_out_and_is_heard_if_made_again(api):

@@ -1,35 +1,34 @@
 """Drawing a task's forecasts toward those of its sources: the tasks that its links lead to.
 
 Lasting beliefs are pooled by precision, so the task's own runs take over as they come. An outage is news
-that no record of good runs can answer, so it is added on top.
+that no record of good runs can answer, so it is added on top while the task keeps off the step.
 """
 
-import math
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from trodden_learners.auto.design import MenuDesign
-from trodden_learners.auto.model import LogOdds, Model
+from trodden_learners.auto.model import LogOdds, Model, logistic
 from trodden_learners.auto.search import favourite
-from trodden_learners.auto.view import SPELL
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.learner import Question
 from trodden_learners.core.run import Floats, Path
 from trodden_learners.transfer.network import LEAST_TRUST, Member, Reached
+from trodden_learners.transfer.outage import began_at, stays_away
 from trodden_learners.transfer.source import LEAST_FALL, passing_effects, without_passing
 from trodden_learners.transfer.trust import weights_of
 
 MOST_POOLED, MOST_SEARCHED = 8, 3
-# The variance, in log-odds, between a task and a neighbour that it trusts wholly; and what distrust adds.
-BETWEEN_TASKS, DISTRUST = 0.02, 1.0
+# The variance, in log-odds, that each link puts between two like tasks.
+PER_LINK = 0.02
+# A squared gap of up to so many variances is put down to chance.
+CHANCE = 3.0
 # News counts in full from this trust up.
 HEEDED_TRUST = 0.4
-# Each of the task's own successes since a neighbour last failed leaves this much of the news.
-REFUTED = 0.6
-FAILURES_SOUGHT_IN = 2000
+# No chance is taken as surer, so that no single run settles whether an outage is shared.
+MOST_CERTAIN = 0.9
 # A reason names a neighbour that supplies this share of what is known of the path.
 NAMED_SHARE = 0.2
 LEAST_PASSING = 0.1
@@ -42,6 +41,7 @@ class TransferPrior:
         self.reached = reached
         # Of those whose lasting beliefs are pooled.
         self.weights = weights_of({each.member.name: each.trust for each in reached[:MOST_POOLED]})
+        self._voices = max(sum(each.trust for each in reached[:MOST_POOLED]), 1.0)
 
     @classmethod
     def among(cls, task: Member, sources: Sequence[Reached]) -> "TransferPrior | None":
@@ -62,20 +62,27 @@ class TransferPrior:
         pull, news = lasting.centre * precision, np.zeros(len(precision))
         parts: dict[str, Floats] = {}
         alarms: dict[str, Floats] = {}
-        for member, _, trust in self.reached:
+        for member, via, trust in self.reached:
             weight = self.weights.get(member.name)
             if weight is None and passing_effects(member.model).min() > -LEAST_FALL:
                 continue
             source = self._listener.source(member)
             said = source.opinion(design, question.context, question.user, reward)
+            known = said.known
+            if said.lately is not None:
+                heeded = self._news(member, design, said.lasting, said.lately)
+                alarms[member.name] = min(trust / HEEDED_TRUST, 1) * heeded
+                news = np.minimum(news, alarms[member.name])
+                # An outage marks the lasting belief too, which is then no guide to a task that it spares.
+                known = np.where((said.lately < -LEAST_FALL) & (heeded == 0), 0, known)
             if weight is not None:
                 # News is spared this variance: tasks whose rates differ may still share an outage.
-                apart = BETWEEN_TASKS + DISTRUST * (1 / (trust * source.likeness) - 1) ** 2
-                part = parts[member.name] = weight * said.known / (said.lasting.variance + apart)
+                apart = PER_LINK * (1 + len(via))
+                if _disagree(lasting, said.lasting):
+                    apart += (1 / (trust * source.likeness) - 1) ** 2
+                # Neighbours' runs add up, but how they differ from this task may be common to them all.
+                part = parts[member.name] = weight * known / (said.lasting.variance / self._voices + apart)
                 precision, pull = precision + part, pull + part * said.lasting.centre
-            if said.lately is not None:
-                alarms[member.name] = min(trust / HEEDED_TRUST, 1) * self._news(member, design, said.lately)
-                news = np.minimum(news, alarms[member.name])
         passing = own.centre - lasting.centre
         # One outage is counted once, however many tasks have met it.
         news = np.minimum(news - np.minimum(passing, 0), 0)
@@ -83,25 +90,25 @@ class TransferPrior:
         calm = pull / precision + passing
         return LogOdds(calm + news, variance), partial(self._credit, design, parts, precision, alarms, calm)
 
-    def _news(self, member: Member, design: MenuDesign, lately: Floats) -> Floats:
-        """How far each path has fallen there, less what this task's later runs say against that."""
-        news = np.minimum(lately + LEAST_FALL, 0)
-        if not news.any() or not member.traffic.times:
-            return np.zeros(len(news))
-        fallen, times = _fallen_steps(member.model), self._traffic.times
-        failed_at: dict[str, float] = {}
-        for at in news.nonzero()[0].tolist():
-            path = design.paths[at]
-            step = next((step for step in fallen if step in path[design.done :]), None)
-            if step is None:
-                news[at] = 0
-            elif path in self._listener.sample.by_path:
-                if step not in failed_at:
-                    failed_at[step] = _last_failure(member, step)
-                news[at] *= REFUTED ** self._listener.sample.successes_since(path, failed_at[step])
-        # A neighbour that lies idle will never see the mend, so its news ages with this task's runs.
-        aged: Floats = news * math.exp((bisect_right(times, member.traffic.times[-1]) - len(times)) / SPELL)
-        return aged
+    def _news(self, member: Member, design: MenuDesign, lasting: LogOdds, lately: Floats) -> Floats:
+        """How far each path has fallen there, if it has a step that this task should keep off for now."""
+        falls, news = np.minimum(lately + LEAST_FALL, 0), np.zeros(len(lately))
+        fallen = falls.nonzero()[0].tolist()
+        for step in _fallen_steps(member.model) if fallen else ():
+            hit = [at for at in fallen if step in design.paths[at][design.done :]]
+            if not hit:
+                continue
+            fallen = sorted(set(fallen) - set(hit))
+            # The step's runs are mostly those of its best path.
+            best = max(hit, key=lasting.centre.item)
+            chances = logistic(lasting.centre[best] + np.array([0, lately[best]]))
+            usual, now = chances.clip(1 - MOST_CERTAIN, MOST_CERTAIN).tolist()
+            began = began_at(member.traffic, step, usual, now)
+            if began is not None and stays_away(
+                self._listener.sample, self._traffic, step, began, usual, now
+            ):
+                news[hit] = falls[hit]
+        return news
 
     def _credit(
         self,
@@ -127,17 +134,13 @@ class TransferPrior:
         return f", going by the linked task {names[0]!r}{others}"
 
 
+def _disagree(own: LogOdds, other: LogOdds) -> bool:
+    """A like neighbour with few runs forecasts poorly too, and its own variance already says so."""
+    return bool(((own.centre - other.centre) ** 2 > CHANCE * (own.variance + other.variance)).any())
+
+
 def _fallen_steps(model: Model) -> list[str]:
     """The worst first."""
     effects = passing_effects(model).tolist()
     rows = model.layout.steps.numbers
     return sorted((s for s in rows if effects[rows[s]] < -LEAST_PASSING), key=lambda s: effects[rows[s]])
-
-
-def _last_failure(member: Member, step: str) -> float:
-    traffic = member.traffic
-    outcomes, at = traffic.successes.tobytes(), len(traffic.paths)
-    while (at := outcomes.rfind(0, max(len(outcomes) - FAILURES_SOUGHT_IN, 0), at)) >= 0:
-        if step in traffic.paths[at]:
-            return traffic.times[at]
-    return -math.inf

@@ -84,15 +84,6 @@ class Sample:
             self._keep(Trial(number, tuple(path), *rest))
         return self
 
-    def successes_since(self, path: Path, moment: float) -> int:
-        """How many times in a row the path has worked, after that moment."""
-        count = 0
-        for trial in reversed(self.by_path.get(path, ())):
-            if trial.at <= moment or not trial.success:
-                break
-            count += 1
-        return count
-
     @property
     def table(self) -> Table:
         if self._table is None:
