@@ -1,1 +1,1 @@
-"""Linked tasks: chains and rings, and what a link is worth to a new task."""
+"""Linked tasks: chains and rings, and what a link is worth to a new task and in an outage."""

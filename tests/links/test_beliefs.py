@@ -129,8 +129,18 @@ def test_own_successes_refute_an_outage_elsewhere():
     assert chance_of_x(new) > 0.9
 
 
+def test_an_outage_elsewhere_is_tested_soon_and_seldom_once_it_is_confirmed():
+    new, _ = outage()
+    teach(new, Y, 3, 1)
+    assert chance_of_x(new) > 0.9
+    teach(new, X, 0, 1)
+    teach(new, Y, 16, 4)
+    assert chance_of_x(new) < 0.05
+
+
 def test_news_from_a_neighbour_that_went_idle_wears_off():
     new, _ = outage()
+    teach(new, X, 0, 1)
     teach(new, Y, 640, 160)
     assert chance_of_x(new) > 0.9
 
@@ -212,3 +222,9 @@ def test_a_ring_settles(monkeypatch):
     _, _, highest_radius, error, _ = networks.ring(0)
     assert 0.5 < highest_radius < 1
     assert error < 0.003
+
+
+def test_a_chain_of_like_tasks_is_nearer_the_truth_than_each_alone(monkeypatch):
+    monkeypatch.setattr(networks, "STEPS", 60)
+    linked, _, alone = np.mean([networks.chain("rates", seed) for seed in range(4)], (0, 2))
+    assert linked < 0.8 * alone
