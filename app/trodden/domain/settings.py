@@ -6,8 +6,9 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJson
 
 from trodden.domain import limits
 from trodden.domain.errors import from_faults, invalid
-from trodden.domain.fields import FEW_STEPS_IN_ALL, Json, Name, Reason, Schema, Share, Steps, TaskName
+from trodden.domain.fields import FEW_STEPS_IN_ALL, Amount, Json, Name, Reason, Schema, Share, Steps, TaskName
 from trodden_learners.core.automaton import TooIntricate
+from trodden_learners.core.goal import Goal
 from trodden_learners.core.learner import Params
 from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import path_of
@@ -27,6 +28,8 @@ DEFAULTS: Json = {
     "learner": "auto",
     "params": {},
     "attempts": 1,
+    "goal": None,
+    "expected_costs": None,
     "cost_weight": 0.0,
     "latency_weight": 0.0,
     "k_window": DEFAULT_WINDOW,
@@ -61,6 +64,14 @@ class Graph(Schema):
     )
 
 
+class GoalChange(Schema):
+    """It holds over the task's jobs as a whole. Where its parts conflict, latency and cost hold first."""
+
+    min_success: float | None = Field(None, gt=0, le=1, description="Spend as little as meets this.")
+    max_p95_ms: float | None = Field(None, gt=0, le=limits.AMOUNT)
+    max_cost: float | None = Field(None, gt=0, le=limits.AMOUNT, description="A mean for each job.")
+
+
 class TaskChange(Schema):
     """A field left out stays as it is; null resets it. A new declaration replaces the old."""
 
@@ -80,6 +91,12 @@ class TaskChange(Schema):
     learner: LearnerName | None = None
     params: dict[Name, JsonValue] | None = Field(None, max_length=100, description="See GET /v1/learners.")
     attempts: Attempts | None = Field(None, description="How many attempts a job may have.")
+    goal: GoalChange | None = None
+    expected_costs: dict[Name, Amount] | None = Field(
+        None,
+        max_length=limits.EDGES,
+        description="A first guess at each step's cost, which outcomes correct.",
+    )
     cost_weight: Weight | None = Field(None, description="Value lost for each unit of cost.")
     latency_weight: Weight | None = Field(None, description="Value lost for each second.")
     k_window: int | None = Field(None, ge=1, le=MAX_WINDOW, description="How many outcomes K looks back.")
@@ -110,6 +127,8 @@ class TaskChange(Schema):
             raise invalid(declared[1], f"send one declaration, not both {declared[0]} and {declared[1]}")
         if self.links is not None:
             changes["links"] = list(dict.fromkeys(self.links)) or None
+        if self.goal is not None:
+            changes["goal"] = self.goal.model_dump(exclude_none=True) or None
         if self.graph is not None:
             if sum(map(len, self.graph.edges.values())) > limits.EDGES:
                 raise invalid("graph.edges", f"a graph has at most {limits.EDGES:,} edges")
@@ -127,6 +146,8 @@ class Settings:
         self.compose: bool = self.all["compose"]
         self.learner: str = self.all["learner"]
         self.attempts: int = self.all["attempts"]
+        self.goal = Goal(**self.all["goal"]) if self.all["goal"] else None
+        self.expected_costs: dict[str, float] = self.all["expected_costs"] or {}
         self.cost_weight: float = self.all["cost_weight"]
         self.latency_weight: float = self.all["latency_weight"]
         self.weights = self.cost_weight, self.latency_weight
