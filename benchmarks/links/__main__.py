@@ -37,7 +37,7 @@ def show_networks(seeds: range) -> None:
     first, last, _, error, reversal = rings.mean(0)
     _row("ring: radius", f"{first:.2f} → {last:.2f}, and never over {rings[:, 2].max():.2f}")
     _row("ring: error at the end", f"{error:.5f} squared")
-    _row("ring: oscillation", f"successive moves correlate by {reversal:.2f}")
+    _row("ring: oscillation", f"successive moves correlate by {reversal:z.2f}")
     for head_only, who in ((False, "every task runs on"), (True, "only the head runs on")):
         medians = np.median([networks.delay(seed, head_only) for seed in seeds], 0)
         for way, delays in zip(("linked", "pull", "alone"), medians, strict=True):
