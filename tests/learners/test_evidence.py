@@ -49,6 +49,7 @@ def readings(evidence):
     }
     for path, tally in evidence.paths.items():
         table[path, "experts"] = tally.experts
+        table |= {(path, "took", micros): times for micros, times in tally.latencies.items()}
         for done in range(len(path) + 1):
             table |= {(path, done, at): part for at, part in enumerate(evidence.record(path, done))}
             table[path, done, "value"] = value_of(evidence, path, done)
@@ -57,6 +58,7 @@ def readings(evidence):
             (key, name): getattr(tally, name) for name in ("runs", "failures", "passed", "stopped", "cost")
         }
         table |= {(key, error): times for error, times in tally.errors.items()}
+        table |= {(key, "took", micros): times for micros, times in tally.latencies.items()}
     return table | {(key, at): cell[at] for key, cell in evidence.user_paths.items() for at in (0, 1)}
 
 

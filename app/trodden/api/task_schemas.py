@@ -1,12 +1,13 @@
 """The shapes of what the task routes answer."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from trodden.domain.fields import Interval
 
 Band = Literal["exploring", "leaning", "preferred", "settled", "pinned", "locked"]
+Percentile = Annotated[float | None, Field(description="Of latency, to within 1.25%.")]
 
 
 class Leader(BaseModel):
@@ -66,6 +67,8 @@ class PathView(BaseModel):
     reward: float | None = Field(description="The mean.")
     cost: float | None = Field(description="The mean, over the whole runs that told it, later ones too.")
     latency_ms: float | None
+    p50_ms: Percentile
+    p95_ms: Percentile
     later: LaterRuns | None
     allowed: bool = Field(description="The task's declaration allows it.")
     over_budget: bool
@@ -96,6 +99,8 @@ class StepView(StepCounts):
     degraded: bool = Field(description="It does clearly worse than it did; `success` is of its latest calls.")
     cost: float | None
     latency_ms: float | None
+    p50_ms: Percentile
+    p95_ms: Percentile
     errors: list[ErrorCount] = Field(description="The commonest, in any attempt.")
 
 

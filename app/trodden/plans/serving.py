@@ -15,12 +15,13 @@ from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.task_cache import TaskCache
-from trodden.state.jobs import later_runs, pooled
+from trodden.state.jobs import later_runs
 from trodden.state.task_state import TaskState
 from trodden.storage.database import Database
 from trodden.storage.outcomes import standing_outcomes
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Path, Run
+from trodden_learners.core.tallies import pooled
 from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.plans.history import History, guessed_sequels, stand_ins
 from trodden_learners.plans.later import LaterAttempts, path_sequels, step_sequels
@@ -110,7 +111,7 @@ def _counted(state: TaskState, estimates: Mapping[Path, Estimate]) -> tuple[Hist
 
 def _learned(record: TrackRecord, step: str) -> Learned:
     first, later = record.evidence.steps.get(step), record.evidence.later.steps.get(step)
-    spend = pooled([first, later])
+    spend = pooled(first, later)
     spending = spend.cost, spend.seconds and round(spend.seconds * 1000, 6)
     if first is not None:
         usual = record.step_degradation(step) and 1 - first.failures / first.runs

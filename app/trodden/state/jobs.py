@@ -1,11 +1,10 @@
 """Whole jobs, from the counts of their attempts."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Path
-from trodden_learners.core.tallies import RunTally, Spend
+from trodden_learners.core.tallies import RunTally, pooled
 
 
 class Jobs(NamedTuple):
@@ -26,18 +25,13 @@ def jobs_of(evidence: Evidence) -> Jobs:
         successes += tally.successes
 
     def for_each_job(measure: str) -> float | None:
-        usual = getattr(pooled(places), measure)
+        usual = getattr(pooled(*places), measure)
         if usual is None or not started:
             return None
         means = ((tally.runs, getattr(tally, measure)) for tally in places)
         return float(sum(runs * (usual if mean is None else mean) for runs, mean in means)) / started
 
     return Jobs(started, successes, for_each_job("cost"), for_each_job("seconds"))
-
-
-def pooled(tallies: Iterable[Spend | None]) -> Spend:
-    found = list(filter(None, tallies))
-    return Spend(*(sum(getattr(tally, name) for tally in found) for name in Spend.__match_args__))
 
 
 def later_runs(evidence: Evidence, path: Path) -> list[RunTally]:

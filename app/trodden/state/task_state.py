@@ -134,6 +134,7 @@ class TaskState:
             + 650 * len(evidence.later.paths)
             + 400 * (len(evidence.later.steps) + len(evidence.later.transitions) + len(evidence.after))
             + user_path * len(evidence.later.user_paths)
+            + sum(64 + 70 * len(tally.latencies) for tally in evidence.timed + evidence.later.timed)
             + 27 * len(self.traffic.paths)
             + sum(
                 part.nbytes
@@ -159,6 +160,8 @@ class TaskState:
     def load(cls, task_id: int, name: str, dumped: Json, format: int) -> "TaskState":
         recent = RecentRuns.load(dumped["recent"])
         self = cls(task_id, name, _record_of_1(dumped, recent) if format == 1 else TrackRecord.load(dumped))
+        if "latencies" not in dumped["evidence"]:
+            self.evidence.refill_latencies(run for _, run in recent.after(0))
         self.seq, self.outcomes, self.unreadable = dumped["counts"]
         self.settings, self.recent = Settings(dumped["settings"]), recent
         self.allowed = Eligibility(self.record, self.settings, name)

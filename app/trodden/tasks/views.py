@@ -10,12 +10,12 @@ from trodden.domain.times import iso_or_none
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import lacks_outcomes
-from trodden.state.jobs import Jobs, later_runs, pooled
+from trodden.state.jobs import Jobs, later_runs
 from trodden.state.summary import calls_of, summarise
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.tallies import PathTally, RunTally, Spend
+from trodden_learners.core.tallies import PathTally, RunTally, Spend, StepTally, pooled, pooled_latencies
 
 COMMONEST_ERRORS = 5
 
@@ -69,6 +69,12 @@ def _spending(spend: Spend | Jobs) -> Json:
     return {"cost": spend.cost, "latency_ms": _milliseconds(spend.seconds)}
 
 
+def _spending_with_percentiles(*tallies: PathTally | StepTally | None) -> Json:
+    latencies = pooled_latencies(tallies)
+    percentiles = {"p50_ms": latencies.percentile_ms(50), "p95_ms": latencies.percentile_ms(95)}
+    return _spending(pooled(*tallies)) | percentiles
+
+
 def task_view(state: TaskState) -> Json:
     return headline(state.name, summarise(state), state.watch.lock(time.time())) | state.settings.all
 
@@ -110,7 +116,7 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
         "success": success._asdict(),
         "degraded": state.record.degradation(path) is not None,
         "reward": tally.reward / tally.runs if tally.runs else None,
-        **_spending(pooled([tally, evidence.later.paths.get(path)])),
+        **_spending_with_percentiles(tally, evidence.later.paths.get(path)),
         "later": _later_view(later_runs(evidence, path)),
         "allowed": path in state.allowed,
         "over_budget": state.allowed.over_budget(path),
@@ -121,7 +127,7 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
 
 def _later_view(tallies: Sequence[RunTally]) -> Json | None:
     runs, successes = sum(tally.runs for tally in tallies), sum(tally.successes for tally in tallies)
-    return _record(runs, successes) | _spending(pooled(tallies)) if runs else None
+    return _record(runs, successes) | _spending(pooled(*tallies)) if runs else None
 
 
 def known_steps(state: TaskState) -> list[str]:
@@ -157,7 +163,7 @@ def step_view(state: TaskState, step: str, blocked: frozenset[str]) -> Json:
     return step_counts(step, calls_of(evidence, step)) | {
         **({"success": wilson(*fall[:2])._asdict()} if fall else {}),
         "degraded": fall is not None,
-        **_spending(pooled(tallies)),
+        **_spending_with_percentiles(*tallies),
         "errors": [{"error": error, "count": times} for error, times in errors],
         "blocked": step in blocked,
     }

@@ -2,8 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +63,7 @@ class Counts:
             tally.rests.setdefault(run.done, RunTally()).add(run, sign)
             return
         tally.add(run, sign)
+        tally.latencies.add(run.seconds, sign)
         if failed_at is not None:
             count(tally.stops, failed_at, sign)
         if not run.path:
@@ -135,6 +135,7 @@ class Counts:
             if verdict is not None and position < len(run.details):
                 cost, seconds, error = run.details[position]
                 own.spend(cost, seconds, sign)
+                own.latencies.add(seconds, sign)
                 if error and not verdict:
                     own.note_error(error, sign)
             if sign < 0:
@@ -165,6 +166,21 @@ class Counts:
         runs = np.maximum([tally.runs if tally else 0 for tally in tallies], 0.0)
         return runs, np.clip([tally.reward if tally else 0.0 for tally in tallies], 0, runs)
 
+    @property
+    def timed(self) -> list[PathTally | StepTally]:
+        """The tallies that keep latencies."""
+        return [*self.paths.values(), *self.steps.values()]
+
+    def refill_latencies(self, runs: Iterable[Run]) -> None:
+        """For counts that were saved without latencies, from those of their runs that are still at hand."""
+        replayed = Counts()
+        for run in runs:
+            replayed.add(run)
+        for path in self.paths.keys() & replayed.paths.keys():
+            self.paths[path].latencies = replayed.paths[path].latencies
+        for step in self.steps.keys() & replayed.steps.keys():
+            self.steps[step].latencies = replayed.steps[step].latencies
+
     def dump(self) -> dict[str, Any]:
         """Plain JSON values that `load` reads back."""
         return {
@@ -178,6 +194,7 @@ class Counts:
             "user_paths": [[user, path, *cell] for (user, path), cell in self.user_paths.items()],
             "marks": [self.first_at, self.last_at, self.version, self.paths_version],
             "times": self.times.tolist(),
+            "latencies": [sorted(tally.latencies.items()) for tally in self.timed],
         }
 
     @classmethod
@@ -193,6 +210,8 @@ class Counts:
         self.user_paths = {(user, path_of(path)): cell for user, path, *cell in state["user_paths"]}
         *ends, self.version, self.paths_version = state["marks"]
         self.times = array("d", state.get("times", [at for at in ends if at is not None]))
+        for timed, bins in zip(self.timed, state.get("latencies", ()), strict=False):
+            timed.latencies.update(bins)
         return self
 
 
@@ -205,7 +224,7 @@ def _step_tally(table: dict[Any, StepTally], key: object, limit: int) -> StepTal
 
 
 def row_of(tally: Spend) -> list[Any]:
-    values = (getattr(tally, field.name) for field in fields(tally))
+    values = (getattr(tally, name) for name in tally.__match_args__)
     return [dict(value) if isinstance(value, dict) else value for value in values]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden_learners.core.counts import MAX_PATHS, Counts, row_of
 from trodden_learners.core.run import Floats, Path, Run, path_of
-from trodden_learners.core.tallies import RunTally, Spend, make_room
+from trodden_learners.core.tallies import RunTally, Spend, make_room, pooled
 
 Key = TypeVar("Key")
 
@@ -64,13 +64,13 @@ class Evidence(Counts):
         return self.cost_weight * (tally.cost or 0.0) + self.latency_weight * (tally.seconds or 0.0)
 
     def _step_spend(self, step: str) -> Spend:
-        return _pooled(self.steps.get(step), self.later.steps.get(step))
+        return pooled(self.steps.get(step), self.later.steps.get(step))
 
     def _path_spend(self, path: Path, done: int) -> Spend:
         first, later = self.paths.get(path), self.later.paths.get(path)
         if done:
-            return _pooled(first and first.rests.get(done), later and later.rests.get(done))
-        return _pooled(first, later)
+            return pooled(first and first.rests.get(done), later and later.rests.get(done))
+        return pooled(first, later)
 
     def _expected(self, measure: str, path: Path, done: int) -> float:
         """Unknown is not free: the path's mean, else the sum over its steps, else the task's mean."""
@@ -111,13 +111,3 @@ def _count(table: dict[Key, RunTally], key: Key, run: Run, sign: int) -> None:
     tally.add(run, sign)
     if tally.runs <= 0:
         del table[key]
-
-
-_NO_SPEND = Spend()
-
-
-def _pooled(first: Spend | None, later: Spend | None) -> Spend:
-    """An attempt costs about the same wherever it stands in its job."""
-    if first is None or later is None:
-        return first or later or _NO_SPEND
-    return Spend(*(getattr(first, name) + getattr(later, name) for name in Spend.__match_args__))

@@ -1,12 +1,15 @@
 """Sums over runs. Adding with a sign of −1 takes a run back, which is how a correction counts at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from trodden_learners.core.latencies import Latencies
 from trodden_learners.core.run import Run
 
 MAX_ERRORS_PER_STEP = 20
+# With fewer runs, the 95th percentile is only the slowest.
+LEAST_SAMPLE = 20
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -63,6 +66,7 @@ class PathTally(RunTally):
     stops: dict[int, int] = field(default_factory=dict)
     # Runs that began part way, by the number of steps carried over.
     rests: dict[int, RunTally] = field(default_factory=dict)
+    latencies: Latencies = field(default_factory=Latencies, kw_only=True)
 
 
 @dataclass(slots=True)
@@ -78,6 +82,7 @@ class StepTally(Spend):
     blame: float = 0.0
     credit: float = 0.0
     errors: dict[str, int] = field(default_factory=dict)
+    latencies: Latencies = field(default_factory=Latencies, kw_only=True)
 
     def note_error(self, error: str, sign: int) -> None:
         if sign > 0 and error not in self.errors and len(self.errors) >= MAX_ERRORS_PER_STEP:
@@ -93,6 +98,24 @@ class StepTally(Spend):
     def stopped(self) -> float:
         """How often a run ended here, counting shares."""
         return max(self.fatal + self.blame, 0.0)
+
+
+_NO_SPEND = Spend()
+
+
+def pooled(*tallies: Spend | None) -> Spend:
+    """For reading only. An attempt costs about the same wherever it stands in its job."""
+    found = [tally for tally in tallies if tally is not None]
+    if len(found) < 2:
+        return found[0] if found else _NO_SPEND
+    return Spend(*(sum(getattr(tally, name) for tally in found) for name in Spend.__match_args__))
+
+
+def pooled_latencies(tallies: Iterable[PathTally | StepTally | None]) -> Latencies:
+    """Empty where they are only a few of the runs that told theirs, as after `Counts.refill_latencies`."""
+    found = [tally for tally in tallies if tally is not None]
+    merged = Latencies.merged(tally.latencies for tally in found)
+    return merged if merged.runs >= min(pooled(*found).seconds_runs, LEAST_SAMPLE) else Latencies()
 
 
 def count(counts: dict[Key, int], key: Key, sign: int) -> None:
