@@ -12,6 +12,7 @@ from trodden_client._cleaning import Path
 from trodden_client._core import Core
 from trodden_client._errors import Refused, TroddenError, Unavailable
 from trodden_client._request import PathRequest, Suggestion
+from trodden_client._tried import failed_steps
 
 # For a task that does not set more than one.
 ATTEMPTS = 3
@@ -73,6 +74,8 @@ class PathFinder:
         offer = self._nearest(request)
         if self.backtrack and offer.request.done:
             offer = self._or_afresh(offer)
+        if request.repeats(offer.suggestion.path):
+            offer = self._or_untried(offer, request, is_last=made + 1 == attempts)
         return offer.attempt(finished)
 
     def _nearest(self, request: PathRequest) -> _Offer:
@@ -106,6 +109,22 @@ class PathFinder:
                 if is_better and other.path != path and not other.give_up:
                     return afresh
         return onward
+
+    def _or_untried(self, retry: _Offer, request: PathRequest, is_last: bool) -> _Offer:
+        """The server tests retries in order to learn of them, which must not cost a job its last chance."""
+        failures = sum(attempt.is_repeated_by(retry.suggestion.path) for attempt in request.tried)
+        bans = []
+        if (is_last or failures > 1) and retry.suggestion._job_success_range[0] < 0.5:
+            bans.append(replace(request, avoid=(*request.avoid, *failed_steps(request.tried))))
+        if failures > 1 and self.backtrack and request.done:
+            # The fault may lie with the step that made the input.
+            bans.append(replace(request, done=(), avoid=(*request.avoid, request.done[-1])))
+        for narrowed in bans:
+            with suppress(TroddenError):
+                other = self._nearest(narrowed)
+                if other.suggestion._job_success_range[1] >= (retry.suggestion.job_success or 0):
+                    return other
+        return retry
 
     def _ask(self, request: PathRequest) -> _Offer:
         for _ in range(ASKS):

@@ -172,6 +172,48 @@ def test_it_starts_afresh_where_the_way_on_is_known_to_be_poor(follow, task):
     assert follow(Tools(parse=KeyError())).path == tuple(C)
 
 
+def teach_auto(task, *others, **settings):
+    """After `parse` has failed, a retry works and `ocr` does not."""
+    task.prefer(A, OCR, *others)
+    task.put_task(task.name, learner="auto", **settings)
+    later = {"task": task.name, "done": ["fetch"], "tried": [{"path": A, "failed_step": 1}], "cost": 0.5}
+    task.report([later | {"path": A, "success": True}, later | {"path": OCR, "success": False}] * 100)
+
+
+@pytest.mark.parametrize(("options", "calls"), [({}, 2), ({"once": ["parse"]}, 1), ({"backtrack": False}, 1)])
+def test_auto_has_a_step_retried_where_that_works_unless_it_is_forbidden(follow, task, options, calls):
+    teach_auto(task)
+    tools = Tools(parse=TimeoutError(), ocr=TimeoutError())
+    with pytest.raises(TimeoutError):
+        follow(tools, attempts=2, **options)
+    assert (tools.called.count("fetch"), tools.called.count("parse")) == (1, calls)
+
+
+@pytest.mark.parametrize("attempts", [2, 3])
+def test_testing_a_retry_does_not_take_the_last_chance_of_a_job(follow, task, attempts):
+    task.prefer(A, OCR)
+    task.put_task(task.name, learner="auto")
+    assert {follow(Tools(parse=KeyError()), attempts=attempts).path for _ in range(10)} == {tuple(OCR)}
+
+
+def test_a_step_that_failed_twice_is_given_another_input(follow, task):
+    teach_auto(task, B)
+    result = follow(Tools() | {"parse": lambda text: text.index("browser")})
+    assert result.path == tuple(B)
+
+
+def test_it_gives_up_when_told_but_only_after_a_first_attempt(client, task):
+    teach_auto(task, cost_weight=100)
+    task.report([{"task": task.name, "path": path, "success": True, "cost": 1} for path in (A, OCR)])
+    error = KeyError()
+    for _ in range(10):
+        with pytest.raises(KeyError):
+            client.follow(task.name, tools := Tools(parse=error, ocr=error))
+        assert tools.called[:2] == A
+    # A few jobs go on all the same, so that a change would be noticed.
+    assert sum("no attempt is worth its cost" in note for note in error.__notes__) >= 5
+
+
 def test_a_tool_named_in_once_is_never_called_again(follow, task):
     task.prefer(A, ["cache", "fetch"])
     assert follow(Tools(parse=KeyError())).path == ("cache", "fetch")

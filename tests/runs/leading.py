@@ -1,6 +1,7 @@
 """A run, as a test drives it."""
 
 from tests.support.api import ok
+from tests.support.client_rig import PLAIN_LEARNER
 
 TRACEBACK = """\
 Traceback (most recent call last):
@@ -44,7 +45,7 @@ class Led:
 
 def led(api, *paths, **fields):
     """A run that begins on the first of these paths, each spelt as its steps with spaces between."""
-    api.put_task(paths=[paths[0].split()])
+    api.put_task(paths=[paths[0].split()], learner=PLAIN_LEARNER)
     run = Led(api, **fields)
     api.put_task(paths=[path.split() for path in paths])
     return run

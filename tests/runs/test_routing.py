@@ -56,7 +56,7 @@ def test_with_no_way_round_it_retries_then_goes_back_then_stops(api):
 
 
 def test_a_run_is_one_job_however_often_it_fails(api):
-    run = led(api, "fetch parse", max_tries=20, learner="thompson")
+    run = led(api, "fetch parse", max_tries=20)
     run.step()
     for number in range(12):
         run.fail(stderr=f"KeyError: '{'abcdefghijkl'[number]}'")
@@ -76,8 +76,37 @@ def test_a_run_keeps_to_the_tasks_attempts(api):
     assert "`attempts` is 2" in last["why"]
 
 
+def teach(api, path, success, times, **fields):
+    api.report([{"task": "t", "path": path.split(), "success": success, **fields}] * times)
+
+
+def test_auto_retries_where_retries_work(api):
+    run = led(api, "fetch", "browser", learner="auto")
+    tried = [{"path": ["fetch"], "failed_step": 0, "error": "TimeoutError: slow"}]
+    teach(api, "fetch", True, 100, tried=tried)
+    teach(api, "browser", False, 100, tried=tried, failed_step=0)
+    assert run.fail(stderr="TimeoutError: slow")["next"] == "fetch"
+
+
+def test_auto_goes_back_rather_than_make_a_hopeless_retry(api):
+    run = led(api, "fetch parse", "llm", learner="auto")
+    tried = [{"path": ["fetch", "parse"], "failed_step": 1}]
+    teach(api, "fetch parse", False, 100, tried=tried, done=["fetch"], failed_step=1)
+    teach(api, "llm", True, 100, tried=tried)
+    run.step()
+    assert run.fail()["next"] == "llm"
+
+
+def test_auto_stops_a_run_when_no_attempt_is_worth_its_cost(api):
+    api.put_task(paths=[["ocr"]], cost_weight=1)
+    teach(api, "ocr", False, 100, tried=[["ocr"]], failed_step=0, cost=0.5)
+    # A few are retried all the same, so that a change would be noticed.
+    answers = [Led(api).fail() for _ in range(10)]
+    assert sum(answer["next"] is None and "worth its cost" in answer["why"] for answer in answers) >= 5
+
+
 def test_failed_alternatives_take_turns(api):
-    run = led(api, "a", "b", max_tries=3, learner="thompson")
+    run = led(api, "a", "b", max_tries=3)
     tried = [run.fail(stderr=f"error: {word}")["step"] for word in "uvwxyz"]
     assert [sorted(tried[at : at + 2]) for at in (0, 2, 4)] == [["a", "b"]] * 3
     assert run.next is None
@@ -226,11 +255,12 @@ def test_an_attempt_as_long_as_a_path_may_be_is_closed_with_its_steps_counted(ap
     paths=st.lists(st.lists(st.sampled_from("abc"), min_size=1, max_size=4), min_size=1, max_size=4),
     moves=st.lists(st.tuples(st.sampled_from([None, None, "a", "b", "z"]), st.booleans()), max_size=12),
     success=st.booleans(),
+    learner=st.sampled_from(["auto", "thompson"]),
 )
-def test_whatever_the_agent_does_each_step_is_counted_once(api, paths, moves, success):
+def test_whatever_the_agent_does_each_step_is_counted_once(api, paths, moves, success, learner):
     api.http.delete("/v1/tasks/t")
     api.put_task(paths=paths)
-    run, ran, failed = Led(api, max_tries=2), Counter(), Counter()
+    run, ran, failed = Led(api, max_tries=2, learner=learner), Counter(), Counter()
     for number, (step, worked) in enumerate(moves):
         answer = run.step(step or run.next or "z", worked, thought=SAME_IDEA, id=str(number))
         assert answer["next"] is None or answer["path"] in paths
