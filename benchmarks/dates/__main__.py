@@ -1,4 +1,4 @@
-"""python -m benchmarks.dates [--dates 400] [--seeds 10]"""
+"""python -m benchmarks.dates [--dates 400] [--seeds 5]"""
 
 import argparse
 import tempfile
@@ -34,8 +34,9 @@ def report(dates: int, seeds: int) -> Iterator[str]:
         for name, arm in {
             "sensible order": partial(arms.in_order, order=arms.SENSIBLE_ORDER),
             "best order in hindsight": arms.in_best_order,
-            "follow": partial(arms.by_following, trodden=trodden, tell_sender=False),
+            "follow": partial(arms.by_following, trodden=trodden),
             "follow, told the sender": partial(arms.by_following, trodden=trodden, tell_sender=True),
+            "follow, the check a step": partial(arms.by_following, trodden=trodden, check_apart=True),
         }.items():
             streams = [arm(invoices(dates, seed)) for seed in range(seeds)]
             yield f"| {name} | {_cells(streams)} | {_cells([each[dates // 2 :] for each in streams])} |"
@@ -44,7 +45,7 @@ def report(dates: int, seeds: int) -> Iterator[str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dates")
     parser.add_argument("--dates", type=int, default=400, help="in each stream")
-    parser.add_argument("--seeds", type=int, default=10, help="how many streams")
+    parser.add_argument("--seeds", type=int, default=5, help="how many streams")
     options = parser.parse_args()
     if min(options.dates, options.seeds) < 2:
         parser.error("--dates and --seeds should be at least 2")

@@ -69,16 +69,20 @@ def in_best_order(stream: Sequence[Invoice]) -> list[Reading]:
     )
 
 
-def by_following(stream: Sequence[Invoice], trodden: Trodden, tell_sender: bool) -> list[Reading]:
+def by_following(
+    stream: Sequence[Invoice], trodden: Trodden, tell_sender: bool = False, check_apart: bool = False
+) -> list[Reading]:
     """On a new task with default settings, so that all its learning is paid for."""
-    task, paths = f"dates-{uuid.uuid4().hex}", [[parser, "check"] for parser in PARSERS]
+    task = f"dates-{uuid.uuid4().hex}"
+    paths = [[parser, "check"] if check_apart else [parser] for parser in PARSERS]
 
     def read(invoice: Invoice) -> Reading:
         called = []
 
-        def call(parser: str, text: str) -> datetime:
+        def call(parser: str, text: str) -> date:
             called.append(parser)
-            return PARSERS[parser](text)
+            parsed = PARSERS[parser](text)
+            return parsed if check_apart else check(invoice, parsed)
 
         tools = {parser: partial(call, parser) for parser in PARSERS} | {"check": partial(check, invoice)}
         context = {"sender": invoice.sender} if tell_sender else None
