@@ -5,6 +5,8 @@ PATH_STEPS = 500
 CONTEXT_KEYS = 256
 CONTEXT_TEXT = 2000
 TASK_CONTEXT_KEYS = 1024
+TEXT = 100_000
+EMBEDDING = 4096
 BATCH = 10_000
 BODY_BYTES = 16 * 2**20
 # In one request, or one item of an array. The fullest are a graph of 10,000 steps, and 500 full stages.

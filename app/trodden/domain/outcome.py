@@ -13,6 +13,7 @@ from trodden.domain.fields import (
     Share,
     Steps,
     TaskName,
+    Text,
     Time,
     check_name,
     check_text,
@@ -58,6 +59,13 @@ Tried = Annotated[
 
 
 JOB_FIELDS = ("job", "tried")
+TEXT_FIELDS = ("text", "text_features")
+# Earlier versions left columns of these names out of an import.
+NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS)
+
+
+class StoredFeatures(Schema):
+    length: int | None = Field(None, ge=1, le=limits.TEXT, description="Of the text, in characters.")
 
 
 class StepReport(Schema):
@@ -84,6 +92,9 @@ class Correction(Schema):
     cost: Amount | None = None
     latency_ms: Amount | None = None
     context: Context | None = None
+    text: Text | None = Field(
+        None, description="The request in the user's words. Kept only with `keep_text`."
+    )
     user: Name | None = None
     expert: bool | None = Field(None, description="This run is a demonstration.")
     cancelled: bool | None = Field(None, description="The caller gave up. A timeout is a failure instead.")
@@ -107,6 +118,7 @@ class OutcomeRecord(Outcome):
     narrowed: bool | None = Field(None, description="`candidates`, `avoid` or a block limited the choice.")
     recommended: Steps | None = Field(None, description="The decision's path, where the run took another.")
     blocked: Steps | None = Field(None, description="Its steps that were blocked when it ran.")
+    text_features: StoredFeatures | None = Field(None, description="What was kept of `text` or `embedding`.")
 
 
 class Receipt(BaseModel):

@@ -11,6 +11,7 @@ from trodden.domain.fields import Json
 from trodden.domain.outcome import OutcomeRecord
 from trodden.domain.times import seconds_of
 from trodden_learners.core.run import Attempt, Run, StepDetail, path_of
+from trodden_learners.features.text import with_features
 
 # In the order shown. The log also keeps `imported` and `claimed_at`, for the service's own use.
 _SHOWN = tuple(dict.fromkeys(["id", "at", *OutcomeRecord.model_fields]))
@@ -131,7 +132,7 @@ def run_of(outcome: Json) -> Run | None:
         outcome.get("cost"),
         None if latency is None else latency / 1000,
         (),
-        outcome.get("context", {}),
+        with_features(outcome.get("context", {}), outcome.get("text_features")),
         outcome.get("user"),
         outcome.get("expert", False),
         seconds_of(outcome["at"]),

@@ -8,14 +8,24 @@ import orjson
 from trodden.domain.decision import Decision, Signer, unique_bytes
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
-from trodden.domain.outcome import JOB_FIELDS, Outcome
+from trodden.domain.outcome import JOB_FIELDS, TEXT_FIELDS, Outcome
 from trodden.domain.reading import settled_attempts, verdicts_of
 from trodden.domain.times import iso, seconds_of
 
 # A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
 CLOCK_SKEW_SECONDS = 300
 _WHOLE = {"path": ". Send all that the run set out to do, not only the steps that ran."}
-_LEFT_OUT_WHEN_EMPTY = ("steps", "done", "tried", "context", "expert", "cancelled", "narrowed", "blocked")
+_LEFT_OUT_WHEN_EMPTY = (
+    "steps",
+    "done",
+    "tried",
+    "context",
+    "expert",
+    "cancelled",
+    "narrowed",
+    "blocked",
+    *TEXT_FIELDS,
+)
 
 
 class Report(NamedTuple):
@@ -112,10 +122,11 @@ def _id_of(decision_id: str, path: list[str]) -> str:
 def is_retry(report: Report, stored: Json) -> bool:
     """Whether the report says what the stored outcome says. What the service added is not compared."""
 
-    ignored = {"imported", "claimed_at", "blocked"}
-    if "imported" in stored and "imported" in report.outcome and stored.keys().isdisjoint(JOB_FIELDS):
-        # An earlier version may have imported this row, and left those columns out.
-        ignored.update(JOB_FIELDS)
+    ignored = {"imported", "claimed_at", "blocked", "text"}
+    for fields in (JOB_FIELDS, TEXT_FIELDS):
+        if "imported" in stored and "imported" in report.outcome and stored.keys().isdisjoint(fields):
+            # An earlier version may have imported this row, and left those columns out.
+            ignored.update(fields)
 
     def content(outcome: Json) -> Json:
         said = {key: value for key, value in outcome.items() if key not in ignored}

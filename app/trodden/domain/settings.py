@@ -37,6 +37,7 @@ DEFAULTS: Json = {
     "auto_lock_at": None,
     "fragility_budget": None,
     "links": [],
+    "keep_text": False,
 }
 
 
@@ -106,6 +107,9 @@ class TaskChange(Schema):
     links: Annotated[list[TaskName], Field(max_length=MAX_LINKS, fail_fast=True)] | None = Field(
         None, description="The tasks that this one learns from."
     )
+    keep_text: bool | None = Field(
+        None, description="Store each request's words, and not only their features."
+    )
     reason: Reason | None = Field(None, description="For the audit list.")
 
     @property
@@ -156,6 +160,7 @@ class Settings:
         self.auto_lock_at: float | None = self.all["auto_lock_at"]
         self.fragility_budget: float | None = self.all["fragility_budget"]
         self.links: list[str] = self.all["links"]
+        self.keep_text: bool = self.all["keep_text"]
 
     def changed(self, changes: Json) -> "Settings":
         """The settings after these changes, checked as a whole."""

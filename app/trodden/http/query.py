@@ -83,6 +83,7 @@ QUERY_PARAMETERS: Json = {
         _parameter("learner", "By default, the task's own."),
         _parameter("user", "Who the run is for."),
         _parameter("context", "A flat JSON object. `context.NAME=value` gives one key."),
+        _parameter("text", "The request in the user's words. POST keeps them out of URLs and their logs."),
         _parameter("done", "A step that has already succeeded; repeat it, in order.", _NAMES),
         _parameter("avoid", "A step banned from the rest of the path; repeatable.", _NAMES),
         _parameter("tried", "The attempts that have failed on this job, as a JSON array."),

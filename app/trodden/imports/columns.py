@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from trodden.domain.fields import check_name
-from trodden.domain.outcome import JOB_FIELDS, OutcomeRecord
+from trodden.domain.outcome import NEWER_FIELDS, OutcomeRecord
 from trodden.imports.cells import MISSING, unguarded
 from trodden.imports.options import Options
 from trodden.imports.rows import Unreadable
@@ -52,7 +52,7 @@ class ColumnLayout(NamedTuple):
     fields: dict[str, int]
     # The time of day, where it stands apart from the date.
     clock: int | None
-    # `job` and `tried`, where only a header names them. Stored ids were made without such columns.
+    # The newer fields, where only a header names them. Stored ids were made without such columns.
     unkeyed: tuple[str, ...]
 
     @property
@@ -85,7 +85,7 @@ class ColumnMatcher:
                 self._given[field] = header
             else:
                 self._left_out.add(field)
-        usual = [field for field in (*RUN_FIELDS, *EVENT_FIELDS) if field not in JOB_FIELDS]
+        usual = [field for field in (*RUN_FIELDS, *EVENT_FIELDS) if field not in NEWER_FIELDS]
         self._known = {plain(name) for name in (*usual, *self._given.values())}
         self._known.update(plain(name) for names in _ALSO.values() for name in names)
 
@@ -119,7 +119,7 @@ class ColumnMatcher:
             kind = "an event log" if events else "a table of runs, which has no activity column"
             raise Unreadable(f"--column {misfits[0]} has no meaning in {kind}.")
         for field in allowed:
-            if field in fields or (field in JOB_FIELDS and plains.count(field) > 1):
+            if field in fields or (field in NEWER_FIELDS and plains.count(field) > 1):
                 continue
             if (at := find(field)) is not None and _suits(field, cells_of(at)):
                 fields[field] = at
@@ -137,7 +137,7 @@ class ColumnMatcher:
             )
         apart = "at" in fields and plains[fields["at"]] == "date" and "time" in plains
         clock = plains.index("time") if apart and plains.index("time") not in taken else None
-        unkeyed = tuple(field for field in JOB_FIELDS if field not in self._given)
+        unkeyed = tuple(field for field in NEWER_FIELDS if field not in self._given)
         return ColumnLayout(header, fields, clock, unkeyed)
 
 

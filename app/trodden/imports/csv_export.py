@@ -11,13 +11,13 @@ from typing import IO, Any
 import orjson
 
 from trodden.domain.fields import Json
-from trodden.domain.outcome import JOB_FIELDS, OutcomeRecord
+from trodden.domain.outcome import NEWER_FIELDS, OutcomeRecord
 from trodden.imports.cells import guarded, path_cell
 
 _FIRST = ("task", "id", "at", "path", "success", "failed_step", "reward", "cost", "latency_ms", "probability")
 # Newer fields come last, so that each column keeps its place.
-_OTHERS = [field for field in OutcomeRecord.model_fields if field not in (*_FIRST, *JOB_FIELDS)]
-COLUMNS = (*_FIRST, *_OTHERS, *JOB_FIELDS)
+_OTHERS = [field for field in OutcomeRecord.model_fields if field not in (*_FIRST, *NEWER_FIELDS)]
+COLUMNS = (*_FIRST, *_OTHERS, *NEWER_FIELDS)
 
 
 def records_in(chunks: Iterable[bytes]) -> Iterator[Json]:

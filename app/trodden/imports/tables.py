@@ -45,7 +45,7 @@ class RowReader:
             (_FLAGS, read_flag),
             (_NUMBERS, self._numbers.read),
             (("at",), self._dates.read),
-            (("steps", "context", "tried"), read_json_cell),
+            (("steps", "context", "tried", "text_features"), read_json_cell),
         ]
         for fields, read in kinds:
             if field in fields:

@@ -17,6 +17,7 @@ from trodden.storage import log, tables
 from trodden.storage.blocks import Blocks
 from trodden.storage.database import Database
 from trodden.storage.outcomes import find_outcome
+from trodden.text.reader import TextReader
 
 
 def unknown_outcome(task: str, outcome_id: str) -> Problem:
@@ -28,13 +29,22 @@ def unknown_outcome(task: str, outcome_id: str) -> Problem:
 
 class Corrections:
     def __init__(
-        self, database: Database, tasks: TaskCache, shared: GlobalState, context_keys: ContextKeys
+        self,
+        database: Database,
+        tasks: TaskCache,
+        shared: GlobalState,
+        context_keys: ContextKeys,
+        texts: TextReader,
     ) -> None:
         self._database, self._tasks, self._shared, self._context_keys = database, tasks, shared, context_keys
+        self._texts = texts
 
     async def correct(self, task: str, outcome_id: str, correction: Correction) -> Json:
         changes = dict.fromkeys(correction.model_fields_set) | correction.model_dump(exclude_none=True)
         await self._context_keys.check_one(task, correction.context)
+        if "text" in changes:
+            changes["text_features"] = await self._texts.features(task, correction.text)
+            changes["text"] = correction.text if await self._texts.keeps_text(task) else None
         outcome, appended = await self._database.write(
             _correct, task, outcome_id, changes, self._shared.blocks
         )

@@ -13,6 +13,7 @@ from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.metrics import Metrics
 from trodden.runtime.writer import Writer
+from trodden.text.reader import TextReader
 
 # Where the size of the body is not known, an outcome is taken to have so many bytes.
 USUAL_BYTES = 500
@@ -25,6 +26,7 @@ class Intake:
         executor: Executor,
         shared: GlobalState,
         context_keys: ContextKeys,
+        texts: TextReader,
         signer: Signer,
         metrics: Metrics,
         reported_live: Callable[[str], Awaitable[None]],
@@ -36,6 +38,7 @@ class Intake:
             shared,
             context_keys,
         )
+        self._texts = texts
         self._signer, self._metrics, self._reported_live = signer, metrics, reported_live
 
     async def report(self, sent: Outcome | Sequence[Outcome], imported: bool = False, size: int = 0) -> Json:
@@ -49,6 +52,8 @@ class Intake:
             await self._context_keys.check(
                 [(report.task, report.outcome.get("context")) for report in reports]
             )
+            for outcome, report in zip(outcomes, reports, strict=True):
+                await self._texts.settle(report.task, report.outcome, outcome.text)
             accepted = await self._writer.write(reports, size)
         except Problem as problem:
             if isinstance(sent, Outcome) or problem.index is None:

@@ -23,7 +23,9 @@ from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import count_path
 from trodden.storage.database import Database
+from trodden.text.reader import TextReader
 from trodden_learners.core.run import Path
+from trodden_learners.features.text import TextFeatures, with_features
 from trodden_learners.policy.decide import Occasion, decide
 from trodden_learners.policy.eligibility import Constraints, NoPath
 
@@ -43,13 +45,16 @@ class Recommender:
         linked: LinkedTasks,
         shared: GlobalState,
         suggestions: Suggestions,
+        texts: TextReader,
         signer: Signer,
         metrics: Metrics,
     ) -> None:
         self._database, self._tasks, self._linked, self._shared = database, tasks, linked, shared
         self._suggestions, self._signer, self._metrics = suggestions, signer, metrics
+        self._texts = texts
 
     async def recommend(self, ask: Ask) -> Json:
+        features = await self._texts.features(ask.task, ask.text)
         task = await self._task(ask)
 
         def draw(weighed: Weighed) -> tuple[Path, float, Json, bool]:
@@ -61,10 +66,14 @@ class Recommender:
             narrowed = bool(constraints.avoid) or constraints.candidates is not None
             return path, probability, weighed.explain(path, give_up), narrowed
 
-        path, probability, told, narrowed = await self._weigh(task, ask, "recommend", draw)
+        path, probability, told, narrowed = await self._weigh(task, _seen(ask, features), "recommend", draw)
         learner, mode, done = told["learner"], told["mode"], len(ask.done or ())
         asked = (done, ask.context or {}, ask.user)
-        decision = Decision(ask.task, list(path), probability, *asked, learner, mode, narrowed, ask.carried)
+        carried = ask.carried
+        if features:
+            words = {"text": ask.text} if ask.text and task.state.settings.keep_text else {}
+            carried = carried | {"text_features": features} | words
+        decision = Decision(ask.task, list(path), probability, *asked, learner, mode, narrowed, carried)
         if task.id != UNSTORED and not told["give_up"]:
             self._suggestions.note(task.id, path)
         self._metrics.note_decision(learner, mode)
@@ -82,10 +91,12 @@ class Recommender:
             told = weighed.explain(table[0][0], weighed.distribution.give_up(table[0][0]) > 0.5)
             return told | {"path": table[0][0], "table": table}
 
+        ask = _seen(ask, await self._texts.features(ask.task, ask.text))
         return await self._weigh(await self._task(ask), ask, "dry run", likeliest, once=True)
 
     async def insight(self, ask: Ask) -> Json:
         """What a learner has learned, of the paths that it would be asked about under no lock or pin."""
+        ask = _seen(ask, await self._texts.features(ask.task, ask.text))
         task = await self._tasks.get(ask.task)
         name = ask.learner or task.state.settings.learner
 
@@ -152,6 +163,11 @@ class Recommender:
             job,
         )
         return task.decisions(key, weigh)
+
+
+def _seen(ask: Ask, features: TextFeatures) -> Ask:
+    """With the features of its text in its context, as learners see it."""
+    return ask.model_copy(update={"context": with_features(ask.context or {}, features)}) if features else ask
 
 
 def _size_class(ask: Ask) -> Hashable:

@@ -30,6 +30,7 @@ from trodden.storage.global_version import signing_secret
 from trodden.storage.keys import seed_admin_key
 from trodden.tasks.changes import TaskEditor
 from trodden.tasks.overview import Overview
+from trodden.text.reader import TextReader
 
 
 class Service:
@@ -49,20 +50,24 @@ class Service:
         self.writer = Writer(database, executor, tasks.committed, config.max_queued_outcomes)
         self.suggestions = suggestions = Suggestions(database)
         self.metrics = Metrics(self._gauges)
+        self.texts = texts = TextReader(database, tasks, executor)
 
         self.keys = Keys(database, shared)
         self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)
         self.steering = Steering(database, tasks, shared, suggestions)
         self.link_graphs = LinkGraphs(database, tasks, linked)
-        self.recommender = Recommender(database, tasks, linked, shared, suggestions, signer, self.metrics)
+        self.recommender = Recommender(
+            database, tasks, linked, shared, suggestions, texts, signer, self.metrics
+        )
         self.lock_reviewer = LockReviewer(linked, self.recommender)
         context_keys = ContextKeys(database, tasks)
-        self.corrections = Corrections(database, tasks, shared, context_keys)
+        self.corrections = Corrections(database, tasks, shared, context_keys, texts)
         self.intake = Intake(
             self.writer,
             executor,
             shared,
             context_keys,
+            texts,
             signer,
             self.metrics,
             self.steering.consider_auto_lock,

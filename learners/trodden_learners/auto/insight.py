@@ -9,7 +9,7 @@ from trodden_learners.auto.layout import SHARED
 from trodden_learners.auto.model import Model, logistic
 from trodden_learners.auto.view import View
 from trodden_learners.core.run import EDGE, Floats
-from trodden_learners.features.encoder import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, RANK, USER, Column
+from trodden_learners.features.encoder import ALWAYS, CATEGORY, LATELY, NEIGHBOURHOOD, OWN, RANK, USER, Column
 
 SHOWN = 20
 # An effect is shown once it is this many log-odds, and this many standard deviations, from nothing.
@@ -86,7 +86,7 @@ def _context(model: Model, view: View) -> list[dict[str, Any]]:
     rows = np.array(list(steps))
     by_key: dict[str, list[Column]] = {}
     for column in columns:
-        if column[0] not in (USER, NEIGHBOURHOOD):
+        if column[0] not in (USER, NEIGHBOURHOOD) and not column[1].startswith(OWN):
             by_key.setdefault(column[1], []).append(column)
     needed = LEAST_SUPPORT + math.log(max(len(by_key), 1))
     near = rows[:, None] * shape.columns + encoder.neighbourhoods[: len(encoder.members)]

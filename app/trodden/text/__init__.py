@@ -1,0 +1,1 @@
+"""Turning the text of a request into the features that are stored."""
