@@ -8,6 +8,7 @@ x-replica: &replica
     # Apart from the URL, so that any character may be in it.
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     TRODDEN_REDIS_URL: redis://redis:6379
+    TRODDEN_PRICES: ${TRODDEN_PRICES:-}
     TRODDEN_ADMIN_KEY: ${TRODDEN_ADMIN_KEY:?set it in .env, to 24 random characters or more}
     # The replicas publish no port, so only the proxy can say that a request came over HTTPS.
     FORWARDED_ALLOW_IPS: "*"

@@ -1,12 +1,37 @@
 """A server's configuration, from its flags and `TRODDEN_*` variables."""
 
+from typing import Annotated
+
 from platformdirs import user_data_path
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import from_json
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
 def default_database_url() -> str:
     return f"sqlite:///{user_data_path('trodden', appauthor=False) / 'trodden.db'}"
+
+
+Rate = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Price(BaseModel):
+    """For a million tokens. Cached tokens cost what other input does, unless they have a price."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
+
+
+def _decoded(value: object) -> object:
+    """Here, so that bad JSON is reported like any other bad value."""
+    try:
+        return from_json(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f"should be JSON ({error})") from None
 
 
 class Config(BaseSettings):
@@ -25,3 +50,5 @@ class Config(BaseSettings):
     # SDKs send a batch every five seconds, so by then a run's other processes have sent their part.
     trace_wait_seconds: float = Field(6, ge=0, le=600)
     trace_max_spans: int = Field(1_000_000, ge=1)
+    # By a model's name, or a pattern with `*`.
+    prices: Annotated[dict[str, Price], NoDecode, BeforeValidator(_decoded)] = {}

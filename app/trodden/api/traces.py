@@ -1,12 +1,15 @@
 import asyncio
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import orjson
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trodden.config import Config
 from trodden.domain.errors import Problem
 from trodden.http import bodies
 from trodden.http import otlp as answers
@@ -15,9 +18,11 @@ from trodden.http.parts import provide
 from trodden.http.roles import ORCHESTRATORS, guarded_router
 from trodden.imports.traces import otlp_json, store
 from trodden.imports.traces.counting import TraceCounter
+from trodden.imports.traces.prices import Prices
 from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
 
 router = guarded_router("traces")
+logger = logging.getLogger(__name__)
 
 REMARKS_SHOWN = 5
 _CONTENT = {
@@ -50,7 +55,15 @@ async def receive_traces(request: Request) -> Response:
     except Problem as problem:
         return answers.refusal(content_type, problem)
     remarks = [*sorted(export.causes), *sorted(export.warnings)][:REMARKS_SHOWN]
+    for remark in remarks:
+        _log_once(remark)
     return answers.receipt(content_type, export.rejected, "; ".join(remarks))
+
+
+@lru_cache(maxsize=256)
+def _log_once(remark: str) -> None:
+    """Not every exporter shows what the answer says."""
+    logger.warning("In a trace: %s", remark)
 
 
 async def _take(request: Request, media_type: str) -> Export:
@@ -60,19 +73,19 @@ async def _take(request: Request, media_type: str) -> Export:
         body = await bodies.read_bytes(request)
     except HTTPException:
         raise Problem(413, "too-large", bodies.TOO_LARGE) from None
-    export = await asyncio.to_thread(_read, body, media_type)
+    export = await asyncio.to_thread(_read, body, media_type, provide(request, Config).prices)
     if export.spans and (refused := await provide(request, TraceCounter).receive(export.spans)):
         export.rejected += refused
         export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export
 
 
-def _read(body: bytes, media_type: str) -> Export:
+def _read(body: bytes, media_type: str, prices: Prices) -> Export:
     export = Export()
     try:
         for raw in _decode(body, media_type):
             try:
-                span = read_span(raw, export.warnings)
+                span = read_span(raw, prices, export.warnings)
             except BadSpan as cause:
                 export.rejected += 1
                 export.causes.add(str(cause))

@@ -49,6 +49,7 @@ def import_file(
 ) -> None:
     """Load past runs. The whole file is checked first, and importing it again adds only what is new."""
     from trodden.cli.import_job import run_import
+    from trodden.cli.serving import read_config
 
     options = Options(
         task=task,
@@ -63,5 +64,6 @@ def import_file(
         success_if_has=success_if_has or (),
         success_if_ends=success_if_ends or (),
         success_if_lacks=success_if_lacks or (),
+        prices=read_config().prices,
     )
     run_import(file, options, None if dry_run else url, skip_bad)

@@ -67,7 +67,8 @@ def read_config(database: str | None = None) -> "Config":
         return Config() if database is None else Config(database_url=database)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise Failure(f"TRODDEN_{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
+        name, *within = map(str, fault["loc"])
+        raise Failure(": ".join([f"TRODDEN_{name.upper()}", *within, f"{fault['msg']}."])) from None
 
 
 def open_database(config: "Config") -> "Database":

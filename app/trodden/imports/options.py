@@ -1,8 +1,11 @@
 """What the person importing can say of a file, and what is told back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from trodden.config import Price
 
 FileFormat = Literal["jsonl", "json", "csv", "tsv"]
 DateOrder = Literal["day-first", "month-first"]
@@ -26,6 +29,7 @@ class Options:
     success_if_has: Sequence[str] = ()
     success_if_ends: Sequence[str] = ()
     success_if_lacks: Sequence[str] = ()
+    prices: "Mapping[str, Price]" = field(default_factory=dict)
 
     @property
     def judges_cases(self) -> bool:

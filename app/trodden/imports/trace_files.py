@@ -50,7 +50,7 @@ def _packed_spans(
         try:
             for raw in _spans_in(item.fields):
                 try:
-                    span = read_span(raw, warnings)
+                    span = read_span(raw, options.prices, warnings)
                 except BadSpan as cause:
                     yield "", f"{item.place}, span {raw.id[:16]!r}\t{cause}"
                     continue

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from trodden.domain.fields import Json
 from trodden.domain.times import iso
+from trodden.imports.traces.costs import add_costs
 from trodden.imports.traces.spans import Span, clean_name
 from trodden.imports.traces.steps import ToolCall, steps_of
 from trodden.imports.traces.tree import SpanNode, build_tree
@@ -49,7 +50,9 @@ class _Position(NamedTuple):
 
 
 def read_trace(trace_id: str, spans: Iterable[Span]) -> TraceRuns:
-    scopes, unfinished = _find_scopes(build_tree(spans))
+    nodes = build_tree(spans)
+    add_costs(nodes)
+    scopes, unfinished = _find_scopes(nodes)
     runs: list[TracedRun] = []
     groups: dict[_Scope, list[_Scope]] = {}
     for scope in scopes:

@@ -17,6 +17,7 @@ from trodden.domain.fields import Json, check_name
 from trodden.domain.outcome import Outcome
 from trodden.domain.times import LATEST
 from trodden.domain.validation import validate
+from trodden.imports.traces.prices import ATTRIBUTES, ModelCall, Prices, read_call
 
 Role = Literal["agent", "chain", "tool", "other"]
 
@@ -37,6 +38,7 @@ _READ = frozenset(
         "error.type",
         "exception.type",
         "service.name",
+        *ATTRIBUTES,
     }
 )
 _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
@@ -92,6 +94,7 @@ class Span:
     error: str = ""
     interrupted: bool = False
     cost: float | None = None
+    call: ModelCall | None = None
     # A tool's word on which agent called it.
     agent: str = ""
     # Outcome fields from `trodden.*` attributes: its own, and its resource's.
@@ -100,11 +103,13 @@ class Span:
 
     def packed(self) -> str:
         said = {name: value for name in self.__slots__ if (value := getattr(self, name)) or name == "cost"}
-        return orjson.dumps(said).decode()
+        return orjson.dumps(said, default=list).decode()
 
     @staticmethod
     def unpacked(text: str) -> "Span":
-        return Span(**orjson.loads(text))
+        span = Span(**orjson.loads(text))
+        span.call = span.call and ModelCall(*span.call)
+        return span
 
 
 class BadSpan(Exception):
@@ -115,7 +120,7 @@ def wanted(key: str) -> bool:
     return key in _READ or key.startswith(OWN)
 
 
-def read_span(raw: RawSpan, warnings: set[str]) -> Span:
+def read_span(raw: RawSpan, prices: Prices, warnings: set[str]) -> Span:
     _check(raw)
     attributes = raw.attributes
     span = Span(raw.id, raw.parent if raw.parent.strip("0") else "", raw.start, max(raw.start, raw.end))
@@ -133,6 +138,7 @@ def read_span(raw: RawSpan, warnings: set[str]) -> Span:
     cost = span.marks.pop("cost", attributes.get("llm.cost.total"))
     if type(cost) in (int, float) and 0 <= cost <= limits.AMOUNT:
         span.cost = float(cost)
+    span.call = read_call(attributes, raw.start, prices, warnings)
     # The rest belong to one run, and a resource outlives its runs.
     span.defaults = {key: value for key, value in span.defaults.items() if key in ("task", "user", "context")}
     return span

@@ -18,7 +18,7 @@ class SpanNode:
     rooted: bool = False
     tools_below: bool = False
     agents_below: bool = False
-    # Its own, else the sum of what is below.
+    # With all that is below; see `add_costs`.
     cost: float | None = None
 
     @property
@@ -45,13 +45,9 @@ def build_tree(spans: Iterable[Span]) -> list[SpanNode]:
     for node in ordered:
         node.rooted = node.span.entry or (node.parent.rooted if node.parent else not node.span.parent)
     for node in reversed(ordered):
-        if node.span.cost is not None:
-            node.cost = node.span.cost
         if parent := node.parent:
             parent.tools_below |= node.tools_below or node.span.role == "tool"
             parent.agents_below |= node.agents_below or node.span.role == "agent"
-            if node.cost is not None:
-                parent.cost = (parent.cost or 0.0) + node.cost
     return ordered
 
 
