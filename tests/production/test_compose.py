@@ -140,7 +140,7 @@ def test_two_replicas_behind_the_proxy_lose_nothing_as_one_stops(serve, postgres
     assert SERVICES["replica-1"] == SERVICES["replica-2"]
     variables = SERVICES["replica-1"]["environment"]
     native = {"TRODDEN_DATABASE_URL": postgres_url, "TRODDEN_REDIS_URL": redis.url}
-    native |= {"TRODDEN_ADMIN_KEY": ADMIN_KEY, "PGPASSWORD": "any"}
+    native |= {"TRODDEN_ADMIN_KEY": ADMIN_KEY, "PGPASSWORD": "any", "TRODDEN_PRICES": ""}
     assert native.keys() <= variables.keys()
     replicas = started(serve, 2, postgres_url, "--host", "127.0.0.1", **variables | native)
     apis = [Api(replica.http) for replica in replicas]
