@@ -82,7 +82,7 @@ def test_bad_terms_are_refused_and_kept(api):
 
 def test_every_setting_has_a_field():
     fields = {setting.name for group in GROUPS.values() for setting in group}
-    assert fields == set(TaskChange.model_fields) - {"reason"}
+    assert {field.partition(".")[0] for field in fields} == set(TaskChange.model_fields) - {"reason"}
 
 
 def test_a_blank_setting_is_reset_and_audited(api):

@@ -11,7 +11,7 @@ from trodden.dashboard.forms import DURATIONS
 from trodden.dashboard.visit import current, task_url
 
 # Each can use those before it.
-MACROS = ("ui", "forms", "charts", "json")
+MACROS = ("ui", "forms", "charts", "json", "goal")
 
 
 @cache

@@ -53,6 +53,9 @@ class Evidence(Counts):
             penalty += self.latency_weight * self._expected("seconds", path, done)
         return penalty
 
+    def expected_cost(self, path: Path, done: int = 0) -> float:
+        return self._expected("cost", path, done)
+
     def penalties(self, paths: Sequence[Path], done: int = 0) -> Floats:
         if not self.charges:
             return np.zeros(len(paths))

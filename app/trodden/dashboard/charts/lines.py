@@ -62,7 +62,7 @@ def line_chart(
         Shape(
             one.label,
             one.tone or f"s{at % 7}",
-            _through(placed(one.values)),
+            through(placed(one.values)),
             _between(placed(one.lows), placed(one.highs)) if len(one.lows) else "",
         )
         for at, one in enumerate(series)
@@ -85,7 +85,7 @@ def stacked_chart(
         widest = max(inner, key=lambda i: min(one.values[max(i - 3, 0) : i + 4]))
         middle = (min(max(lower[widest][0], 6), 94), (lower[widest][1] + upper[widest][1]) / 2)
         chart.shapes[at] = chart.shapes[at]._replace(
-            line=_through(upper),
+            line=through(upper),
             area=_between(lower, upper),
             label_at=middle if one.values[widest] >= 0.08 else None,
         )
@@ -96,7 +96,7 @@ def stacked_chart(
 
 def sparkline(shares: Sequence[float]) -> Shape:
     points = _placed(range(len(shares)), shares)
-    return Shape("", "s0", _through(points), _between([(0, 100), (100, 100)], points))
+    return Shape("", "s0", through(points), _between([(0, 100), (100, 100)], points))
 
 
 def across(xs: Sequence[float], x: float) -> float:
@@ -114,12 +114,12 @@ def _placed(xs: Sequence[float], shares: Sequence[float]) -> list[Point]:
     )
 
 
-def _through(points: Sequence[Point]) -> str:
+def through(points: Sequence[Point]) -> str:
     return "M" + "L".join(f"{x:g} {y:g}" for x, y in points)
 
 
 def _between(lower: Sequence[Point], upper: Sequence[Point]) -> str:
-    return _through([*upper, *reversed(lower)]) + "Z"
+    return through([*upper, *reversed(lower)]) + "Z"
 
 
 def _x_ticks(xs: Sequence[float], x_label: Callable[[float], str]) -> list[Tick]:

@@ -10,7 +10,9 @@ from starlette.responses import Response
 
 from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.goals import goal_view, milliseconds_in, share_in, share_text, time_text
 from trodden.dashboard.pages import page_router, redirect, render_task
+from trodden.dashboard.views.task import most_attempts, named_paths
 from trodden.dashboard.visit import task_url
 from trodden.domain import limits
 from trodden.domain.errors import Problem, invalid
@@ -19,9 +21,12 @@ from trodden.domain.settings import DEFAULTS, TaskChange
 from trodden.domain.validation import validate
 from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
+from trodden.runtime.global_state import GlobalState
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden.tasks.changes import TaskEditor
+from trodden.tasks.views import listed_paths
+from trodden_learners.core.goal import Goal
 from trodden_learners.registry import LEARNERS
 
 
@@ -40,6 +45,8 @@ def _json_rows(value: Any) -> str:
 
 
 NUMBER = Kind("line", number_in)
+SHARE = Kind("line", share_in, share_text)
+TIME = Kind("line", milliseconds_in, time_text)
 JSON = Kind("area", json_in, _json_rows)
 NAMES = Kind("area", lines_in, "\n".join)
 FLAG = Kind("select", json_in, choices=[("false", "No"), ("true", "Yes")])
@@ -47,7 +54,7 @@ LEARNER = Kind("select", text_in, str, [(name, name) for name in LEARNERS])
 
 
 class Setting(NamedTuple):
-    # A field of `TaskChange`, which checks it.
+    # A field of `TaskChange`, which checks it, or a part of `goal`.
     name: str
     label: str
     kind: Kind
@@ -56,6 +63,24 @@ class Setting(NamedTuple):
 
 # A new setting is one line here.
 GROUPS = {
+    "Goal": [
+        Setting(
+            "goal.min_success",
+            "Success of at least",
+            SHARE,
+            "Such as 90%. It spends as little as meets this.",
+        ),
+        Setting("goal.max_p95_ms", "95% of jobs done within", TIME, "Such as 2 s or 800 ms."),
+        Setting(
+            "goal.max_cost", "Mean cost of at most", NUMBER, "For a job. Time and cost hold before success."
+        ),
+        Setting(
+            "expected_costs",
+            "Expected costs",
+            JSON,
+            'A first guess for each step, such as {"small": 0.001, "large": 0.02}. Outcomes correct it.',
+        ),
+    ],
     "Learning": [
         Setting("learner", "Learner", LEARNER, "Answers when a request names none."),
         Setting("attempts", "Attempts", NUMBER, f"How many a job may have, 1 to {limits.ATTEMPTS}."),
@@ -89,11 +114,24 @@ def _fingerprint(text: str) -> str:
 
 
 async def _page(request: Request, task: str, refused: Problem | None = None) -> Response:
-    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS)
+    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS, aim=None)
+
+
+async def _review(request: Request, task: str, changes: Json, reviewed: str) -> Response:
+    """The form as it was sent, under what the track record says of its goal."""
+    blocked = provide(request, GlobalState).blocked_steps
+
+    def view(state: TaskState) -> Json:
+        attempts = most_attempts(state, changes.get("attempts", state.settings.attempts) or 1)
+        named = named_paths(state, listed_paths(state, {}))
+        return _fields(state) | {"aim": goal_view(state, Goal(**changes["goal"]), attempts, blocked, named)}
+
+    return await render_task(request, task, "settings.html", view=view, groups=GROUPS, reviewed=reviewed)
 
 
 def _fields(state: TaskState) -> Json:
     stored, texts, defaults = state.settings.in_effect(), {}, {}
+    stored = stored | {f"goal.{part}": value for part, value in stored.get("goal", {}).items()}
     for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
         default = DEFAULTS.get(name)
         defaults[name] = "" if default in (None, {}, []) else kind.write(default)
@@ -110,7 +148,7 @@ async def settings_page(request: Request, task: TaskName) -> Response:
 @router.post("/tasks/{task}/settings", openapi_extra=ADMINS)
 async def save_settings(request: Request, task: TaskName) -> Response:
     form = form_of(request)
-    await provide(request, TaskCache).get(task)
+    goal = await provide(request, TaskCache).read(task, lambda state: state.settings.all["goal"] or {})
     try:
         # Only what was edited is sent, so that a change made elsewhere meanwhile is not undone.
         edited = {
@@ -119,7 +157,13 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             for name, _, kind, _ in group
             if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
         }
+        if parts := {part: edited.pop(f"goal.{part}") for part in Goal._fields if f"goal.{part}" in edited}:
+            edited["goal"] = goal | parts
         change = validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
+        changes = change.changes()
+        reviewed = _fingerprint(as_json([changes.get("goal"), changes.get("attempts")]))
+        if changes.get("goal") and form.get("reviewed") != reviewed:
+            return await _review(request, task, changes, reviewed)
         await provide(request, TaskEditor).change(task, change, caller_of(request).actor)
     except Problem as problem:
         return await _page(request, task, problem)

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from trodden.dashboard.attention import concerns_of
 from trodden.dashboard.charts.flow import flow
 from trodden.dashboard.charts.timeline import Timeline
+from trodden.dashboard.goals import goal_view
 from trodden.dashboard.pages import page_router, render_task
 from trodden.dashboard.paging import sheet_of
 from trodden.dashboard.views import evaluation, links
@@ -94,12 +95,13 @@ async def task_page(request: Request, task: TaskName) -> Response:
     drawn, blocked = [rows[path] for path in named], provide(request, GlobalState).blocked_steps
 
     def view(state: TaskState) -> Json:
-        summary, lock = summarise(state), state.watch.lock(time.time())
+        summary, lock, settings = summarise(state), state.watch.lock(time.time()), state.settings
         return {
             "headline": views.headline(task, summary, lock),
             "lately": wilson(*summary["lately"]),
             "summary": summary,
             "concerns": concerns_of(task, summary, lock, suggested, blocked),
+            "aim": goal_view(state, settings.goal, most_attempts(state, settings.attempts), blocked, named),
             "flow": flow(list(named), [path["k"] for path in drawn]) if named else None,
             "history": _history(state, named, events) if state.traffic.paths else None,
         }
@@ -117,12 +119,16 @@ async def task_page(request: Request, task: TaskName) -> Response:
     )
 
 
-async def _learned_order(request: Request, task: HeldTask) -> Json | None:
+def most_attempts(state: TaskState, setting: int) -> int:
     """Callers may ask for more attempts than the task's setting, which then shows only in their outcomes."""
-    most = await task.read(lambda s: max(s.settings.attempts, 1 + max(s.evidence.by_attempt, default=0)))
+    return min(max(setting, 1 + max(state.evidence.by_attempt, default=0)), limits.ATTEMPTS)
+
+
+async def _learned_order(request: Request, task: HeldTask) -> Json | None:
+    most = await task.read(lambda state: most_attempts(state, state.settings.attempts))
     if most > 1:
         with suppress(Problem):
-            ask = Ask.model_construct(task=task.name, attempts=min(most, limits.ATTEMPTS))
+            ask = Ask.model_construct(task=task.name, attempts=most)
             return await provide(request, Recommender).dry_run(ask) | {"attempts": ask.attempts}
     return None
 
