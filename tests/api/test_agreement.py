@@ -155,3 +155,33 @@ def test_a_lock_does_not_hide_what_a_link_lends(api):
     api.lock(A)
     assert api.recommend()["success"] == pytest.approx(api.path(A)["success"])
     assert api.path(A)["success"]["mean"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "terms", [{}, {"context": {"repo": "web"}}, {"attempts": 3}, {"learner": "thompson"}], ids=str
+)
+def test_a_composed_shortcut_is_not_promised_until_a_run_shows_it_enough(api, terms):
+    mend, shortcut = ["edit", "test"], ["search", "edit", "test", "submit"]
+    api.put_task(compose=True)
+    api.report(
+        runs(["search", *mend * 2, "submit"], 200) + runs(["search", *mend * 8], 0, 50, failed_step=16)
+    )
+    answer = api.recommend(done=["search", *mend * 6], **terms)
+    for each in (answer, *answer["fallbacks"]):
+        assert each["success"]["mean"] <= 0.5
+        assert each["success"]["low"] < 0.05
+    assert "No run has shown that this path is enough" in answer["warnings"][0]
+    assert (answer["degraded"], len(answer["warnings"])) == (False, 1)
+
+    assert api.recommend(candidates=[shortcut], **terms)["success"]["mean"] <= 0.5
+    api.report(runs(shortcut, 30))
+    proven = api.recommend(candidates=[shortcut], **terms)
+    assert (proven["success"]["mean"] > 0.9, proven["warnings"]) == (True, [])
+
+
+def test_a_declared_path_is_taken_to_be_enough(api):
+    api.put_task(compose=True)
+    api.report(runs(A, 100) + runs(C, 100))
+    assert api.recommend(candidates=[SHARING_FETCH])["success"]["mean"] < 0.5
+    api.put_task(paths=[A, C, SHARING_FETCH])
+    assert everywhere(api, SHARING_FETCH) > 0.98

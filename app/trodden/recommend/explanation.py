@@ -12,6 +12,10 @@ from trodden_learners.policy.decide import Distribution, Occasion
 from trodden_learners.policy.estimates import Estimator
 
 ALL_FAILING = "The task is degraded: even its best path fails more often than it works."
+MAY_FALL_SHORT = (
+    "No run has shown that this path is enough for the task. "
+    "For an agent that makes its path up as it goes, ask POST /v1/next."
+)
 LAGGING = "The learner is still reading the task's history, so its choice rests on part of it."
 
 
@@ -53,6 +57,8 @@ class Weighed:
         k, runs, told, fall_warnings = state.record.memo(("told", path, done), lambda: self._record(path))
         is_held = self._lock is not None and path == distribution.held
         degraded, warnings = self._health_of_held(path, own) if is_held else self._health(own, fall_warnings)
+        if state.record.may_fall_short(path):
+            warnings = [MAY_FALL_SHORT, *warnings]
         plan, others = sequel(state, distribution, self.estimate, path)
         why = f"Chosen because {self._reason(path, by_learner)}; {told}."
         return {
@@ -142,7 +148,10 @@ class Weighed:
         answer, held = self.distribution.answer, self.distribution.held
         assert answer is not None
         best = answer.menu.paths[answer.values.argmax()]
-        return max(self.estimate(path).mean for path in (best, held) if path is not None)
+        estimates = {path: self.estimate(path) for path in (best, held) if path is not None}
+        # That a new path may not be enough is no sign that the task is failing.
+        unproven = self._state.record.may_fall_short
+        return max(own.high if unproven(path) else own.mean for path, own in estimates.items())
 
 
 def _interval(estimate: Estimate) -> Json:

@@ -37,7 +37,10 @@ def sequel(state: TaskState, distribution: Distribution, estimate: Estimator, pa
     answer, occasion = distribution.answer, estimate.occasion
     done, later = len(occasion.constraints.done), max(occasion.attempts_left - 1, 0)
     if answer and answer.sequel and (position := answer.menu.index.get(path)) is not None:
-        plan, others = answer.sequel(position)
+        plan, others = (
+            [Option(other, state.record.if_enough(other, success)) for other, success in options]
+            for options in answer.sequel(position)
+        )
         safe = [other for other in others if not state.allowed.over_budget(other.path, done)]
         return Sequel(plan, safe[:MAX_FALLBACKS])
     paths = _fallbacks(state, distribution, path, done)

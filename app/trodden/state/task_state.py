@@ -116,6 +116,7 @@ class TaskState:
         self.settings, self.allowed = settings, Eligibility(self.record, settings, self.name)
         self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
         self.traffic.resize(settings.k_window)
+        self.record.composes = settings.compose and settings.declared is None
 
     @property
     def nbytes(self) -> int:

@@ -42,6 +42,8 @@ class TrackRecord:
         self.promising: dict[Path, None] = {}
         # A locked path is held to its best (successes, runs), since a long fall wears down its average.
         self.best_records: dict[Path, tuple[float, float]] = {}
+        # Whether the task makes up new paths, which nobody has said are enough for its work.
+        self.composes = False
         # What is worked out from the record, until it changes. `large` is for spaces and distributions.
         self.memo, self.large_memo = Memo(1024), Memo(8)
 
@@ -152,15 +154,28 @@ class TrackRecord:
 
     def _estimate(self, path: Path, done: int) -> Estimate:
         if done and done == len(path):
-            return Estimate(1.0, 1.0, 1.0)
+            return self.if_enough(path, Estimate(1.0, 1.0, 1.0))
         runs, successes, _ = self.evidence.record(path, done)
         if not runs:
-            return self._by_steps(path[done:])
+            return self.if_enough(path, self._by_steps(path[done:]))
         whole, fall = wilson(successes, runs), self.degradation(path, done)
         if fall is None:
             return whole
         latest = wilson(fall.successes, fall.runs)
         return latest if fall.step is None else Estimate(*(a * b for a, b in zip(whole, latest, strict=True)))
+
+    def may_fall_short(self, path: Path) -> bool:
+        """Whether the task composes paths, and no run has shown this one to be enough."""
+        if not self.composes:
+            return False
+        tallies = filter(None, (self.evidence.paths.get(path), self.evidence.later.paths.get(path)))
+        return not any(each.successes for tally in tallies for each in (tally, *tally.rests.values()))
+
+    def if_enough(self, path: Path, by_parts: Estimate) -> Estimate:
+        """A path's parts say whether it will run to its end, and not whether that gets the work done."""
+        if not self.may_fall_short(path):
+            return by_parts
+        return Estimate(by_parts.mean * UNKNOWN.mean, by_parts.low * UNKNOWN.low, by_parts.high)
 
     def estimate_after(self, tried: Sequence[Attempt], path: Path, done: int = 0) -> Estimate:
         """The chance that the path works on a job where these attempts have failed."""

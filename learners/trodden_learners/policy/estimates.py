@@ -38,7 +38,8 @@ class Estimator(NamedTuple):
             answer = self._ask(self.learner, [path])
         if answer.estimate is None or (position := answer.menu.index.get(path)) is None:
             return None
-        estimate, done = answer.estimate(position), len(self.occasion.constraints.done)
+        estimate = self.record.if_enough(path, answer.estimate(position))
+        done = len(self.occasion.constraints.done)
         if self.learner.follows_change or not self.record.degradation(path, done):
             return estimate
         # It has not noticed the fall. Only a context that it clearly sets apart may have been spared.
