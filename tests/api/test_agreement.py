@@ -117,7 +117,7 @@ def test_dry_runs_suppress_what_serving_does(api):
     assert served == {(tuple(A), 0.98), (tuple(C), 0.02)}
     page = words(visit(api, "/tasks/t/try?user="))
     assert "seldom offered" in page
-    assert page.count("Next, at 2%: cache › llm") == len(LEARNERS)
+    assert page.count("Or, at 2%: cache › llm") == len(LEARNERS)
     assert [row["path"] for row in api.get("/v1/tasks/t/learners/ucb")["paths"]] == [A]
 
 
