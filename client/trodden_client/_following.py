@@ -38,10 +38,7 @@ def follow(
     reward: Reward | None,
 ) -> Script[Result]:
     finder.check(request)
-    if unknown := sorted(set(costs or ()).difference(tools)):
-        raise ValueError(f"No tool is given for {unknown}, which `costs` names.")
-    if not (reward is None or callable(reward)):
-        raise TypeError("reward should be a function that takes the result and gives a number from 0 to 1")
+    check_scoring(tools, costs, reward)
     attempt: PathAttempt = yield PendingCall(partial(finder.start, request), asks=True)
     # values[n] is what the path's step n takes, kept so that another path can branch off there.
     values = [value]
@@ -58,14 +55,14 @@ def follow(
                     step.cost = None if callable(price) else price
                     values.append((yield PendingCall(partial(tools[name], values[-1]))))
                 if callable(price):
-                    _charge(step, price, values[-1], finder.core.warnings)
+                    charge(step, price, values[-1], finder.core.warnings)
         except BaseException as error:
             finder.core.report(attempt.outcome(error))
             if not (isinstance(error, Exception) and is_failure(error)):
                 raise
             errors[attempt.taken[-1]] = failure = error
         else:
-            yield from _report_success(finder, attempt, reward, values[-1])
+            yield from report_success(finder, attempt, reward, values[-1])
             return Result(values[-1], attempt.path, tuple(ids), errors)
         try:
             attempt = yield PendingCall(partial(finder.next_attempt, attempt, len(ids)), asks=True)
@@ -75,14 +72,21 @@ def follow(
         raise failure
 
 
-def _charge(step: Step, price: Callable[[Any], float | None], result: Any, warnings: Warnings) -> None:
+def check_scoring(tools: Tools, costs: Costs | None, reward: object) -> None:
+    if unknown := sorted(set(costs or ()).difference(tools)):
+        raise ValueError(f"No tool is given for {unknown}, which `costs` names.")
+    if not (reward is None or callable(reward)):
+        raise TypeError("reward should be a function that takes the result and gives a number from 0 to 1")
+
+
+def charge(step: Step, price: Callable[[Any], float | None], result: Any, warnings: Warnings) -> None:
     try:
         step.cost = price(result)
     except Exception as error:
         warnings.warn("Trodden left out the cost of %r, whose function raised %s", step.name, describe(error))
 
 
-def _report_success(
+def report_success(
     finder: PathFinder, attempt: PathAttempt, reward: Reward | None, result: Any
 ) -> Script[None]:
     """The path has worked, whatever becomes of judging it."""

@@ -12,6 +12,7 @@ from trodden_client._attempt import PathAttempt, Step
 from trodden_client._client import Trodden
 from trodden_client._driving import PendingCall, Script, adrive, drive
 from trodden_client._errors import TroddenError, is_failure
+from trodden_client._following import Costs, charge, check_scoring, report_success
 from trodden_client._request import AttemptTerms, Json, PathRequest
 from trodden_client._routing import PathFinder, giving_up
 from trodden_client._tried import read_tried
@@ -60,6 +61,8 @@ def add_route(
     attempts: int | None = None,
     backtrack: bool = True,
     once: Iterable[str] = (),
+    costs: Costs | None = None,
+    reward: Callable[[Any, Json], Any] | None = None,
     step_timeout: float | None = None,
     prefix: str = "",
 ) -> str:
@@ -69,6 +72,9 @@ def add_route(
     `otherwise` when none has; without `otherwise`, the last node's exception is raised. `context` and
     `user` are read from the state. An async node that takes over `step_timeout` seconds has failed.
     `prefix` goes before the name of each node that is added.
+
+    `costs` gives each node's cost, as a number or as a function of its update to the state. `reward` scores
+    a path that worked from 0 to 1, given the state that its last node took and that node's update.
     """
     if KEY not in graph.schemas[graph.state_schema]:
         raise TypeError(
@@ -78,7 +84,9 @@ def add_route(
     finder = PathFinder(trodden._core, steps, attempts, backtrack, cleaning.names(once, "once"))
     terms = AttemptTerms(candidates=candidates, default=default, learner=learner)
     request = trodden._request(task, (), terms)
-    route = _Route(finder, request, context, user, step_timeout, prefix, then, otherwise)
+    priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
+    check_scoring(steps, priced, reward)
+    route = _Route(finder, request, context, user, priced, reward, step_timeout, prefix, then, otherwise)
     finder.check(request)
     exits = (*(prefix + name for name in steps), then, *([otherwise] if otherwise else []))
 
@@ -98,6 +106,8 @@ class _Route:
     request: PathRequest
     context: Callable[[Any], Mapping[str, object]] | None
     user: Callable[[Any], object] | None
+    costs: Costs | None
+    reward: Callable[[Any, Json], Any] | None
     step_timeout: float | None
     prefix: str
     then: str
@@ -132,15 +142,19 @@ class _Route:
             ),
             user=cleaning.user(self.user(state) if self.user else None),
         )
-        return self._onward((yield PendingCall(partial(self.finder.start, request), asks=True)), 1)
+        attempt = yield PendingCall(partial(self.finder.start, request), asks=True)
+        return (yield from self._onward(attempt, 1, state, {}))
 
     def step(self, node: Callable[[Any], Any], state: Any) -> Move:
         attempt, made = self._restore(state)
         assert attempt.upcoming is not None
         returned: Commands = []
         failure: Exception | None = None
+        # As in `follow`, a node that is not listed is free.
+        price = None if self.costs is None else self.costs.get(attempt.upcoming, 0.0)
         try:
             with attempt.begin(attempt.upcoming) as step:
+                step.cost = None if callable(price) else price
                 returned = _commands_in((yield PendingCall(partial(node, state))))
                 if (message := _tool_error_in(returned)) is not None:
                     step.fail(message)
@@ -152,27 +166,38 @@ class _Route:
             if not is_failure(error):
                 raise
             failure = error
+        update = {name: value for command in returned for name, value in _fields_of(command.update).items()}
+        if callable(price) and failure is None:
+            charge(step, price, update, self.finder.core.warnings)
+        # It goes into the checkpoint, so it must be a plain number.
+        step.cost = cleaning.amount(step.cost, "cost", self.finder.core.warnings)
         if any(command.goto or command.graph for command in returned):
-            self.finder.core.report(attempt.outcome(cancelled=bool(step.success and attempt.upcoming)))
+            if step.success and attempt.upcoming is None:
+                yield from self._finish(attempt, state, update)
+            else:
+                self.finder.core.report(attempt.outcome(cancelled=bool(step.success)))
             return returned
         if step.success:
-            return returned + self._onward(attempt, made)
+            return returned + (yield from self._onward(attempt, made, state, update))
         self.finder.core.report(attempt.outcome())
         try:
             detour = yield PendingCall(partial(self.finder.next_attempt, attempt, made), asks=True)
         except TroddenError as cause:
             note = giving_up(attempt, cause)
         else:
-            return returned + self._onward(detour, made + 1)
+            return returned + (yield from self._onward(detour, made + 1, state, {}))
         if self.otherwise is not None:
             return [*returned, Command(update=_saved(attempt, made), goto=self.otherwise)]
         failure = failure or TroddenError(step.error)
         failure.add_note(note)
         raise failure
 
-    def _onward(self, attempt: PathAttempt, made: int) -> Commands:
+    def _finish(self, attempt: PathAttempt, state: Any, update: Json) -> Script[None]:
+        return report_success(self.finder, attempt, self.reward and partial(self.reward, state), update)
+
+    def _onward(self, attempt: PathAttempt, made: int, state: Any, update: Json) -> Move:
         if attempt.upcoming is None:
-            self.finder.core.report(attempt.outcome())
+            yield from self._finish(attempt, state, update)
         goto = self.then if attempt.upcoming is None else self.prefix + attempt.upcoming
         return [Command(update=_saved(attempt, made), goto=goto)]
 

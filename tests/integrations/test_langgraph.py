@@ -1,6 +1,7 @@
 import asyncio
 import operator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Annotated, TypedDict
 
 import pytest
@@ -215,3 +216,45 @@ def test_mistakes_are_named(client, task):
     add_route(builder, client, task.name, {"fetch": noting("fetch")})
     with pytest.raises(RuntimeError, match="choose_path"):
         builder.add_edge(START, "fetch").compile().invoke({})
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_costs_and_the_reward_are_reported_across_a_pause(client, task, awaited):
+    def score(state, update):
+        return {("fetch", "yes"): 0.75}[state["ran"][-1], update["ran"][0]]
+
+    async def score_later(state, update):
+        return score(state, update)
+
+    async def pausing_later(state):
+        return pausing(state)
+
+    task.prefer(["fetch", "parse"], ["fetch", "ocr"])
+    costs = {"fetch": lambda update: Decimal(len(update["ran"][0])), "parse": 2}
+    nodes = {"parse": broken, "ocr": pausing_later if awaited else pausing}
+    reward = score_later if awaited else score
+    graph = build(client, task, nodes, saver=InMemorySaver(), costs=costs, reward=reward)
+    for given in ({}, Command(resume="yes")):
+        asyncio.run(graph.ainvoke(given, THREAD)) if awaited else graph.invoke(given, THREAD)
+    failed, worked = task.outcomes(client)
+    assert ([step["cost"] for step in failed["steps"]], failed.get("reward")) == ([5, 2], None)
+    assert (worked["steps"][-1]["cost"], worked["reward"]) == (0, 0.75)
+    assert task.path(A, task.name)["cost"] == 7
+
+
+def test_a_last_node_that_leaves_the_route_is_scored(client, task):
+    task.prefer(A)
+    nodes = {"parse": lambda state: Command(update={"ran": ["a", "b"]}, goto="answer")}
+    build(client, task, nodes, reward=lambda state, update: 1 / len(update["ran"])).invoke({})
+    assert task.outcomes(client)[0]["reward"] == 0.5
+
+
+def test_a_cost_or_a_reward_that_cannot_be_worked_out_fails_no_run(client, task, caplog):
+    task.prefer(A)
+    graph = build(client, task, {}, costs={"fetch": broken, "parse": -1}, reward=lambda state, update: 1 / 0)
+    assert graph.invoke({})["ran"] == A
+    (outcome,) = task.outcomes(client)
+    assert (outcome["success"], outcome.get("reward"), task.path(A, task.name)["cost"]) == (True, None, None)
+    assert "left out the cost of 'fetch'" in caplog.text
+    with pytest.raises(ValueError, match="typo"):
+        build(client, task, {}, costs={"typo": 1})
