@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trodden_learners.advice.model import RunModel
 from trodden_learners.algorithms.bayes_opt import BayesOpt
 from trodden_learners.algorithms.clustering import Clustering
 from trodden_learners.algorithms.collaborative import Collaborative
@@ -15,7 +16,7 @@ from trodden_learners.algorithms.recency import Recency
 from trodden_learners.algorithms.thompson import Thompson
 from trodden_learners.algorithms.ucb import Ucb
 from trodden_learners.auto import Auto
-from trodden_learners.core.learner import Learner
+from trodden_learners.core.learner import Learner, Observer
 from trodden_learners.hybrids.clustering_thompson import ClusteringThompson
 from trodden_learners.hybrids.contextual_collaborative import ContextualCollaborative
 from trodden_learners.hybrids.mcts_q_learning import MctsQLearning
@@ -42,3 +43,5 @@ _ALL: tuple[type[Learner[Any]], ...] = (
 )
 
 LEARNERS = {learner.name: learner for learner in _ALL}
+# With the model of open-ended runs, which chooses no paths and is kept as learners are.
+OBSERVERS: dict[str, type[Observer[Any]]] = {**LEARNERS, RunModel.name: RunModel}

@@ -2,6 +2,9 @@
 
 NAME = 200
 PATH_STEPS = 500
+# A run under way may be longer than one that can be reported.
+HISTORY = 10_000
+TOOLS = 1000
 CONTEXT_KEYS = 256
 CONTEXT_TEXT = 2000
 TASK_CONTEXT_KEYS = 1024

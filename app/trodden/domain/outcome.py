@@ -61,7 +61,7 @@ Tried = Annotated[
 JOB_FIELDS = ("job", "tried")
 TEXT_FIELDS = ("text", "text_features")
 # Earlier versions left columns of these names out of an import.
-NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS)
+NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS, "gave_up")
 
 
 class StoredFeatures(Schema):
@@ -97,7 +97,8 @@ class Correction(Schema):
     )
     user: Name | None = None
     expert: bool | None = Field(None, description="This run is a demonstration.")
-    cancelled: bool | None = Field(None, description="The caller gave up. A timeout is a failure instead.")
+    cancelled: bool | None = Field(None, description="It was called off. A timeout is a failure instead.")
+    gave_up: bool | None = Field(None, description="It failed because it was stopped for its poor chance.")
     at: Time | None = Field(None, description="When it ran; by default, now.")
 
 

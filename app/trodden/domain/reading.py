@@ -137,6 +137,7 @@ def run_of(outcome: Json) -> Run | None:
         outcome.get("expert", False),
         seconds_of(outcome["at"]),
         attempts_of(outcome["tried"]) if "tried" in outcome else (),
+        outcome.get("gave_up", False),
     )
     if steps := outcome.get("steps"):
         _add_details(run, steps, _first_position(steps, outcome["path"], done))

@@ -22,6 +22,7 @@ _LEFT_OUT_WHEN_EMPTY = (
     "context",
     "expert",
     "cancelled",
+    "gave_up",
     "narrowed",
     "blocked",
     *TEXT_FIELDS,
@@ -51,7 +52,7 @@ def resolve(sent: Outcome, signer: Signer | None, now: float, imported: bool = F
         else:
             _inherit(outcome, decision)
     # A run that failed may have set out to do more than the steps that ran.
-    if "path" not in outcome and sent.steps and sent.success and not sent.done:
+    if "path" not in outcome and sent.steps and (sent.success or sent.gave_up) and not sent.done:
         outcome["path"] = [step.name for step in sent.steps]
     for field in ("task", "path"):
         if field not in outcome:
@@ -74,6 +75,8 @@ def settle(outcome: Json, now: float) -> None:
     for field in _LEFT_OUT_WHEN_EMPTY:
         if field in outcome and not outcome[field]:
             del outcome[field]
+    if "gave_up" in outcome and outcome.setdefault("success", False):
+        raise invalid("gave_up", "a run that gave up did not succeed. Leave one of them out.")
     verdicts_of(outcome)
     if "tried" in outcome:
         outcome["tried"] = settled_attempts(outcome["tried"])
@@ -123,7 +126,7 @@ def is_retry(report: Report, stored: Json) -> bool:
     """Whether the report says what the stored outcome says. What the service added is not compared."""
 
     ignored = {"imported", "claimed_at", "blocked", "text"}
-    for fields in (JOB_FIELDS, TEXT_FIELDS):
+    for fields in (("gave_up",), JOB_FIELDS, TEXT_FIELDS):
         if "imported" in stored and "imported" in report.outcome and stored.keys().isdisjoint(fields):
             # An earlier version may have imported this row, and left those columns out.
             ignored.update(fields)

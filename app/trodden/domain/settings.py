@@ -14,7 +14,7 @@ from trodden_learners.core.memo import cached_property
 from trodden_learners.core.run import path_of
 from trodden_learners.core.space import PathSpace, listed
 from trodden_learners.core.traffic import DEFAULT_WINDOW, MAX_WINDOW
-from trodden_learners.registry import LEARNERS
+from trodden_learners.registry import LEARNERS, OBSERVERS
 from trodden_learners.transfer.network import MAX_LINKS
 
 DECLARATIONS = ("paths", "stages", "graph")
@@ -36,6 +36,7 @@ DEFAULTS: Json = {
     "learning_weight": 1.0,
     "auto_lock_at": None,
     "fragility_budget": None,
+    "give_up_below": 0.05,
     "links": [],
     "keep_text": False,
 }
@@ -104,6 +105,9 @@ class TaskChange(Schema):
     learning_weight: Weight | None = Field(None, description="How strongly K boosts a path.")
     auto_lock_at: float | None = Field(None, gt=0, le=1, description="The K at which a path locks itself.")
     fragility_budget: Share | None = Field(None, description="The highest acceptable chance of failure.")
+    give_up_below: Share | None = Field(
+        None, description="An open-ended run is told to give up once its chance is clearly under this."
+    )
     links: Annotated[list[TaskName], Field(max_length=MAX_LINKS, fail_fast=True)] | None = Field(
         None, description="The tasks that this one learns from."
     )
@@ -159,6 +163,7 @@ class Settings:
         self.learning_weight: float = self.all["learning_weight"]
         self.auto_lock_at: float | None = self.all["auto_lock_at"]
         self.fragility_budget: float | None = self.all["fragility_budget"]
+        self.give_up_below: float = self.all["give_up_below"]
         self.links: list[str] = self.all["links"]
         self.keep_text: bool = self.all["keep_text"]
 
@@ -199,7 +204,7 @@ class Settings:
 
     def params_for(self, learner: str) -> Params:
         """`params` are for the task's own learner. After a change of learner, those that fit still apply."""
-        params_type = LEARNERS[learner].params_type
+        params_type = OBSERVERS[learner].params_type
         given: dict[str, Any] = self.all["params"] if learner == self.learner else {}
         try:
             return params_type.model_validate(

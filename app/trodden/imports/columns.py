@@ -25,6 +25,7 @@ _OF_BOTH = (
     "user",
     "expert",
     "cancelled",
+    "gave_up",
 )
 # Other headers that mean a field, the likeliest first. Those with `concept` are the XES standard's.
 _ALSO = {

@@ -22,7 +22,7 @@ _ENDINGS: dict[str, bool | None] = {
         ("ate_abort", "pi_abort", "abort", "aborted", "fail", "failed", "failure", "error"), False
     ),
 }
-_OF_THE_CASE = ("task", "success", "reward", "expert", "cancelled")
+_OF_THE_CASE = ("task", "success", "reward", "expert", "cancelled", "gave_up")
 _RULES = "--success-if-has, --success-if-ends or --success-if-lacks ACTIVITY"
 
 

@@ -16,7 +16,7 @@ from trodden.imports.numbers import Numbers
 from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
 
-_FLAGS = ("success", "step_success", "expert", "cancelled", "narrowed")
+_FLAGS = ("success", "step_success", "expert", "cancelled", "gave_up", "narrowed")
 _NUMBERS = ("reward", "cost", "latency_ms", "latency_s", "probability")
 _PATHS = ("path", "done", "recommended", "blocked")
 _BOOLEANS = {"true": True, "false": False}

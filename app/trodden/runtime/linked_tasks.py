@@ -61,17 +61,17 @@ class LinkedTasks:
         neighbours = await self._neighbours(task) if name == LINKED_LEARNER and state.settings.links else []
 
         def run() -> Result:
-            ready = Ready(slot.learner, (state.seq, slot, slot.position, pool.version), pool.lags(slot))
+            ready = Ready(slot.chooser, (state.seq, slot, slot.position, pool.version), pool.lags(slot))
             if not neighbours or state.listener is None:
-                transfer.clear_prior(slot.learner)
+                transfer.clear_prior(slot.chooser)
                 return work(ready)
-            members = {task.name: _member(task, slot.learner)} | {
+            members = {task.name: _member(task, slot.chooser)} | {
                 t.name: _member(t, own) for t, own in neighbours
             }
             sources = transfer.sources_of(members[task.name], members.get)
-            borrows = transfer.attach_prior(slot.learner, members[task.name], sources)
+            borrows = transfer.attach_prior(slot.chooser, members[task.name], sources)
             heard = [(member.model, member.model.runs, trust) for member, _, trust in sources]
-            return work(Ready(slot.learner, (ready.version, *heard), ready.lags, borrows, sources, members))
+            return work(Ready(slot.chooser, (ready.version, *heard), ready.lags, borrows, sources, members))
 
         return await task.run((kind, name), run, [neighbour for neighbour, _ in neighbours])
 
@@ -116,7 +116,7 @@ class LinkedTasks:
     def _held(self, name: str) -> tuple[HeldTask, Learner[Any]] | None:
         task = self._tasks.tasks.get(name)
         slot = task and task.learners.slots.get(LINKED_LEARNER)
-        return (task, slot.learner) if task and slot else None
+        return (task, slot.chooser) if task and slot else None
 
     async def prepare(self, name: str) -> None:
         with contextlib.suppress(Problem):

@@ -23,7 +23,7 @@ from trodden.storage import checkpoints
 from trodden.storage.database import Database
 from trodden.storage.outcomes import standing_outcomes
 from trodden_learners.core.evidence import Evidence
-from trodden_learners.registry import LEARNERS
+from trodden_learners.registry import OBSERVERS
 
 PAGE = 1000
 # A request waits for its learner to read up to this many entries. Further behind, it answers as it is.
@@ -40,7 +40,7 @@ class Replay:
         self.abandoned = False
 
     def blank(self, name: str) -> Slot:
-        learner = LEARNERS[name](self._state.evidence, self._state.settings.params_for(name))
+        learner = OBSERVERS[name](self._state.evidence, self._state.settings.params_for(name))
         return Slot(learner, Turn(self._turn.order))
 
     def behind(self, slot: Slot) -> int:

@@ -4,10 +4,10 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from trodden.runtime.executor import Turn, one_slice
-from trodden_learners.core.learner import Learner
+from trodden_learners.core.learner import Learner, Observer
 from trodden_learners.core.run import Run
 
 # A checkpoint is due after this many runs or seconds of learning, if saving takes a small part of that time.
@@ -15,13 +15,14 @@ CHECKPOINT_RUNS, CHECKPOINT_SECONDS, SAVING_SHARE = 2000, 0.5, 0.2
 
 # Each with its `seq`. None stands for an outcome that teaches nothing.
 Runs = Iterable[tuple[int, Run | None]]
+Kind = TypeVar("Kind")
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
 class Slot:
-    learner: Learner[Any]
+    learner: Observer[Any]
     # While it is being built. Nothing asks it yet, so it learns without holding its task up.
     own_turn: Turn | None = None
     # It has learned from the outcomes up to this `seq`, and may have been handed those up to `read_to`.
@@ -42,7 +43,16 @@ class Slot:
 
     def __post_init__(self) -> None:
         kind = type(self.learner)
-        self.observes, self.fits = kind.observe is not Learner.observe, kind.fit is not Learner.fit
+        self.observes, self.fits = kind.observe is not Observer.observe, kind.fit is not Observer.fit
+
+    def holding(self, kind: type[Kind]) -> Kind:
+        assert isinstance(self.learner, kind)
+        return self.learner
+
+    @property
+    def chooser(self) -> Learner[Any]:
+        assert isinstance(self.learner, Learner)
+        return self.learner
 
     def note_correction(self, seq: int) -> None:
         self.stale |= self.observes and seq <= max(self.position, self.read_to)

@@ -27,6 +27,7 @@ from trodden.api import (
     traces,
     transfer,
 )
+from trodden.api import next as next_step
 from trodden.api.description import describe
 from trodden.config import Config
 from trodden.dashboard import routes as dashboard
@@ -43,6 +44,7 @@ from trodden.server.service import Service
 # Routes are tried in order, so the busiest come first.
 ROUTERS = [
     recommend.router,
+    next_step.router,
     outcomes.router,
     tasks.router,
     steering.router,
@@ -86,7 +88,12 @@ def create_api(service: Service) -> FastAPI:
 
 def create_app(config: Config) -> Gate:
     service = Service(config)
-    busiest = [recommend.recommend_by_query, recommend.recommend_by_body, outcomes.report_outcomes]
+    busiest = [
+        recommend.recommend_by_query,
+        recommend.recommend_by_body,
+        outcomes.report_outcomes,
+        next_step.advise_next_step,
+    ]
     return Gate(Express(create_api(service), busiest), service)
 
 

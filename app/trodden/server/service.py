@@ -1,6 +1,7 @@
 """Everything that one worker owns for as long as it runs, and who is handed what."""
 
 from trodden.access.keys import Keys
+from trodden.advice.adviser import Adviser
 from trodden.config import Config
 from trodden.domain.decision import Signer
 from trodden.evaluation.jobs import Evaluations
@@ -59,6 +60,7 @@ class Service:
         self.recommender = Recommender(
             database, tasks, linked, shared, suggestions, texts, signer, self.metrics
         )
+        self.adviser = Adviser(database, tasks, shared, texts)
         self.lock_reviewer = LockReviewer(linked, self.recommender)
         context_keys = ContextKeys(database, tasks)
         self.corrections = Corrections(database, tasks, shared, context_keys, texts)

@@ -12,6 +12,8 @@ from trodden_learners.core.run import Attempt, Run, StepDetail, path_of
 MAX_RUNS = 5000
 MAX_BYTES = 4 * 2**20
 BLOCK_RUNS, BLOCK_BYTES = 100, 2**18
+# Ends the line of a run that did, so that older lines read as they are.
+GAVE_UP = "gave up"
 
 
 class Block(NamedTuple):
@@ -26,16 +28,18 @@ class Block(NamedTuple):
 def _line(seq: int, run: Run) -> bytes:
     details = list(map(tuple, run.details))
     head = (seq, run.expert, run.path, run.success, run.verdicts, run.reward, run.done)
-    tail = (run.context, run.user, run.at, *map(tuple, run.tried))
+    tail = (run.context, run.user, run.at, *map(tuple, run.tried), *[GAVE_UP] * run.gave_up)
     return orjson.dumps((*head, run.cost, run.seconds, details, *tail))
 
 
 def _run(line: bytes) -> Run:
     _, expert, path, success, verdicts, reward, done, cost, seconds, *rest = orjson.loads(line)
     details, context, user, at, *tried = rest
+    if gave_up := tried[-1:] == [GAVE_UP]:
+        tried.pop()
     head = (path_of(path), success, tuple(verdicts), reward, done, cost, seconds)
     earlier = tuple(Attempt(path_of(path), failed_at, error) for path, failed_at, error in tried)
-    return Run(*head, tuple(map(StepDetail._make, details)), context, user, expert, at, earlier)
+    return Run(*head, tuple(map(StepDetail._make, details)), context, user, expert, at, earlier, gave_up)
 
 
 def _seq(line: bytes) -> int:

@@ -81,8 +81,8 @@ class Answer:
 P = TypeVar("P", bound=Params)
 
 
-class Learner(Saved, ABC, Generic[P]):
-    """Turns evidence into a distribution over paths.
+class Observer(Saved, Generic[P]):
+    """Whatever learns from a task's runs, one by one.
 
     What `observe` keeps is declared in `stored`, which gives the learner `dump`, `load` and `nbytes`. That
     state follows from the sequence of runs alone: not from the shared evidence, nor from when `fit` or
@@ -93,12 +93,7 @@ class Learner(Saved, ABC, Generic[P]):
     """
 
     name: ClassVar[str]
-    summary: ClassVar[str]
     params_type: ClassVar[type[Params]] = Params
-    # Whether the answer depends on the question's context or user. If not, it is cached.
-    personal: ClassVar[bool] = False
-    # Whether the estimates in its answers notice by themselves when a path gets worse.
-    follows_change: ClassVar[bool] = False
     # Whether it reads `tried` and `attempts_left`. If not, it sees first attempts only, and is not offered
     # what has failed.
     plans_jobs: ClassVar[bool] = False
@@ -108,10 +103,6 @@ class Learner(Saved, ABC, Generic[P]):
     def __init__(self, evidence: Evidence, params: P) -> None:
         self.evidence = evidence
         self.params = params
-
-    @abstractmethod
-    def answer(self, question: Question) -> Answer:
-        """Changes nothing that a later answer could show."""
 
     def prime(self, older: Evidence) -> None:
         """Take in the runs that are too old to be observed one by one."""
@@ -127,20 +118,6 @@ class Learner(Saved, ABC, Generic[P]):
     def fit(self) -> Fit | None:
         """Heavy work that is due since the last fit, if any. Answers must not depend on its being done."""
         return None
-
-    def insight(self, question: Question) -> dict[str, Any]:
-        """What has been learned, as plain JSON values of bounded size."""
-        answer = self.answer(question)
-        return {
-            "paths": [
-                {
-                    "path": list(answer.menu.paths[position]),
-                    "value": float(answer.values[position]),
-                    "chance": float(answer.chances[position]),
-                }
-                for position in np.lexsort((-answer.values, -answer.chances))[:20]
-            ]
-        }
 
     @property
     def nbytes(self) -> int:
@@ -164,6 +141,34 @@ class Learner(Saved, ABC, Generic[P]):
             raise ValueError(
                 f"the saved state of {self.name} does not fit ({error}): replay the runs"
             ) from None
+
+
+class Learner(Observer[P], ABC):
+    """Turns evidence into a distribution over paths."""
+
+    summary: ClassVar[str]
+    # Whether the answer depends on the question's context or user. If not, it is cached.
+    personal: ClassVar[bool] = False
+    # Whether the estimates in its answers notice by themselves when a path gets worse.
+    follows_change: ClassVar[bool] = False
+
+    @abstractmethod
+    def answer(self, question: Question) -> Answer:
+        """Changes nothing that a later answer could show."""
+
+    def insight(self, question: Question) -> dict[str, Any]:
+        """What has been learned, as plain JSON values of bounded size."""
+        answer = self.answer(question)
+        return {
+            "paths": [
+                {
+                    "path": list(answer.menu.paths[position]),
+                    "value": float(answer.values[position]),
+                    "chance": float(answer.chances[position]),
+                }
+                for position in np.lexsort((-answer.values, -answer.chances))[:20]
+            ]
+        }
 
 
 def share_best(scores: Floats) -> Floats:

@@ -74,6 +74,8 @@ class Run:
     at: float = 0.0
     # Empty for a job's first attempt.
     tried: tuple[Attempt, ...] = ()
+    # It was stopped for its poor chance, so how it would have ended is not known.
+    gave_up: bool = False
 
     @classmethod
     def of(cls, path: Path, success: bool, failed_at: int | None = None, done: int = 0) -> "Run":

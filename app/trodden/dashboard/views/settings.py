@@ -87,6 +87,7 @@ GROUPS = {
         Setting("cost_weight", "Cost weight", NUMBER, "Value lost for each unit of cost."),
         Setting("latency_weight", "Latency weight", NUMBER, "Value lost for each second."),
         Setting("fragility_budget", "Fragility budget", NUMBER, "The highest chance of failure, 0 to 1."),
+        Setting("give_up_below", "Give up below", NUMBER, "An open-ended run's chance, 0 to 1."),
         Setting("links", "Learns from", NAMES, "Tasks, one to a line."),
         Setting("keep_text", "Keep text", FLAG, "Store each request's words, not only their features."),
         Setting("params", "Parameters", JSON, "The learner's own, as JSON. GET /v1/learners lists them."),

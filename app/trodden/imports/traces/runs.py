@@ -212,7 +212,9 @@ def _run_of(trace_id: str, group: list[_Scope]) -> TracedRun | None:
     cost = next((each for each in stated if each is not None), last.node.cost)
     if cost is not None:
         outcome["cost"] = round(cost, 12)
-    if "success" not in marks and not marks.get("cancelled"):
+    if marks.get("gave_up"):
+        outcome["success"] = False
+    elif "success" not in marks and not marks.get("cancelled"):
         failed = any(each.error for each in spans)
         paused = any(each.interrupted for each in spans) or (bool(steps) and "success" not in steps[-1])
         outcome |= {"cancelled": True} if paused and not failed else {"success": not failed}

@@ -22,7 +22,18 @@ from trodden.imports.traces.prices import ATTRIBUTES, ModelCall, Prices, read_ca
 Role = Literal["agent", "chain", "tool", "other"]
 
 OWN = "trodden."
-_MARKS = ("task", "decision_id", "success", "reward", "cost", "user", "expert", "cancelled", "context")
+_MARKS = (
+    "task",
+    "decision_id",
+    "success",
+    "reward",
+    "cost",
+    "user",
+    "expert",
+    "cancelled",
+    "gave_up",
+    "context",
+)
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _READ = frozenset(
     {
@@ -230,7 +241,7 @@ def _marks(attributes: Json, warnings: set[str]) -> Json:
 
 def _typed(name: str, value: Any) -> Any:
     """Baggage and environment variables can only carry text."""
-    if name in ("success", "expert", "cancelled"):
+    if name in ("success", "expert", "cancelled", "gave_up"):
         return _FLAGS.get(str(value).strip().lower(), value)
     if name in ("reward", "cost", "context") and isinstance(value, str):
         try:

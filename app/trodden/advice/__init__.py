@@ -1,0 +1,1 @@
+"""Advice for agents that make their path up as they go."""
