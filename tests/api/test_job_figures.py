@@ -36,7 +36,7 @@ def test_what_is_only_ever_a_fallback_keeps_its_record(api):
     path, step = api.path(B), api.steps()["browser"]
     assert (path["runs"], path["k"], path["cost"], api.path(A)["later"]) == (0, 0, 4, None)
     assert (path["later"]["runs"], path["later"]["successes"], path["later"]["cost"]) == (41, 31, 5)
-    assert (step["runs"], step["later"]["runs"], step["later"]["failures"], step["cost"]) == (0, 40, 10, 4)
+    assert (step["runs"], step["later"]["runs"], step["later"]["failures"], step["cost"]) == (40, 40, 10, 4)
     assert step["errors"] == [{"error": "timed out after <n>s", "count": 10}]
     shared = api.items("/v1/steps")[0]
     assert (shared["step"], shared["tasks"], shared["later"]["runs"]) == ("browser", 2, 80)

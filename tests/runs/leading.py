@@ -1,7 +1,6 @@
 """A run, as a test drives it."""
 
 from tests.support.api import ok
-from tests.support.client_rig import PLAIN_LEARNER
 
 TRACEBACK = """\
 Traceback (most recent call last):
@@ -45,19 +44,15 @@ class Led:
 
 def led(api, *paths, **fields):
     """A run that begins on the first of these paths, each spelt as its steps with spaces between."""
-    api.put_task(paths=[paths[0].split()], learner=PLAIN_LEARNER)
+    api.put_task(paths=[paths[0].split()])
     run = Led(api, **fields)
     api.put_task(paths=[path.split() for path in paths])
     return run
 
 
 def counts(api):
-    """For each step that ran: its runs and its failures, in first and later attempts."""
-    totals = {
-        name: tuple(step[field] + (step["later"] or {}).get(field, 0) for field in ("runs", "failures"))
-        for name, step in api.steps().items()
-    }
-    return {name: total for name, total in totals.items() if total[0]}
+    """For each step that ran: its runs and its failures."""
+    return {name: (step["runs"], step["failures"]) for name, step in api.steps().items() if step["runs"]}
 
 
 def outcomes(api):

@@ -10,7 +10,6 @@ from trodden_client import Refused, Unavailable, _guide
 
 from tests.runs.leading import TRACEBACK
 from tests.support.client_fixtures import client, relay, relayed, task  # noqa: F401
-from tests.support.client_rig import PLAIN_LEARNER
 from trodden.mcp.api import Api
 from trodden.mcp.server import build_server
 
@@ -33,7 +32,7 @@ def test_the_manuals_example(task, monkeypatch, capsys):
 def test_an_async_agent_reports_an_exception_and_is_led_round_it(client, task):
     async def lead():
         async with await client.aguide(task.name, "Read it", context={"pages": 2}, user=7) as guide:
-            task.put_task(task.name, paths=[["parse"], ["ocr"]], learner=PLAIN_LEARNER)
+            task.put_task(task.name, paths=[["parse"], ["ocr"]])
             try:
                 {}["price"]
             except KeyError as error:
@@ -103,7 +102,7 @@ def test_an_agent_is_led_through_mcp(task):
             assert (await agent.call_tool("get_run_context", {"run_id": "../tasks"})).is_error
             return await call("finish_run", **run, success=True)
 
-    task.put_task(task.name, paths=[["parse"], ["ocr"]], learner=PLAIN_LEARNER)
+    task.put_task(task.name, paths=[["parse"], ["ocr"]])
     assert asyncio.run(lead()) == {
         "status": "succeeded",
         "ids": [outcome["id"] for outcome in task.outcomes()],

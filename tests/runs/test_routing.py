@@ -57,6 +57,7 @@ def test_with_no_way_round_it_retries_then_goes_back_then_stops(api):
 
 def test_a_run_is_one_job_however_often_it_fails(api):
     run = led(api, "fetch parse", max_tries=20)
+    api.put_task(learner="thompson")
     run.step()
     for number in range(12):
         run.fail(stderr=f"KeyError: '{'abcdefghijkl'[number]}'")

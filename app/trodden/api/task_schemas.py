@@ -83,10 +83,8 @@ class Calls(BaseModel):
 
 
 class StepCounts(Calls):
-    """Its own counts are of first attempts."""
-
     step: str
-    later: Calls | None = Field(description="In later attempts.")
+    later: Calls | None = Field(description="Those of its calls that were in later attempts.")
     blocked: bool
 
 

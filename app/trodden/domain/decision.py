@@ -15,7 +15,8 @@ from trodden.domain.fields import Json
 from trodden_learners.core.run import Context
 
 # The first character of an id says how the rest is laid out. Ids stay good, so layouts are only added.
-PLAIN, PACKED = "d", "z"
+# A worker that does not know a layout refuses the id cleanly, so those with `carried` have their own.
+PLAIN, PACKED = "de", "zy"
 PACK_FROM_BYTES = 400
 NONCE_BYTES, SIGNATURE_BYTES = 9, 16
 
@@ -55,9 +56,10 @@ class Signer:
         return digest.digest()
 
     def issue(self, decision: Decision) -> str:
-        layout, payload = PLAIN, orjson.dumps(decision[: None if decision.carried else -1])
+        carries = bool(decision.carried)
+        layout, payload = PLAIN[carries], orjson.dumps(decision[: None if carries else -1])
         if len(payload) >= PACK_FROM_BYTES:
-            layout, payload = PACKED, zlib.compress(payload, 1)
+            layout, payload = PACKED[carries], zlib.compress(payload, 1)
         message = unique_bytes(NONCE_BYTES) + payload
         return layout + _spell(self.sign(layout, message) + message)
 
@@ -68,7 +70,7 @@ class Signer:
         except ValueError:
             raw = b""
         signature, message = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
-        genuine = layout in (PLAIN, PACKED) and hmac.compare_digest(signature, self.sign(layout, message))
+        genuine = layout in PLAIN + PACKED and hmac.compare_digest(signature, self.sign(layout, message))
         # Base64 reads several spellings alike, and each would count as a decision of its own.
         if not genuine or _spell(raw) != spelt:
             raise invalid(
@@ -76,7 +78,7 @@ class Signer:
                 "this service did not issue it. Send it unchanged, or send `task` and `path` instead.",
             )
         payload = message[NONCE_BYTES:]
-        return Decision(*orjson.loads(zlib.decompress(payload) if layout == PACKED else payload))
+        return Decision(*orjson.loads(zlib.decompress(payload) if layout in PACKED else payload))
 
 
 def _spell(raw: bytes) -> str:

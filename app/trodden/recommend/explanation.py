@@ -111,6 +111,9 @@ class Weighed:
             words = f"{subject} has worked in {successes:,} of {runs:,} {'run' if runs == 1 else 'runs'}"
         else:
             words = f"{subject} has not been run yet"
+        if (later := record.evidence.later.record(path, done)).runs:
+            after = f"{later.successes:,.0f} of {later.runs:,.0f} later attempts"
+            words = f"{words}, and in {after}" if runs else f"{subject} has worked in {after}"
         if fall := record.degradation(path, done):
             whose = "" if fall.step is None else f"{fall.step!r} has worked "
             words += f", but {whose}in {fall.successes} of its last {fall.runs}"

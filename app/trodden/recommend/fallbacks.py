@@ -51,7 +51,11 @@ def sequel(state: TaskState, distribution: Distribution, estimate: Estimator, pa
         tried = (*occasion.tried, *map(Attempt, failed))
         return Option(other, state.record.estimate_after(tried, other, done))
 
-    plan = [after([path, *paths[:at]], other) for at, other in enumerate(paths[:later])]
+    order = [path, *paths]
+    if answer and len(order) <= later:
+        ranked = (answer.menu.paths[at] for at in np.argsort(-answer.values, kind="stable")[: later + 1])
+        order = list(dict.fromkeys([*order, *ranked]))
+    plan = [after(order[:at], order[at]) for at in range(1, min(later + 1, len(order)))]
     return Sequel(plan, [after([path], other) for other in paths])
 
 

@@ -94,7 +94,10 @@ def _compared(
     success = {path: estimate(path) if path in busiest else record.estimate(path) for path in before | after}
     judged = (occasion.context or occasion.user) and any(map(estimate.by_learner, busiest))
     guessed = {path for path in success if not state.evidence.record(path).runs}
-    warnings = [*future.warnings, *([NEVER_RUN] if wanted is not None and wanted.path in guessed else [])]
+    warnings = [
+        *future.warnings,
+        *([NEVER_RUN] if wanted and not state.evidence.runs_of(wanted.path) else []),
+    ]
     shifts = [Shift(path, before.get(path, 0), after.get(path, 0), own) for path, own in success.items()]
     moved = {shift.path: shift.after - shift.before for shift in shifts}
     old, new, change = (weighted(weights, success, guessed) for weights in (before, after, moved))

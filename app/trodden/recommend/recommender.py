@@ -83,7 +83,7 @@ class Recommender:
             answer["warnings"] = [*told["warnings"], DATABASE_AWAY]
         return answer
 
-    async def dry_run(self, ask: Ask) -> Json:
+    async def dry_run(self, ask: Ask, explores: bool = True) -> Json:
         """The likeliest recommendation, with the `table` of all chances. Nothing is drawn or counted."""
 
         def likeliest(weighed: Weighed) -> Json:
@@ -92,7 +92,7 @@ class Recommender:
             return told | {"path": table[0][0], "table": table}
 
         ask = _seen(ask, await self._texts.features(ask.task, ask.text))
-        return await self._weigh(await self._task(ask), ask, "dry run", likeliest, once=True)
+        return await self._weigh(await self._task(ask), ask, "dry run", likeliest, True, explores)
 
     async def insight(self, ask: Ask) -> Json:
         """What a learner has learned, of the paths that it would be asked about under no lock or pin."""
@@ -114,7 +114,13 @@ class Recommender:
         return task or self._tasks.blank(UNSTORED, ask.task)
 
     async def _weigh(
-        self, task: HeldTask, ask: Ask, purpose: str, use: Callable[[Weighed], Result], once: bool = False
+        self,
+        task: HeldTask,
+        ask: Ask,
+        purpose: str,
+        use: Callable[[Weighed], Result],
+        once: bool = False,
+        explores: bool = True,
     ) -> Result:
         watch, kind = task.state.watch, (purpose, _size_class(ask))
         if (lock := watch.lock(time.time())) is not None and lock.k == 1 and not task.state.settings.links:
@@ -124,11 +130,13 @@ class Recommender:
             task,
             ask.learner or task.state.settings.learner,
             kind,
-            lambda ready: use(self.weigh(task, ask, ready, watch.lock(time.time()))),
+            lambda ready: use(self.weigh(task, ask, ready, watch.lock(time.time()), explores)),
             once,
         )
 
-    def weigh(self, task: HeldTask, ask: Ask, ready: Ready | None, lock: Lock | None) -> Weighed:
+    def weigh(
+        self, task: HeldTask, ask: Ask, ready: Ready | None, lock: Lock | None, explores: bool = True
+    ) -> Weighed:
         """In the task's turn. Only a full lock needs no learner."""
         state, blocked, now = task.state, self._shared.blocked_steps, time.time()
         constraints = Constraints(
@@ -139,7 +147,7 @@ class Recommender:
             suppressed_paths(task),
         )
         context, user = (ask.context or {}, ask.user) if ready and ready.learner.personal else ({}, None)
-        job = attempts_of(ask.carried.get("tried", ())), ask.attempts or state.settings.attempts
+        job = attempts_of(ask.carried.get("tried", ())), ask.attempts or state.settings.attempts, explores
         name = ready.learner.name if ready else ask.learner or state.settings.learner
 
         def weigh() -> Weighed:

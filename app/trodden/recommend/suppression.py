@@ -24,6 +24,6 @@ def suppressed_paths(task: HeldTask) -> frozenset[Path]:
         ]
         if lost and any(2 * answered.get(path, 0) >= times for path, times in given.items()):
             suspects += lost
-        return frozenset(path for path in suspects if state.evidence.record(path).runs < KNOWN_RUNS)
+        return frozenset(path for path in suspects if state.evidence.runs_of(path) < KNOWN_RUNS)
 
     return state.record.memo("suppressed", find)

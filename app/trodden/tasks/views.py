@@ -152,7 +152,8 @@ def step_counts(step: str, calls: Sequence[int]) -> Json:
     def counts(runs: int, failures: int) -> Json:
         return {"runs": runs, "failures": failures, "success": wilson(runs - failures, runs)._asdict()}
 
-    return {"step": step, **counts(*calls[:2]), "later": counts(*calls[2:]) if calls[2] else None}
+    total = counts(calls[0] + calls[2], calls[1] + calls[3])
+    return {"step": step, **total, "later": counts(*calls[2:]) if calls[2] else None}
 
 
 def step_view(state: TaskState, step: str, blocked: frozenset[str]) -> Json:

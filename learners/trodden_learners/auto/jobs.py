@@ -9,7 +9,7 @@ from trodden_learners.auto.planning import Planner, Stage, extended
 from trodden_learners.auto.policy import softened
 from trodden_learners.auto.trials import Trials
 from trodden_learners.core.learner import Option, Sequel
-from trodden_learners.core.run import Attempt, Floats, Path, Run
+from trodden_learners.core.run import Attempt, Floats, Run
 
 # Of the jobs that seem not worth another attempt, this share gets one, so that a change can be noticed.
 TESTED = 0.04
@@ -48,9 +48,9 @@ def learn_later(model: Model, joint: JointFailure, run: Run) -> None:
     model.learn(run, by_step, [shifts[trial] for trial in wholes] or [usual])
 
 
-def choose(planner: Planner, stage: Stage, attempts: int, runs: int) -> tuple[Floats, float]:
+def choose(planner: Planner, stage: Stage, attempts: int, explores: bool) -> tuple[Floats, float]:
     """The chance of each path, and of giving up once the likeliest is drawn."""
-    values, spreads = planner.values(stage, attempts, runs)
+    values, spreads = planner.values(stage.history, attempts, explores)
     best = int(values.argmax())
     if values[best] > 0:
         return softened((values[best] - values) ** 2 / (spreads**2 + spreads[best] ** 2 + 1e-12)), 0.0
@@ -61,10 +61,10 @@ def choose(planner: Planner, stage: Stage, attempts: int, runs: int) -> tuple[Fl
     return chances, (1 - TESTED) / chances.item(best)
 
 
-def sequel(planner: Planner, stage: Stage, attempts: int, paths: tuple[Path, ...], position: int) -> Sequel:
-    following = planner.after(stage, position)
+def sequel(planner: Planner, stage: Stage, attempts: int, position: int) -> Sequel:
+    paths, following = planner.menu.paths, planner.after(stage, position)
     moves = planner.best_plan(following, attempts - 1, 0.0, 3)[1] if attempts > 1 else []
-    gains = following.paths.mean() * planner.rewards - planner.charges
+    gains = following.paths.mean() * planner.rewards - following.charges
     ranked = [move.position for move in moves[:1]] + np.argsort(-gains, kind="stable")[
         :MOST_FALLBACKS
     ].tolist()

@@ -26,9 +26,7 @@ from trodden_learners.core.space import Menu
 
 REMEMBERED_DESIGNS = 4
 # Costs vary, so when exploring a path is charged as if it had also had this many runs for nothing.
-FREE_RUNS = 2
-# In a task that weighs no costs, an attempt is worth making if it has this chance of working.
-LEAST_CHARGE = 0.01
+FREE_RUNS = 3
 _UNTAUGHT = JointFailure()
 
 
@@ -109,10 +107,8 @@ class Auto(Learner[Params]):
         if is_job or self.joint:
             joint = self.joint or _UNTAUGHT
             rewards = values / np.maximum(success.mean(), values) if model.graded else 1.0
-            charges = (
-                np.full(len(menu), LEAST_CHARGE) if optimistic_penalties is None else optimistic_penalties
-            )
-            planner = Planner(joint, Trials(model, design, context), success, rewards, charges)
+            charges = np.zeros(len(menu)) if optimistic_penalties is None else optimistic_penalties
+            planner = Planner(joint, menu, Trials(model, design, context), success, rewards, charges)
             stage = planner.stage(jobs.history_of(model, joint, question.tried, context))
             success = stage.paths
             values = success.mean() * rewards
@@ -128,7 +124,7 @@ class Auto(Learner[Params]):
 
         give_up = 0.0
         if planner and is_job:
-            chances, give_up = jobs.choose(planner, stage, question.attempts_left, model.runs)
+            chances, give_up = jobs.choose(planner, stage, question.attempts_left, question.explores)
         else:
             chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
         runs = model.runs
@@ -143,15 +139,18 @@ class Auto(Learner[Params]):
             if not informed:
                 return "nothing is known yet, so every path deserves a try"
             if values.item(at) < values.item(values.argmax()) - 0.005:
+                if question.attempts_left > 1 and at == chances.argmax():
+                    return "it begins the most promising order of attempts"
                 return "it may yet prove the best"
             measure = "value after cost and latency" if charged else "quality" if model.graded else ""
             where = " in this context" if question.context else "" if user is None else " for this user"
+            where += " after what has failed" if question.tried else ""
             return f"it has the best expected {measure}{where}" if measure else f"it is the best bet{where}"
 
         def estimate(at: int) -> Estimate:
             return Estimate(1.0, 1.0, 1.0) if 0 < done == len(menu.paths[at]) else success.estimate(at)
 
-        sequel = partial(jobs.sequel, planner, stage, question.attempts_left, menu.paths) if planner else None
+        sequel = partial(jobs.sequel, planner, stage, question.attempts_left) if planner else None
         return Answer(menu, chances, values, reason, estimate, give_up=give_up, sequel=sequel)
 
     def insight(self, question: Question) -> dict[str, Any]:

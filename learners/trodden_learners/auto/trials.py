@@ -7,14 +7,20 @@ import numpy as np
 
 from trodden_learners.auto.design import MenuDesign
 from trodden_learners.auto.model import LogOdds, Model, chained
-from trodden_learners.core.run import Attempt, Floats, Path
+from trodden_learners.core.run import EDGE, Attempt, Floats, Path
+
+
+def culprit(attempt: Attempt) -> Path:
+    """The name of the trial that failed."""
+    return attempt.path if attempt.failed_step is None else (attempt.failed_step,)
 
 
 class Names:
     """A trial goes by its steps, so a path of one step has the same name either way."""
 
-    def __init__(self, names: Sequence[Path]) -> None:
-        self.all = names
+    def __init__(self, pairs: Sequence[tuple[str, str]], paths: Sequence[Path]) -> None:
+        names = self.all = [*((step,) for _, step in pairs), *paths]
+        self._befores = [before for before, _ in pairs]
         self.positions: dict[Path, list[int]] = {}
         self._using: dict[str, list[int]] = {}
         for position, name in enumerate(names):
@@ -23,6 +29,12 @@ class Names:
                 self._using.setdefault(step, []).append(position)
         self._sizes = np.array([max(len(set(name)), 1) for name in names], float)
         self.among = lru_cache(64)(self._among)
+
+    def retries(self, attempt: Attempt) -> list[int]:
+        """The trials that are what failed. A step that follows another step gets another input."""
+        before, befores = attempt.path[attempt.failed_at - 1] if attempt.failed_at else EDGE, self._befores
+        same = self.positions.get(culprit(attempt), ())
+        return [position for position in same if position >= len(befores) or befores[position] == before]
 
     def _among(self, steps: Path) -> Floats:
         """The share of each trial's steps that are among these."""
@@ -37,15 +49,16 @@ class Trials:
     """What the model of first attempts expects of a menu's trials. The steps come before the wholes."""
 
     def __init__(self, model: Model, design: MenuDesign, context: Floats) -> None:
-        self.design = design
+        self.design, self.runs = design, model.runs
         steps, wholes = model.parts(design, context, model.whole if model.uses_whole else None)
         self.odds = LogOdds(*map(np.concatenate, zip(steps, wholes, strict=True)))
         self.steps, self._names_steps = len(steps.centre), model.named >= model.unnamed
         key = bool(self.steps), bool(len(wholes.centre))
         if key not in design.names:
-            of_steps = [(step,) for _, step in design.pairs] if self.steps else []
-            design.names[key] = Names([*of_steps, *(design.paths if key[1] else ())])
+            design.names[key] = Names(design.pairs if key[0] else (), design.paths if key[1] else ())
         self.names: Names = design.names[key]
+        # What each cause adds to each trial, once it has been looked up.
+        self.effects: dict[tuple[str, ...], Floats] = {}
 
     def of_paths(self, odds: LogOdds) -> LogOdds:
         """From the odds of each trial to those of each path."""

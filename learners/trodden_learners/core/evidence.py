@@ -36,6 +36,10 @@ class Evidence(Counts):
         for failed in dict.fromkeys(attempt.path for attempt in run.tried):
             _count(self.after, (failed, run.path), run, sign)
 
+    def runs_of(self, path: Path) -> int:
+        """First attempts and later ones."""
+        return int(self.record(path).runs + self.later.record(path).runs)
+
     def set_weights(self, cost: float, latency: float) -> None:
         self.cost_weight, self.latency_weight = cost, latency
         self.version += 1

@@ -38,6 +38,8 @@ class Question:
     # The job's failed attempts so far, and how many it may still have, this one included.
     tried: tuple[Attempt, ...] = ()
     attempts_left: int = 1
+    # False asks a learner that plans jobs for its best plan, with no bonus for the unknown.
+    explores: bool = True
 
     @cached_property
     def rng(self) -> np.random.Generator:

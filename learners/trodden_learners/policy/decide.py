@@ -42,6 +42,7 @@ class Occasion(NamedTuple):
     # The job's failed attempts so far, and how many it may have in all.
     tried: tuple[Attempt, ...] = ()
     attempts: int = 1
+    explores: bool = True
 
     @property
     def attempts_left(self) -> int:
@@ -52,7 +53,7 @@ class Occasion(NamedTuple):
 
     def question(self, space: PathSpace, seed: int) -> Question:
         done, left = self.constraints.done, max(self.attempts_left, 1)
-        return Question(space, done, self.context, self.user, self.now, seed, self.tried, left)
+        return Question(space, done, self.context, self.user, self.now, seed, self.tried, left, self.explores)
 
 
 @dataclass(slots=True)

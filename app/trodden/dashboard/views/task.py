@@ -129,7 +129,7 @@ async def _learned_order(request: Request, task: HeldTask) -> Json | None:
     if most > 1:
         with suppress(Problem):
             ask = Ask.model_construct(task=task.name, attempts=most)
-            return await provide(request, Recommender).dry_run(ask) | {"attempts": ask.attempts}
+            return await provide(request, Recommender).dry_run(ask, explores=False) | {"attempts": most}
     return None
 
 
