@@ -46,6 +46,8 @@ class Config(BaseSettings):
     idle_task_seconds: float = Field(3600, gt=0)
     max_queued_outcomes: int = Field(50_000, ge=1)
     poll_seconds: float = Field(0.25, gt=0, allow_inf_nan=False)
+    # A model on the Hugging Face hub, or a folder, that reads text in place of the default encoder.
+    embedder: str | None = None
     log_requests: bool = False
     # SDKs send a batch every five seconds, so by then a run's other processes have sent their part.
     trace_wait_seconds: float = Field(6, ge=0, le=600)

@@ -1,5 +1,6 @@
 """A learner with its evidence and K, driven without a service: for tests, benchmarks and evaluation."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from trodden_learners.core.learner import Answer, Question
 from trodden_learners.core.run import Attempt, Context, Path, Run
 from trodden_learners.core.space import PathSpace
+from trodden_learners.features.text import with_text
 from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.policy.decide import Distribution, Occasion, decide
 from trodden_learners.policy.eligibility import Constraints, Eligibility
@@ -41,7 +43,9 @@ class Simulation:
     def declared(self) -> PathSpace:
         return self.space
 
-    def report(self, run: Run) -> None:
+    def report(self, run: Run, text: str | None = None) -> None:
+        if text:
+            run = replace(run, context=with_text(run.context, text))
         self.runs += 1
         self.record.add(self.runs, run)
         self.learner.take(run)
@@ -53,8 +57,10 @@ class Simulation:
         done: Path = (),
         avoid: frozenset[str] = frozenset(),
         now: float = 0.0,
+        text: str | None = None,
     ) -> Question:
-        return Question(self.space.narrow(done, avoid), done, context or {}, user, now, self.evidence.version)
+        context = with_text(context or {}, text)
+        return Question(self.space.narrow(done, avoid), done, context, user, now, self.evidence.version)
 
     def fit_if_due(self) -> None:
         if self.runs >= self._fit_due and (fit := self.learner.fit()):
@@ -75,10 +81,13 @@ class Simulation:
         now: float = 0.0,
         tried: tuple[Attempt, ...] = (),
         attempts: int = 1,
+        text: str | None = None,
     ) -> Distribution:
         """What the service would draw from."""
         self.fit_if_due()
-        occasion = Occasion(Constraints(done, avoid), context or {}, user, now, tried, attempts)
+        occasion = Occasion(
+            Constraints(done, avoid), with_text(context or {}, text), user, now, tried, attempts
+        )
         return decide(self._allowed, self.learner, occasion)
 
     def choose(self, **question: Any) -> Path:

@@ -6,6 +6,7 @@ import pytest
 from tests.learners.teaching import MILLION, A, B, attributes, taught, through_json, varied_runs
 from trodden_learners.core.saved import Array, Saved, dump_fields, load_fields
 from trodden_learners.core.space import PathSpace, listed
+from trodden_learners.features.encoder import Encoder
 from trodden_learners.registry import LEARNERS
 
 STATEFUL = [name for name, learner in LEARNERS.items() if learner.stored]
@@ -37,6 +38,8 @@ def test_a_missing_or_mistyped_field_is_refused_and_nothing_is_loaded(name):
         right = holder.pop(field)
         for wrong in [{}, {field: {"list": [{}]}}, {field: {"items": [[{}, {}]]}}, {field: b"?"}]:
             holder.update(wrong)
+            if not wrong and field in Encoder.added:
+                continue
             with pytest.raises(ValueError, match=f"{field}: .*replay the runs"):
                 learner.load(state)
         holder[field] = right

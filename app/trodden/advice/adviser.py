@@ -30,7 +30,8 @@ class Adviser:
 
     async def advise(self, ask: RunSoFar) -> Json:
         """The answer of POST /v1/next."""
-        context = with_features(ask.context or {}, await self._texts.features(ask.task, ask.text))
+        features = await self._texts.features(ask.task, ask.text, ask.embedding)
+        context = with_features(ask.context or {}, features)
         task = await self._tasks.find(ask.task)
         if task is None and ask.tools is None:
             raise unknown_task(ask.task)

@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from trodden.domain import limits
-from trodden.domain.fields import Context, Interval, Name, Schema, TaskName, Text
+from trodden.domain.fields import Context, Interval, Name, Schema, TaskName
 from trodden.domain.outcome import StepReport
+from trodden.domain.text import Embedding, Text
 
 
 class RunSoFar(Schema):
@@ -18,7 +19,8 @@ class RunSoFar(Schema):
         None, description="The steps to choose among; by default, those that the task's runs have taken."
     )
     context: Context | None = None
-    text: Text | None = Field(None, description="The request in the user's words.")
+    text: Text | None = None
+    embedding: Embedding | None = None
     user: Name | None = None
 
 

@@ -27,7 +27,7 @@ def catch_up(remote: Remote, row: bytes) -> Literal["grown", "stored", "clash"]:
         remote.call("PATCH", target, dict.fromkeys(_OF_THE_EVENTS) | case)
         return "grown"
     # A correction may have added what the log does not tell, such as a reward.
-    agrees = all(stored.get(field, False) == value for field, value in case.items())
+    agrees = all(stored.get(field, False) == value for field, value in case.items() if field != "text")
     return "stored" if agrees or _has_grown(case, stored) else "clash"
 
 

@@ -15,6 +15,7 @@ def recommend(
     learner: Annotated[str | None, typer.Option(help="By default, the task's own.")] = None,
     user: Annotated[str | None, typer.Option(help="Who the run is for.")] = None,
     context: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
+    text: Annotated[str | None, typer.Option(help="The request in the user's words; - reads stdin.")] = None,
     done: Annotated[list[str] | None, typer.Option(help="A step that has succeeded; repeatable.")] = None,
     avoid: Annotated[list[str] | None, typer.Option(help="A step to do without; repeatable.")] = None,
     tried: Annotated[
@@ -43,8 +44,24 @@ def recommend(
             raise Failure(f"--context takes NAME=VALUE, not {pair!r}.")
         query[f"context.{name}"] = value
     given = {name: value for name, value in query.items() if value is not None}
-    answer = Remote(url).call("GET", f"/v1/recommend?{urlencode(given, True, errors='surrogateescape')}")
+    asked = urlencode(given, True, errors="surrogateescape")
+    if text is None:
+        answer = Remote(url).call("GET", f"/v1/recommend?{asked}")
+    else:
+        body = _with_text(asked, sys.stdin.read() if text == "-" else text)
+        answer = Remote(url).call("POST", "/v1/recommend", body, task)
     print(json.dumps(answer, ensure_ascii=False, indent=2) if as_json else _described(answer))
+
+
+def _with_text(query: str, text: str) -> bytes:
+    """As a body, since a text may be too long for a URL, and URLs are logged."""
+    from trodden.domain.errors import Problem
+    from trodden.http.query import ask_of_query
+
+    try:
+        return ask_of_query(query.encode(), text=text).model_dump_json(exclude_none=True).encode()
+    except Problem as problem:
+        raise Failure(problem.detail) from None
 
 
 def _chance(success: dict[str, float]) -> str:

@@ -87,11 +87,14 @@ def _check_setup(config: "Config", host: str, workers: int) -> str:
     from trodden.runtime.notifications import Notifications
     from trodden.storage.engines import SetupError, describe
     from trodden.storage.keys import all_keys
+    from trodden.text.embedder import Embedder
 
     if workers > 1 and config.database_url.startswith("sqlite"):
         raise Failure("SQLite takes one worker. For --workers above 1, give --database postgresql://…")
     try:
         Notifications(config.redis_url, "")
+        if config.embedder is not None:
+            Embedder(config.embedder)
     except SetupError as error:
         raise Failure(str(error)) from None
     database = open_database(config)

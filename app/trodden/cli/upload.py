@@ -29,6 +29,7 @@ class Upload:
 
     def run(self) -> Self:
         try:
+            self._keep_texts()
             self._send_outcomes()
             self._send_records()
         except Failure as error:
@@ -36,6 +37,12 @@ class Upload:
             stored = f"Stored before it: {counted(written, 'outcome')}, which will not be repeated."
             raise Failure(f"{error} {stored}" if written else str(error)) from None
         return self
+
+    def _keep_texts(self) -> None:
+        """Other settings follow the outcomes, whose words would be dropped by then."""
+        for _, record in self._staging.records:
+            if isinstance(record, TaskRecord) and record.settings.keep_text:
+                self._remote.call("PUT", task_url(record.task), {"keep_text": True})
 
     def _send_outcomes(self) -> None:
         total, columns = self._staging.outcomes, (*Progress.get_default_columns(), MofNCompleteColumn())

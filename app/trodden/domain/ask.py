@@ -6,10 +6,11 @@ from typing import Annotated
 from pydantic import Field
 
 from trodden.domain import limits
-from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Json, Name, Schema, Steps, TaskName, Text
+from trodden.domain.fields import FEW_STEPS_IN_ALL, Context, Json, Name, Schema, Steps, TaskName
 from trodden.domain.outcome import Tried
 from trodden.domain.reading import settled_attempts
 from trodden.domain.settings import Attempts, LearnerName
+from trodden.domain.text import Embedding, Text
 
 
 class Ask(Schema):
@@ -17,7 +18,8 @@ class Ask(Schema):
     learner: LearnerName | None = Field(None, description="By default, the task's own.")
     user: Name | None = None
     context: Context | None = None
-    text: Text | None = Field(None, description="The request in the user's words.")
+    text: Text | None = None
+    embedding: Embedding | None = None
     done: Steps | None = Field(None, description="The steps that have already succeeded.")
     tried: Tried | None = Field(None, description="The attempts that have failed on this job, in order.")
     attempts: Attempts | None = Field(None, description="How many the job may have; by default, the task's.")

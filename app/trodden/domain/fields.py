@@ -112,7 +112,6 @@ def _check_listed_steps(paths: list[list[str]]) -> list[list[str]]:
 
 FEW_STEPS_IN_ALL = AfterValidator(_check_listed_steps)
 Reason = Annotated[str, Field(max_length=limits.REASON_TEXT), AfterValidator(check_text)]
-Text = Annotated[str, Field(max_length=limits.TEXT), AfterValidator(check_text)]
 Context = Annotated[dict[str, Any], AfterValidator(check_context), WithJsonSchema(_CONTEXT_SCHEMA)]
 Time = Annotated[
     str,

@@ -13,11 +13,11 @@ from trodden.domain.fields import (
     Share,
     Steps,
     TaskName,
-    Text,
     Time,
     check_name,
     check_text,
 )
+from trodden.domain.text import Embedding, StoredFeatures, Text
 
 
 def _check_failed_step(value: object) -> int | str:
@@ -59,13 +59,9 @@ Tried = Annotated[
 
 
 JOB_FIELDS = ("job", "tried")
-TEXT_FIELDS = ("text", "text_features")
+TEXT_FIELDS = ("text", "embedding", "text_features")
 # Earlier versions left columns of these names out of an import.
 NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS, "gave_up")
-
-
-class StoredFeatures(Schema):
-    length: int | None = Field(None, ge=1, le=limits.TEXT, description="Of the text, in characters.")
 
 
 class StepReport(Schema):
@@ -92,9 +88,8 @@ class Correction(Schema):
     cost: Amount | None = None
     latency_ms: Amount | None = None
     context: Context | None = None
-    text: Text | None = Field(
-        None, description="The request in the user's words. Kept only with `keep_text`."
-    )
+    text: Text | None = None
+    embedding: Embedding | None = None
     user: Name | None = None
     expert: bool | None = Field(None, description="This run is a demonstration.")
     cancelled: bool | None = Field(None, description="It was called off. A timeout is a failure instead.")

@@ -131,12 +131,17 @@ def is_retry(report: Report, stored: Json) -> bool:
             # An earlier version may have imported this row, and left those columns out.
             ignored.update(fields)
 
+    encoders = {each.get("text_features", {}).get("encoder") for each in (stored, report.outcome)} - {None}
+
     def content(outcome: Json) -> Json:
         said = {key: value for key, value in outcome.items() if key not in ignored}
         if isinstance(failed := said.get("failed_step"), int):
             # By name or by position, it is the same step.
             name = said["path"][failed]
             said["failed_step"] = name if said["path"].count(name) == 1 else failed
+        if len(encoders) > 1 and "text_features" in said:
+            # The server's encoder has changed since the first report.
+            said["text_features"] = said["text_features"].get("length")
         return said | {"at": None}
 
     def times(outcome: Json) -> set[str]:

@@ -16,6 +16,7 @@ _REPEATABLE = ("done", "avoid")
 _AS_JSON = {
     "context": 'a JSON object with finite numbers, such as {"size": 3}',
     "tried": 'a JSON array of attempts, such as [["fetch", "parse"]]',
+    "embedding": "a JSON array of finite numbers",
     "attempts": "a whole number",
 }
 # A number is found in bytes several times faster than a string is.
@@ -84,6 +85,7 @@ QUERY_PARAMETERS: Json = {
         _parameter("user", "Who the run is for."),
         _parameter("context", "A flat JSON object. `context.NAME=value` gives one key."),
         _parameter("text", "The request in the user's words. POST keeps them out of URLs and their logs."),
+        _parameter("embedding", "The caller's own vector for the request, as a JSON array."),
         _parameter("done", "A step that has already succeeded; repeat it, in order.", _NAMES),
         _parameter("avoid", "A step banned from the rest of the path; repeatable.", _NAMES),
         _parameter("tried", "The attempts that have failed on this job, as a JSON array."),

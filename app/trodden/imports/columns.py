@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from trodden.domain import limits
 from trodden.domain.fields import check_name
 from trodden.domain.outcome import NEWER_FIELDS, OutcomeRecord
 from trodden.imports.cells import MISSING, unguarded
@@ -44,6 +45,7 @@ _ALSO = {
     "lifecycle": ("lifecycle_transition",),
 }  # fmt: skip
 _CONTEXT_HEADER = re.compile(r"context\s*[.:_ ]\s*(.+)", re.I | re.S)
+_NUMBERS = re.compile(r"\[\s*-?[\d.e+-]+\s*[,\]]", re.I)
 _ATTEMPTS = re.compile(r"\[\s*[\[({]")
 
 
@@ -115,7 +117,8 @@ class ColumnMatcher:
             return field in fields or find(field) is not None
 
         events = "activity" in fields or (not has("path") and has("case") and has("activity"))
-        allowed = _OF_BOTH + EVENT_FIELDS if events else RUN_FIELDS
+        # An event's own text is seldom the request, so only --column makes it that.
+        allowed = (*_OF_BOTH, *EVENT_FIELDS, *fields.keys() & {"text"}) if events else RUN_FIELDS
         if misfits := [field for field in fields if field not in allowed and not field.startswith(CONTEXT)]:
             kind = "an event log" if events else "a table of runs, which has no activity column"
             raise Unreadable(f"--column {misfits[0]} has no meaning in {kind}.")
@@ -143,7 +146,11 @@ class ColumnMatcher:
 
 
 def _suits(field: str, cells: Iterable[str]) -> bool:
-    """`job` and `tried` are everyday headers, so such a column is left out if it holds something else."""
+    """The newer fields have everyday headers, so such a column is left out if it holds something else."""
+    if field == "text":
+        return all(len(cell) <= limits.TEXT and "\0" not in cell for cell in cells)
+    if field == "embedding":
+        return all(_NUMBERS.match(unguarded(cell)) for cell in cells if cell and cell.lower() not in MISSING)
     if field == "tried":
         told = {bool(_ATTEMPTS.match(cell)) for cell in cells if cell != "[]" and cell.lower() not in MISSING}
         return told != {False}

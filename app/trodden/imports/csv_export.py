@@ -17,7 +17,7 @@ from trodden.imports.cells import guarded, path_cell
 _FIRST = ("task", "id", "at", "path", "success", "failed_step", "reward", "cost", "latency_ms", "probability")
 # Newer fields come last, so that each column keeps its place.
 _OTHERS = [field for field in OutcomeRecord.model_fields if field not in (*_FIRST, *NEWER_FIELDS)]
-COLUMNS = (*_FIRST, *_OTHERS, *NEWER_FIELDS)
+COLUMNS = (*_FIRST, *_OTHERS, *(field for field in NEWER_FIELDS if field != "embedding"))
 
 
 def records_in(chunks: Iterable[bytes]) -> Iterator[Json]:

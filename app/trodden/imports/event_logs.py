@@ -128,7 +128,7 @@ class EventLog:
                 run[field] = said.pop()
         # What was known when the case began is what a recommendation could have used.
         for event in reversed(events):
-            run |= {"user": event["user"]} if "user" in event else {}
+            run |= {field: event[field] for field in ("user", "text") if field in event}
             run["context"] = run.get("context", {}) | event.get("context", {})
         steps = [_step(event) for event in events]
         run["path"] = [step["name"] for step in steps]

@@ -17,6 +17,8 @@ from trodden.domain.validation import validate
 from trodden.imports.rows import BadRow, Row
 
 BATCH_ROWS, BATCH_BYTES = 2000, 4 * 2**20
+# A model may take a tenth of a second over each text.
+BATCH_TEXTS = 250
 BAD_ROWS_KEPT = 20
 
 
@@ -51,6 +53,7 @@ class Staging:
         self.records: list[tuple[str, TaskRecord | BlockRecord]] = []
         self.bad_rows: list[BadRow] = []
         self.bad = 0
+        self._has_text = False
         self._equal_rows: dict[bytes, int] = {}
         self._content_by_id: dict[bytes, bytes] = {}
 
@@ -92,6 +95,7 @@ class Staging:
         if len(line) > limits.BODY_BYTES - 2:
             raise invalid("row", f"it is larger than {limits.BODY_BYTES // 2**20} MiB")
         self._spool.write(orjson.dumps(row.place) + b"\t" + line + b"\n")
+        self._has_text |= bool(record.text)
         self.outcomes += 1
         self.successes += bool(record.success)
 
@@ -116,10 +120,10 @@ class Staging:
         """The good outcomes as JSON, each with its place in the file."""
         self._spool.seek(0)
         batch: list[tuple[str, bytes]] = []
-        size = 0
+        size, most = 0, BATCH_TEXTS if self._has_text else BATCH_ROWS
         for line in self._spool:
             place, _, outcome = line.rstrip().partition(b"\t")
-            if batch and (len(batch) >= BATCH_ROWS or size + len(outcome) > BATCH_BYTES):
+            if batch and (len(batch) >= most or size + len(outcome) > BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
             batch.append((orjson.loads(place), outcome))

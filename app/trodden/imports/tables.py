@@ -41,11 +41,13 @@ class RowReader:
             return lambda text: read_path(text, self._options.path_separator)
         if field.startswith(CONTEXT):
             return lru_cache(4096)(self._context_value)
+        if field == "text":
+            return str
         kinds: list[tuple[tuple[str, ...], Callable[[str], Any]]] = [
             (_FLAGS, read_flag),
             (_NUMBERS, self._numbers.read),
             (("at",), self._dates.read),
-            (("steps", "context", "tried", "text_features"), read_json_cell),
+            (("steps", "context", "tried", "embedding", "text_features"), read_json_cell),
         ]
         for fields, read in kinds:
             if field in fields:

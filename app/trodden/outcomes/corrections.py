@@ -10,6 +10,7 @@ from trodden.domain.fields import Json
 from trodden.domain.outcome import Correction
 from trodden.domain.reading import readable
 from trodden.domain.report import settle
+from trodden.domain.text import revised
 from trodden.outcomes.context_keys import ContextKeys
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.task_cache import TaskCache
@@ -42,9 +43,11 @@ class Corrections:
     async def correct(self, task: str, outcome_id: str, correction: Correction) -> Json:
         changes = dict.fromkeys(correction.model_fields_set) | correction.model_dump(exclude_none=True)
         await self._context_keys.check_one(task, correction.context)
-        if "text" in changes:
-            changes["text_features"] = await self._texts.features(task, correction.text)
-            changes["text"] = correction.text if await self._texts.keeps_text(task) else None
+        if features := await self._texts.features(task, correction.text, correction.embedding):
+            changes["text_features"] = features
+        if correction.text and not await self._texts.keeps_text(task):
+            # Words that were kept earlier are no longer the request's.
+            changes["text"] = None
         outcome, appended = await self._database.write(
             _correct, task, outcome_id, changes, self._shared.blocks
         )
@@ -76,7 +79,10 @@ def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
             raise invalid(field, "it can be changed, but not removed")
     # A run that worked after all was not ended by any step.
     implied = {"failed_step": None} if changes.get("success") else {}
-    new = {key: value for key, value in (old | implied | changes).items() if value is not None}
+    removed = [field for field in ("text", "embedding") if field in changes and not changes[field]]
+    features = revised(old.get("text_features", {}), changes.get("text_features") or {}, removed)
+    read = {"text_features": features, "embedding": None}
+    new = {key: value for key, value in (old | implied | changes | read).items() if value is not None}
     settle(new, time.time())
     if (new["path"], new.get("done")) != (old["path"], old.get("done")):
         new.pop("probability", None)

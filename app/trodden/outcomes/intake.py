@@ -13,7 +13,7 @@ from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.metrics import Metrics
 from trodden.runtime.writer import Writer
-from trodden.text.reader import TextReader
+from trodden.text.reader import Said, TextReader
 
 # Where the size of the body is not known, an outcome is taken to have so many bytes.
 USUAL_BYTES = 500
@@ -52,8 +52,7 @@ class Intake:
             await self._context_keys.check(
                 [(report.task, report.outcome.get("context")) for report in reports]
             )
-            for outcome, report in zip(outcomes, reports, strict=True):
-                await self._texts.settle(report.task, report.outcome, outcome.text)
+            await self._texts.settle(reports, [Said(each.text, each.embedding) for each in outcomes])
             accepted = await self._writer.write(reports, size)
         except Problem as problem:
             if isinstance(sent, Outcome) or problem.index is None:

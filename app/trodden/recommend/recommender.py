@@ -54,7 +54,7 @@ class Recommender:
         self._texts = texts
 
     async def recommend(self, ask: Ask) -> Json:
-        features = await self._texts.features(ask.task, ask.text)
+        features = await self._texts.features(ask.task, ask.text, ask.embedding)
         task = await self._task(ask)
 
         def draw(weighed: Weighed) -> tuple[Path, float, Json, bool]:
@@ -91,12 +91,12 @@ class Recommender:
             told = weighed.explain(table[0][0], weighed.distribution.give_up(table[0][0]) > 0.5)
             return told | {"path": table[0][0], "table": table}
 
-        ask = _seen(ask, await self._texts.features(ask.task, ask.text))
+        ask = _seen(ask, await self._texts.features(ask.task, ask.text, ask.embedding))
         return await self._weigh(await self._task(ask), ask, "dry run", likeliest, True, explores)
 
     async def insight(self, ask: Ask) -> Json:
         """What a learner has learned, of the paths that it would be asked about under no lock or pin."""
-        ask = _seen(ask, await self._texts.features(ask.task, ask.text))
+        ask = _seen(ask, await self._texts.features(ask.task, ask.text, ask.embedding))
         task = await self._tasks.get(ask.task)
         name = ask.learner or task.state.settings.learner
 

@@ -51,7 +51,7 @@ class Service:
         self.writer = Writer(database, executor, tasks.committed, config.max_queued_outcomes)
         self.suggestions = suggestions = Suggestions(database)
         self.metrics = Metrics(self._gauges)
-        self.texts = texts = TextReader(database, tasks, executor)
+        self.texts = texts = TextReader(database, tasks, executor, config.embedder)
 
         self.keys = Keys(database, shared)
         self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)

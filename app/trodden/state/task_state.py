@@ -10,6 +10,7 @@ from trodden.domain.entries import CORRECTION, LOCK, OUTCOME, SETTINGS, Entry
 from trodden.domain.fields import Json
 from trodden.domain.reading import run_of
 from trodden.domain.settings import Settings
+from trodden.domain.text import embedding_size
 from trodden.state.lock_watch import LockWatch
 from trodden.state.recent import RecentRuns
 from trodden_learners.core.counts import MAX_PATHS
@@ -38,6 +39,8 @@ class TaskState:
         self.outcomes = 0
         self.unreadable = 0
         self.context_keys: dict[str, int] = {}
+        # Intake allows one size, though two workers may each let one in at once.
+        self.embedding_sizes: dict[int, int] = {}
         # By path: outcomes that were cancelled, and outcomes that answer a recommendation of it.
         self.cancelled: dict[Path, int] = {}
         self.answered: dict[Path, int] = {}
@@ -97,6 +100,8 @@ class TaskState:
             # Intake refuses more, but two workers may each let some in at once.
             if key in keys or len(keys) < limits.TASK_CONTEXT_KEYS:
                 count(keys, key, sign)
+        if size := embedding_size(outcome):
+            count(self.embedding_sizes, size, sign)
         if "imported" not in outcome:
             count_path(self.answered, path_of(outcome.get("recommended", path)), sign)
         if run is None:
@@ -153,6 +158,7 @@ class TaskState:
             "watch": self.watch.dump(),
             "sample": self.listener.sample.dump() if self.listener else None,
             "context_keys": dict(self.context_keys),
+            "embedding_sizes": list(self.embedding_sizes.items()),
             "cancelled": list(self.cancelled.items()),
             "answered": list(self.answered.items()),
         }
@@ -170,6 +176,7 @@ class TaskState:
         if self.settings.links:
             self.listener = Listener(Sample.load(dumped["sample"]))
         self.context_keys = dumped["context_keys"]
+        self.embedding_sizes = dict(dumped.get("embedding_sizes", ()))
         self.cancelled = {path_of(path): n for path, n in dumped["cancelled"]}
         self.answered = {path_of(path): n for path, n in dumped["answered"]}
         return self

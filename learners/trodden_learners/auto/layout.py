@@ -13,7 +13,16 @@ from trodden_learners.auto.slots import Slots
 from trodden_learners.core.arrays import room_for
 from trodden_learners.core.run import Floats, Ints, Path
 from trodden_learners.core.saved import Array, Saved
-from trodden_learners.features.encoder import ALWAYS, BEND, FIRST_FREE, LATELY, NEIGHBOURHOOD, Encoder
+from trodden_learners.features.encoder import (
+    ALWAYS,
+    BEND,
+    FIRST_FREE,
+    LATELY,
+    NEIGHBOURHOOD,
+    OWN,
+    TOPIC,
+    Encoder,
+)
 
 MAX_STEPS = 1024
 MAX_PLAIN = 2048
@@ -31,6 +40,7 @@ STEP_GROUP, LEVEL_GROUP, LATELY_GROUP, _, PAIR_GROUP, PATH_GROUP, FIRST_KEY_GROU
 # About this many keys are expected to matter, and the neighbourhood of numbers to matter with this chance.
 TELLING_KEYS = 1.5
 NEAR_CHANCE = 0.7
+LENGTH_CHANCE, TOPIC_CHANCE = 0.02, 0.02
 
 
 class Shape(NamedTuple):
@@ -103,6 +113,13 @@ class Layout(Saved):
         # The more keys there are, the less likely that any one of them matters.
         chance = TELLING_KEYS / (1 + max(encoder.keys_in_use(), 1))
         usual, bent, near = map(shrinkage.for_context, (chance, chance / 3, NEAR_CHANCE))
-        for sort, _ in of_key:
+        for sort, key in of_key:
+            if key.startswith(OWN):
+                expected += [
+                    shrinkage.for_context(
+                        TOPIC_CHANCE if sort == TOPIC else LENGTH_CHANCE / (1 + 2 * (sort == BEND))
+                    )
+                ] * 2
+                continue
             expected += [bent if sort == BEND else near if sort == NEIGHBOURHOOD else usual] * 2
         return Groups(np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path)), np.array(expected), of_key)

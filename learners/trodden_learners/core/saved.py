@@ -28,11 +28,13 @@ class Saved:
 
     `stored` gives each stored name its kind: an `Array`, a `Saved` class, or a type built from `int`,
     `float`, `bool`, `str`, `None`, `|`, `tuple`, `list`, `deque` and `dict`. Stored names are the format, so
-    they outlive the attributes' names: after a rename, `renamed` leads from the one to the other.
+    they outlive the attributes' names: after a rename, `renamed` leads from the one to the other. `added`
+    has a value for each field that older states lack.
     """
 
     stored: ClassVar[Mapping[str, Any]] = {}
     renamed: ClassVar[Mapping[str, str]] = {}
+    added: ClassVar[Mapping[str, Any]] = {}
 
     def restore(self) -> None:
         """Called after loading, to set the attributes that are not stored."""
@@ -51,7 +53,10 @@ def load_fields(part: Saved, fields: Mapping[str, Any], arrays: Mapping[str, Any
     values, lengths = {}, dict[str, int]()
     for name, kind in part.stored.items():
         try:
-            value = values[part.renamed.get(name, name)] = _reader(kind)(fields[name], arrays)
+            given = (
+                _packed(part.added[name], {}) if name in part.added and name not in fields else fields[name]
+            )
+            value = values[part.renamed.get(name, name)] = _reader(kind)(given, arrays)
             for axis, length in zip(kind.axes, value.shape, strict=True) if isinstance(kind, Array) else ():
                 if lengths.setdefault(axis, length) != length:
                     raise ValueError(f"has {length} {axis}, not {lengths[axis]}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Floats, Run
-from trodden_learners.features.encoder import BEND, RANK, RANK_SCALE
+from trodden_learners.features.encoder import BEND, RANK, RANK_SCALE, TOPIC
 from trodden_learners.features.window import Window
 
 MEASURES = ("value", "success", "cost")
@@ -82,6 +82,8 @@ def _features(runs: Sequence[Run]) -> tuple[Floats, float]:
         if sort == RANK:
             quartiles = np.digitize(values, QUARTILES)
             indicators += [rows[quartiles == quartile] for quartile in range(len(QUARTILES) + 1)]
+        elif sort == TOPIC:
+            indicators.append(rows[values > 0])
         elif sort != BEND:
             indicators.append(rows)
     varied = [rows for rows in indicators if MIN_FEATURE_RUNS <= len(rows) < len(runs)]

@@ -11,11 +11,15 @@ from trodden_learners.core.arrays import room_for
 from trodden_learners.core.kernels import kernel
 from trodden_learners.core.run import Context, Floats, Ints
 from trodden_learners.core.saved import Array, Saved
+from trodden_learners.features.text import OWN as OWN
+from trodden_learners.features.text import VECTOR, unpacked
+from trodden_learners.features.topics import Topics
 
 # Every run has two columns: one for lasting effects, and one for passing ones.
 ALWAYS, LATELY, FIRST_FREE = 0, 1, 2
 # The sorts of column: one value of a key, a number's rank, how far that is from the middle, and so on.
 CATEGORY, RANK, BEND, USER, NEIGHBOURHOOD = "category", "rank", "bend", "user", "neighbourhood"
+TOPIC = "topic"
 Column = tuple[str, str, str | bool]  # sort, key, value
 
 MAX_COLUMNS = 768
@@ -23,8 +27,8 @@ MAX_VALUES = 64
 MAX_TEXT = 100
 # A coarse context has at most this many keys, and none with more values than this.
 COARSE_KEYS, COARSE_VALUES = 3, 16
-# Begins the keys that a learner adds to a context. Callers' keys are printable, so none can clash.
-OWN = "\0"
+# Topics are kept for so many encoders of text.
+MAX_ENCODERS = 3
 MAX_SIGHTED = 256
 SWEEP_EVERY, IDLE = 256, 512
 SAMPLE_SIZE = 48
@@ -55,7 +59,9 @@ class Encoder(Saved):
         "centres": Array(float, "centres", "columns"),
         "crowding": list[int],
         "radius": float,
+        "topics": dict[str, Topics],
     }
+    added = {"topics": {}}
     renamed = {"crowding": "members"}
     max_neighbourhoods = 24
 
@@ -78,6 +84,8 @@ class Encoder(Saved):
         self.centres = np.zeros((0, FIRST_FREE))
         self.members: list[int] = []
         self.radius = 0.1
+        # By encoder, the latest used last.
+        self.topics: dict[str, Topics] = {}
 
     def encode(self, context: Context, user: str | None) -> Floats:
         return self._encode(context, user, None)
@@ -96,9 +104,8 @@ class Encoder(Saved):
 
     def keys_in_use(self) -> int:
         recent = (self.last_used > self.runs - IDLE).tolist()
-        return len(
-            {key for (sort, key, _), at in self.columns.items() if recent[at] and sort != NEIGHBOURHOOD}
-        )
+        keys = {key for (sort, key, _), at in self.columns.items() if recent[at] and sort != NEIGHBOURHOOD}
+        return sum(not key.startswith(OWN) for key in keys)
 
     def trends(self) -> Floats:
         """Turns effects of the neighbourhoods into their slope along each rank, whose variance is a third."""
@@ -112,7 +119,11 @@ class Encoder(Saved):
 
         known = self.columns.get
         ones, ranks, bends, numbers = [ALWAYS, LATELY], [], [], []
+        topics: dict[int, float] = {}
         for key, value in context.items():
+            if key == VECTOR:
+                topics = self._place_text(str(value), new)
+                continue
             if isinstance(value, (str, bool)):
                 if isinstance(value, str) and len(value) > MAX_TEXT:
                     value = _shortened(value)
@@ -135,6 +146,8 @@ class Encoder(Saved):
         row = np.zeros(self.width)
         for at in ones:
             row[at] = 1.0
+        if topics:
+            row[list(topics)] = list(topics.values())
         if ranks:
             columns, values, learning = (
                 np.array(ranks + bends, np.intp),
@@ -147,6 +160,30 @@ class Encoder(Saved):
             if learning:
                 _sample(columns, values, self.samples, self.sightings, self.runs)
         return row
+
+    def _place_text(self, marked: str, new: list[int] | None) -> dict[int, float]:
+        """The cells of its topics. Each encoder has topics and columns of its own."""
+        encoder, _, vector = marked.rpartition(" ")
+        key, direction = f"{OWN}{encoder}/{len(vector)}", unpacked(vector)
+        if new is not None:
+            self.topics[key] = self.topics.pop(key) if key in self.topics else Topics(len(vector))
+            if len(self.topics) > MAX_ENCODERS:
+                self._forget_topics(next(iter(self.topics)))
+        if (topics := self.topics.get(key)) is None:
+            return {}
+        cells = {}
+        for number, value in enumerate(topics.place(direction).tolist(), 1):
+            column = (TOPIC, key, str(number))
+            if value and (at := self.columns.get(column) or (new is not None and self._admit(column, new))):
+                cells[at] = value
+        if new is not None:
+            topics.learn(direction)
+        return cells
+
+    def _forget_topics(self, key: str) -> None:
+        del self.topics[key]
+        self.free += [self.columns.pop(column) for column in list(self.columns) if column[:2] == (TOPIC, key)]
+        self.values_held.pop((TOPIC, key), None)
 
     def _place_neighbourhood(self, row: Floats, columns: Ints, ranks: Floats, learning: bool) -> None:
         """Online k-means, for what numbers say only together. A run belongs partly to its nearest few."""
@@ -235,7 +272,8 @@ class PlainEncoder(Encoder):
         A number goes by its sign and power of ten, since its rank moves and a table's entries cannot.
         """
         if keys is None:
-            keys = sorted(key for key, value in context.items() if self._has_few(key, value))[:COARSE_KEYS]
+            few = (key for key, value in context.items() if self._has_few(key, value))
+            keys = sorted(key for key in few if not key.startswith(OWN))[:COARSE_KEYS]
         return [(key, _magnitude(context[key])) for key in keys if key in context]
 
     def _has_few(self, key: str, value: str | float | bool) -> bool:
@@ -279,6 +317,8 @@ def rank_features(sample: Floats, numbers: Floats) -> tuple[Floats, Floats]:
 
 def label(column: Column) -> str:
     sort, key, value = column
+    if sort == TOPIC:
+        return f"(text's topic {value})"
     name = "(user)" if sort == USER else f"({key[1:]})" if key.startswith(OWN) else key
     return (
         f"{name} is high" if sort == RANK else f"{name} is extreme" if sort == BEND else f"{name} = {value}"

@@ -23,7 +23,7 @@ from trodden.state.task_state import TaskState
 from trodden_learners.registry import LEARNERS
 
 CONTEXT_FIELDS, EXAMPLES = 9, 12
-FIELDS = ("learner", "user", "context", "attempts")
+FIELDS = ("learner", "user", "context", "text", "attempts")
 
 router = page_router()
 
