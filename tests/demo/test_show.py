@@ -13,7 +13,8 @@ from rich.console import Console
 
 from tests.support.servers import TRODDEN, clean_environment, trodden, wait_for
 from trodden.cli.demo.orchestrator import PathResult
-from trodden.cli.demo.scenario import BREAK_AT, RUNS, RUNS_PER_FRAME, DemoState
+from trodden.cli.demo.scenario import BREAK_AT, FIXED, JOBS, WATCHED, DemoState
+from trodden.cli.demo.scenario import TRODDEN as LED
 from trodden.cli.demo.screen import screen
 
 
@@ -56,24 +57,26 @@ def test_it_learns_recovers_and_serves_on(tmp_path):
     with demo(tmp_path, "--seconds", "0", TRODDEN_DATABASE_URL=f"sqlite:///{own}", **settings) as running:
         process, printed = running
         output = printed("Still serving").string
-        lines = re.findall(r"run +(\d+) +success +(\d+)% +K (\S+) +\w+ +(.*)", output)
-        rates = {int(run): int(rate) for run, rate, _, _ in lines}
-        ks = {int(run): float(k) for run, _, k, _ in lines}
-        leaders = {int(run): path for run, _, _, path in lines}
-        assert rates[20] <= 60
-        assert rates[BREAK_AT - 20] + rates[BREAK_AT] >= 2 * 80
-        assert ks[40] < ks[BREAK_AT] > 0.5
+        leaders = {int(job): path for job, path in re.findall(r"job +(\d+) .*\d  (.*)", output)}
         broken = printed(r"Broke (\S+)")[1]
+        assert leaders[WATCHED].startswith("utf-8")
         assert leaders[BREAK_AT].endswith(broken)
-        assert not leaders[RUNS].endswith(broken)
-        wasted, recovered = printed(r"Recovery: (\d+) of .* and (\d+)%").groups()
-        assert 0 < int(wasted) < 50
-        assert int(recovered) >= 70
+        assert not leaders[JOBS].endswith(broken)
+        (watching, *choosing), (unaided, *fixed) = (
+            [(int(done), float(attempts)) for done, attempts in re.findall(r"(\d+)% in (\S+)", row[0])]
+            for row in (printed(r"\nTrodden  .*"), printed(r"\nfixed order  .*"))
+        )
+        assert watching == unaided
+        assert len(choosing) == 3
+        for (done, attempts), (done_in_order, attempts_in_order) in zip(choosing, fixed, strict=True):
+            assert done >= done_in_order - 8
+            assert attempts < 0.8 * attempts_in_order
 
         with httpx.Client(base_url=printed(r"Dashboard: (\S+)")[1], trust_env=False) as http:
             assert broken not in http.get(printed(r"curl '(\S+)'")[1]).json()["path"]
             tasks = {task["name"]: task["outcomes"] for task in http.get("/v1/tasks").json()["items"]}
-            assert tasks == {"read-invoices": 480, "find-due-date": 240, "unpack-attachments": 240}
+            assert tasks.keys() == {"read-invoices", "find-due-date", "unpack-attachments"}
+            assert tasks["read-invoices"] == pytest.approx(JOBS * choosing[-1][1], abs=3)
             steps = {step["step"]: step for step in http.get("/v1/tasks/read-invoices/steps").json()["items"]}
             assert steps[broken]["errors"][0]["error"].startswith("JSONDecodeError")
         process.send_signal(signal.SIGINT)
@@ -83,7 +86,7 @@ def test_it_learns_recovers_and_serves_on(tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_during_the_show_leaves_nothing_behind(tmp_path, stop):
     with demo(tmp_path, "--seconds", "3600") as (process, printed):
-        printed("Learning which")
+        printed("Watching a program")
         assert list((tmp_path / "scratch").rglob("*.db"))
         process.send_signal(stop)
 
@@ -98,20 +101,18 @@ def test_a_busy_port_is_named_with_the_mend():
 
 def test_the_live_screen_fits_a_small_terminal():
     path = ["detect-encoding", "strip-banner", "semicolon-csv", "locale-numbers"]
-    frames = RUNS // RUNS_PER_FRAME
+    failed, worked = PathResult(path, [], "[long] " * 30), PathResult(path, [], None)
     progress = DemoState(
         "read-invoices",
         96,
-        attempts=[PathResult(path, [], "[long] " * 30)] * RUNS,
-        paths=[{"path": path, "k": 0.25, "band": "exploring", "runs": 480, "successes": 470}] * 10,
-        rates=[1.0] * frames,
-        ks=[1 / 3] * frames,
+        arms={LED: [[failed, worked]] * JOBS, FIXED: [[failed] * 3] * JOBS},
+        paths=[{"path": path, "k": 0.25, "runs": 480, "successes": 470}] * 10,
     )
     output = io.StringIO()
     console = Console(file=output, width=80, height=100, force_interactive=True, force_terminal=False)
     with screen(console) as draw:
         draw(progress)
     lines = output.getvalue().splitlines()
-    assert len(lines) <= 18
-    assert [line.count("█") for line in lines if "│" in line] == [60, 60, 60, 0, 0, 60]
+    assert len(lines) <= 22
+    assert [line.count("█") for line in lines if "│" in line] == [60, 60, 0, 0, 0, 60, 60, 60, 60, 60]
     assert " > ".join(path) in output.getvalue()

@@ -18,7 +18,7 @@ def demo(
         bool, typer.Option("--exit", help="Stop after the show, instead of serving on.")
     ] = False,
 ) -> None:
-    """Watch Trodden learn to read messy files, lose a tool and recover, on a scratch database."""
+    """Watch Trodden read messy files beside a fixed order of fallbacks, lose a tool and recover."""
     # As in `serve`, and likewise before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -11,9 +11,9 @@ import httpx
 from rich.console import Console
 
 from trodden.cli.demo.orchestrator import Orchestrator
-from trodden.cli.demo.scenario import RUNS, run_scenario
+from trodden.cli.demo.scenario import JOBS, run_scenario
 from trodden.cli.demo.scratch import listen, serving
-from trodden.cli.demo.screen import screen
+from trodden.cli.demo.screen import screen, summary
 
 
 class StopSignal:
@@ -48,10 +48,10 @@ def run_demo(port: int, seconds: float, seed: int | None, keep_serving: bool) ->
         with screen(console) as draw:
             for state in run_scenario(Orchestrator(http), Path(folder), random.Random(seed)):
                 draw(state)
-                stop.wait_until(started + seconds * len(state.attempts) / RUNS)
+                stop.wait_until(started + seconds * len(state.jobs) / JOBS)
                 if stop.received:
                     return
-        console.out("", *state.summary(), sep="\n")
+        console.out("", *summary(state), "", sep="\n")
         if keep_serving:
             console.out(f"Dashboard: {url}/")
             console.out(f"Ask it:    curl '{url}/v1/recommend?task={state.task}'")
