@@ -35,7 +35,8 @@ def conclude(run: GuidedRun, verdict: Verdict) -> None:
     # Otherwise the last attempt's failure is already counted, and no other has begun.
     elif state.attempt.steps or not state.outcomes or state.route.complete:
         # Steps that a success did not need must not share in it.
-        _close(run, [] if verdict.success else _unrun(run), success=verdict.success, reward=verdict.reward)
+        unrun, gave_up = ([], None) if verdict.success else (_unrun(run), state.route.gave_up or None)
+        _close(run, unrun, success=verdict.success, reward=verdict.reward, gave_up=gave_up)
 
 
 def _unrun(run: GuidedRun) -> list[str]:

@@ -122,6 +122,8 @@ def _unsaid(fact: Fact) -> list[str]:
 
 
 def _plan(route: Route) -> str:
+    if route.advised and route.complete:
+        return f"finish, if the goal is met. {route.why}"
     if route.next is None:
         return "finish; every step has worked" if route.complete else f"nothing. {route.why}"
     return ", then ".join(route.rest[:STEPS_AHEAD]) + (", …" if route.rest[STEPS_AHEAD:] else "")

@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 from pydantic import BaseModel
 
+from trodden.advice.adviser import Adviser
 from trodden.domain import limits
 from trodden.domain.decision import Signer
 from trodden.domain.distil.cleaning import clip, one_line
@@ -18,7 +19,7 @@ from trodden.domain.fields import Json
 from trodden.domain.times import iso
 from trodden.outcomes.context_keys import ContextKeys
 from trodden.recommend.recommender import Recommender
-from trodden.runs import attempts, ledger, store
+from trodden.runs import advised, attempts, ledger, store
 from trodden.runs.changes import RunKeeper, Unchanged
 from trodden.runs.metrics import count_tokens
 from trodden.runs.routing import Router
@@ -43,10 +44,11 @@ class Guide:
         context_keys: ContextKeys,
         signer: Signer,
         recommender: Recommender,
+        adviser: Adviser,
         keeper: RunKeeper,
     ) -> None:
         self._database, self._tasks, self._shared, self._context_keys = database, tasks, shared, context_keys
-        self._signer, self._recommender, self._keeper = signer, recommender, keeper
+        self._signer, self._recommender, self._adviser, self._keeper = signer, recommender, adviser, keeper
 
     async def start(self, new: NewRun) -> GuidedRun:
         digest = _digest(self._signer, new)
@@ -57,7 +59,12 @@ class Guide:
             await self._context_keys.check_one(new.task, new.context)
             brief = await asyncio.to_thread(_brief, new, digest)
             run = GuidedRun(brief, State(updated_at=brief.started_at, head=ledger.genesis(brief)))
-            await Router(self._recommender, task, self._shared.blocked_steps, run).begin()
+            # A learner chooses among paths, so whoever names one wants a path.
+            run.state.route.advised = new.learner is None and await task.read(advised.needs_advice)
+            if run.state.route.advised:
+                await advised.advise(self._adviser, run)
+            else:
+                await Router(self._recommender, task, self._shared.blocked_steps, run).begin()
             run = await self._database.write(store.create, run)
         if run.brief.digest != digest:
             raise Problem(
@@ -86,10 +93,9 @@ class Guide:
             record = {"number": state.steps, "at": iso(state.updated_at), "step": step, "success": success}
             record |= {"thought": thought, "fact": asdict(fact), "raw_tokens": raw_tokens}
             record |= await self._move(run, seen, thought, new.model_dump(include={"cost", "latency_ms"}))
-            state.last_advance, state.last_milestone = (
-                digest if success and not record["aside"] else None,
-                None,
-            )
+            # With no path, a step that has just worked may well be run again.
+            is_passed = success and not record["aside"] and not state.route.advised
+            state.last_advance, state.last_milestone = digest if is_passed else None, None
             return Event(
                 STEP, state.steps, new.id, digest, record | {"next": state.route.next, "why": state.route.why}
             )
@@ -139,26 +145,35 @@ class Guide:
 
     async def _move(self, run: GuidedRun, seen: Observation, thought: str | None, spent: Json) -> Json:
         state, route = run.state, run.state.route
-        router = Router(
-            self._recommender, await self._tasks.get(run.brief.task), self._shared.blocked_steps, run
-        )
+        task = await self._tasks.get(run.brief.task)
+        router = Router(self._recommender, task, self._shared.blocked_steps, run)
         if route.position >= limits.PATH_STEPS:
             raise Problem(
                 409, "too-long", f"step: a path has at most {limits.PATH_STEPS} steps. Finish this run."
             )
+        if route.advised:
+            # A step that works is not yet progress here, so it does not end a circle.
+            pull = state.working.observe(seen, thought, advanced=False)
+            state.attempt.steps.append(_as_reported(seen, spent))
+            state.attempt.strayed = True
+            route.note(seen.step, seen.success)
+            if await task.read(advised.has_set_paths):
+                await router.take_over()
+            else:
+                await advised.advise(self._adviser, run)
+            return {"aside": False, **pull._asdict()}
         if attempts.is_full(state.attempt):
             attempts.close_unfinished(run)
         on_route = seen.step == route.next or await router.turn_to(seen.step)
         pull = state.working.observe(seen, thought, advanced=on_route and seen.success)
-        told = {"name": seen.step, "success": seen.success, "error": seen.fact.headline or None, **spent}
-        state.attempt.steps.append({field: value for field, value in told.items() if value is not None})
+        state.attempt.steps.append(_as_reported(seen, spent))
         state.attempt.strayed |= not on_route
         if not seen.success and (on_route or pull.stuck):
             attempts.close_at_failure(run, route.rest[int(on_route) :])
             await (router.after_failure(seen.step, pull.stuck) if on_route else router.after_circling_aside())
         else:
             if seen.success:
-                route.failures.pop(seen.step, None)
+                route.note(seen.step, success=True)
             if on_route:
                 route.position += 1
                 route.why = "Every step has worked." if route.complete else f"{seen.step} worked."
@@ -181,6 +196,11 @@ class Guide:
                 409, "conflict", f"id: {kind} {key!r} was sent with other content. Give this one its own id."
             )
         raise Unchanged(earlier)
+
+
+def _as_reported(seen: Observation, spent: Json) -> Json:
+    told = {"name": seen.step, "success": seen.success, "error": seen.fact.headline or None, **spent}
+    return {field: value for field, value in told.items() if value is not None}
 
 
 def _brief(new: NewRun, digest: str) -> Brief:

@@ -24,7 +24,6 @@ from trodden_learners.registry import LEARNERS
 # Paths within this edit distance, as a share of their length, are one family.
 FAMILY_REACH = FamilyParams().reach
 SAMPLED_PATHS = 100
-MAX_FAILED_STEPS = 200
 CIRCLING = "The run is going round in circles"
 
 
@@ -49,6 +48,14 @@ class Router:
         """Raises where a recommendation would. A first attempt is made whatever its chance."""
         decision = await self._recommender.recommend(self._ask([]))
         self._take(decision, "A first attempt is always made." if decision["give_up"] else decision["why"])
+
+    async def take_over(self) -> None:
+        """From advice, once the task has set its paths. The steps before the first failure may be kept."""
+        state, route = self._run.state, self._route
+        worked = [step["name"] for step in takewhile(lambda step: step["success"], state.attempt.steps)]
+        route.advised, route.gave_up, route.path, route.position = False, False, worked, len(worked)
+        if not await self._go_back(self._spent(), "The task has set its paths, so the run takes this one."):
+            self._stop("The task has set its paths, and none of them is left.")
 
     async def turn_to(self, step: str) -> bool:
         """Follows an agent that ran another step than the one named, if an allowed path goes that way."""
@@ -91,9 +98,8 @@ class Router:
     async def after_failure(self, step: str, stuck: bool) -> None:
         """Starts a new attempt: round the step, or through it again, or back from it. Or stops."""
         route = self._route
-        route.failures[step] = tries = route.failures.pop(step, 0) + 1
-        if len(route.failures) > MAX_FAILED_STEPS:
-            del route.failures[next(iter(route.failures))]
+        route.note(step, success=False)
+        tries = route.failures[step]
         if self._most_attempts is not None and len(self._run.state.tried) >= self._most_attempts:
             self._stop(f"{step} has failed, and the task's `attempts` is {self._most_attempts}.")
             return

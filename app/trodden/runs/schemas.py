@@ -81,6 +81,9 @@ class Direction(BaseModel):
     path: list[str] = Field(description="The path being followed.")
     done: int = Field(description="How many of its steps have worked.")
     complete: bool = Field(description="The whole path has worked. False with no `next` is a dead end.")
+    advised: bool = Field(
+        description="It follows no path, so `path` and `done` have the steps taken, failures too."
+    )
     why: str
 
 

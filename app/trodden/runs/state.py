@@ -12,6 +12,7 @@ from trodden.runs.working import Working
 KEPT_SECONDS = 7 * DAY
 # How long a worker has to report an attempt that it closed, before another does.
 REPORTING_SECONDS = 5
+MAX_FAILED_STEPS = 200
 
 
 class Brief(BaseModel):
@@ -39,6 +40,18 @@ class Route(BaseModel):
     why: str = ""
     # For each step, its failures since it last worked.
     failures: dict[str, int] = {}
+    # It follows no path. `path` is then the steps taken, failures included, and the one named next.
+    advised: bool = False
+    gave_up: bool = False
+    # While it was advised: its chance before each step, as [mean, low, high].
+    chances: list[list[float]] = []
+
+    def note(self, step: str, success: bool) -> None:
+        tries = self.failures.pop(step, 0) + 1
+        if not success:
+            self.failures[step] = tries
+        if len(self.failures) > MAX_FAILED_STEPS:
+            del self.failures[next(iter(self.failures))]
 
     @property
     def done(self) -> list[str]:

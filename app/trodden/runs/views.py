@@ -13,6 +13,7 @@ def direction(run: GuidedRun) -> Json:
         "path": route.path,
         "done": route.position,
         "complete": route.complete,
+        "advised": route.advised,
         "why": route.why,
     }
 

@@ -76,7 +76,9 @@ class Service:
         )
 
         self.run_keeper = RunKeeper(database, self.intake)
-        self.guide = Guide(database, tasks, shared, context_keys, signer, self.recommender, self.run_keeper)
+        self.guide = Guide(
+            database, tasks, shared, context_keys, signer, self.recommender, self.adviser, self.run_keeper
+        )
         self.traces = TraceCounter(database, self.intake, self.corrections, signer, config)
         self.exporter = Exporter(database, shared)
         self.planner = Planner(database, tasks, linked, shared, executor)
