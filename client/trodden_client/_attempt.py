@@ -29,6 +29,9 @@ class Step:
         self.success = False
         self.error = cleaning.error_text(describe(error) if isinstance(error, BaseException) else str(error))
 
+    def as_sent(self) -> Json:
+        return {name: getattr(self, name) for name in Step.__match_args__}
+
     def __enter__(self) -> Self:
         self._began = time.perf_counter()
         return self
@@ -97,7 +100,7 @@ class PathAttempt:
         return FailedAttempt(self.path, len(self.taken) - 1, self.steps[-1].error)
 
     def step_reports(self) -> list[Json]:
-        return [{name: getattr(step, name) for name in Step.__match_args__} for step in self.steps]
+        return [step.as_sent() for step in self.steps]
 
     def _settle_stopped_steps(self, error: BaseException | None) -> None:
         """A step was stopped and the run was not: by a timeout round it, or as a step beside it failed."""

@@ -9,6 +9,8 @@ from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 from trodden_client import _cleaning as cleaning
+from trodden_client._advice import Advice, AdviceRequest, AdviceTerms, Steps, read_steps
+from trodden_client._agent import AgentRun
 from trodden_client._connection import address_of
 from trodden_client._core import EXIT_SECONDS, Core
 from trodden_client._driving import Script, adrive, drive
@@ -111,6 +113,20 @@ class Trodden:
     async def aguide(self, task: str, goal: str, **terms: Unpack[GuideTerms]) -> Guide:
         return await self._core.off_loop(partial(self.guide, task, goal, **terms))
 
+    def agent(self, task: str, **terms: Unpack[AdviceTerms]) -> AgentRun:
+        """A run that follows no path, for `with` or `async with`: it gives advice, and reports the run.
+
+        The terms are `tools` (the names to choose among), `context`, `text` and `user`.
+        """
+        return AgentRun(self._core, AdviceRequest.of(self._core, task, terms))
+
+    def advise(self, task: str, steps: Steps = (), **terms: Unpack[AdviceTerms]) -> Advice:
+        """Only asks. Each step so far is a name, or a mapping with `name`, `success` and `error`."""
+        return AdviceRequest.of(self._core, task, terms).ask(self._core, read_steps(steps))
+
+    async def aadvise(self, task: str, steps: Steps = (), **terms: Unpack[AdviceTerms]) -> Advice:
+        return await self._core.off_loop(partial(self.advise, task, steps, **terms))
+
     def suggest(self, task: str, *, done: Sequence[str] = (), **terms: Unpack[AttemptTerms]) -> Suggestion:
         """Only asks. Tell the outcome with `report`."""
         return self._core.suggest(self._request(task, done, terms))
@@ -123,7 +139,7 @@ class Trodden:
     def report(
         self,
         task: str,
-        path: Sequence[str],
+        path: Sequence[str] | None = None,
         *,
         success: bool | None = None,
         decision_id: str | None = None,
@@ -140,10 +156,16 @@ class Trodden:
         id: str | None = None,
         tried: Tried | None = None,
         job: object = None,
+        steps: Steps | None = None,
+        gave_up: bool = False,
     ) -> str:
         """Queues an outcome and returns its id. It does not wait, so async code can call it too."""
-        if success is None and not cancelled:
-            raise TypeError("report needs success=True, success=False or cancelled=True")
+        if success is None and not (cancelled or gave_up):
+            raise TypeError("report needs success=True, success=False, gave_up=True or cancelled=True")
+        ran = read_steps(steps or ())
+        if path is None and steps is None:
+            raise TypeError("report needs `path`, or the `steps` that ran")
+        path = [step.name for step in ran] if path is None else path
         if id is None:
             # A decision that is reported twice counts once.
             seed = None if decision_id is None else ascii((decision_id, tuple(path)))
@@ -152,7 +174,9 @@ class Trodden:
             "id": str(id),
             "task": cleaning.nfc(task),
             "path": cleaning.names(path, "path"),
-            "success": None if success is None else bool(success),
+            "success": None if success is None and not gave_up else bool(success),
+            "steps": [step.as_sent() for step in ran],
+            "gave_up": (gave_up and not success) or None,
             "decision_id": decision_id,
             "failed_step": cleaning.position_or_name(failed_step),
             "done": None if done is None else cleaning.names(done, "done"),

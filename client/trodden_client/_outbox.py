@@ -22,8 +22,8 @@ GATHER_SECONDS = 0.02
 TASKS_APART = 8
 # Closing waits for a server that is slow, but not for one that is gone.
 TRIES_AT_CLOSE = 3
-# A report still teaches without these: the server may be a new one, or our clock may be ahead.
-_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried)\b")
+# A report still teaches without these: the server may be new or of an older release, or our clock ahead.
+_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried|text|gave_up)\b")
 
 
 class Report(NamedTuple):

@@ -1,4 +1,4 @@
-"""Route part of a LangGraph graph by Trodden's suggestion, and report the result."""
+"""Route part of a LangGraph graph by Trodden's suggestion, or advise an agent that chooses its own tools."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -26,11 +26,13 @@ try:
 
     # The kind that LangGraph uses, or a state could not derive from MessagesState too.
     from typing_extensions import TypedDict
+
+    from trodden_client._messages import Adviser
 except ModuleNotFoundError as missing:
     missing.add_note("Install the extra: pip install './client[langgraph]', in a clone of Trodden.")
     raise
 
-__all__ = ["RouteState", "add_route"]
+__all__ = ["Adviser", "RouteState", "add_route"]
 
 KEY = "trodden"
 ENTRY = "choose_path"

@@ -9,12 +9,13 @@ from tests.support.client_rig import Task
 from tests.support.servers import clean_environment
 
 ROOT = Path(__file__).parents[2]
-# The task that each teaches, how many of its runs succeed, and something that it prints.
+# The task that each teaches, how many of its runs may succeed, and something that it prints.
 EXAMPLES = {
-    "async_runs.py": ("pack", 12, "bytes became"),
-    "follow_tools.py": ("read-settings", 40, "{'port': 8040} by decode > json"),
-    "langgraph_route.py": ("read-date", 2, "'the day after' is 2026-03-03"),
-    "mcp_agent.py": ("read-number", 5, "7/8 is 0.875, by fraction"),
+    "agent_advice.py": ("unwrap-settings", range(60, 121), "Advice from earlier runs of this task"),
+    "async_runs.py": ("pack", [12], "bytes became"),
+    "follow_tools.py": ("read-settings", [40], "{'port': 8040} by decode > json"),
+    "langgraph_route.py": ("read-date", [2], "'the day after' is 2026-03-03"),
+    "mcp_agent.py": ("read-number", [5], "7/8 is 0.875, by fraction"),
 }
 
 
@@ -32,7 +33,7 @@ def successes_of(task, *arguments):
 def test_each_example_runs_and_teaches(example):
     name, expected, line = EXAMPLES[example]
     successes, printed = successes_of(Task(name=name), ROOT / "examples" / example)
-    assert successes == expected
+    assert successes in expected
     assert line in printed
 
 

@@ -9,6 +9,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
+from tests.support.agents import repairs
 from tests.support.api import A, B
 from tests.support.client_rig import Relay, shared_server
 from tests.support.servers import TRODDEN, clean_environment, trodden
@@ -165,3 +166,29 @@ def test_the_command_says_what_is_wrong():
     assert (bare.returncode, bare.stdout) == (1, "")
     assert "pip install '.[mcp]'" in bare.stderr
     assert "http://HOST:PORT" in trodden("mcp", "--url", "ftp://127.0.0.1", input="").stderr
+
+
+def test_an_agent_with_no_set_path_tells_each_step_once(agent, task):
+    task.report(repairs(task.name))
+    job = agent.call("next_step", task=task.name, steps=[{"name": "search"}], context={"repo": "web"})["job"]
+    failed = [{"name": "edit"}, {"name": "test", "success": False, "error": "1 failed"}]
+    assert "tools" in agent.error("next_step", job=job, steps=failed, tools=["edit"] * 2000)
+    answer = agent.call("next_step", job=job, steps=failed)
+    assert (answer["usual"][0]["step"], answer["give_up"]) == ("edit", False)
+    assert 0.1 < answer["success"] < 0.9
+    ending = {"job": job, "success": False, "gave_up": True, "steps": [{"name": "edit"}]}
+    assert [agent.call("report_job", **ending)["duplicate"] for _ in range(2)] == [False, True]
+    outcome = task.outcomes()[-1]
+    assert outcome["path"] == ["search", "edit", "test", "edit"]
+    assert (outcome["gave_up"], outcome["context"]) == (True, {"repo": "web"})
+    assert "none is open" in agent.error("report_job", job="another", success=True)
+
+
+@pytest.mark.parametrize("mode", ["pass", "cut", "older"])
+def test_an_agent_goes_on_where_there_is_no_advice(agent, task, monkeypatch, mode):
+    monkeypatch.setattr(agent.relay, "mode", mode)
+    answer = agent.call("next_step", task=task.name, text="Mend it", steps=[{"name": "search"}])
+    assert ("your own judgement" in answer["advice"], answer["give_up"]) == (True, False)
+    monkeypatch.setattr(agent.relay, "mode", mode.replace("cut", "pass"))
+    agent.call("report_job", job=answer["job"], success=False, gave_up=True)
+    assert task.outcomes()[0]["path"] == ["search"]

@@ -92,10 +92,12 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = relay
 
     def as_older(self, body):
-        sent = json.loads(body or "{}")
+        if self.path == "/v1/next":
+            return 404, json.dumps({"type": "not-found", "detail": "There is no such route."}).encode()
+        sent, later = json.loads(body or "{}"), ("tried", "attempts", "job", "gave_up", "text")
         for index, item in enumerate(sent) if isinstance(sent, list) else [(None, sent)]:
             place = "" if index is None else f"[{index}]."
-            if unknown := [field for field in item if field in ("tried", "attempts", "job")]:
+            if unknown := [field for field in item if field in later]:
                 detail = "; ".join(f"{place}{field}: unknown field; leave it out" for field in unknown)
                 return 422, json.dumps({"type": "invalid", "detail": detail, "index": index}).encode()
         response = self.server.upstream.request(self.command, self.path, content=body)

@@ -16,6 +16,10 @@ _CARRY_ON = "Carry on with the task by your own judgement."
 class Refusal(ToolError):
     """The server answered, and said no."""
 
+    def __init__(self, message: str, type: str) -> None:
+        super().__init__(message)
+        self.type = type
+
 
 class Api:
     def __init__(self, address: httpx.URL, headers: dict[str, str]) -> None:
@@ -68,7 +72,7 @@ class Api:
             refusal = "task: none has this name yet. Give recommend_path `candidates`, or see list_tasks."
         elif response.status_code == 401:
             refusal += " Set TRODDEN_KEY in this MCP server's environment."
-        raise Refusal(refusal)
+        raise Refusal(refusal, answer_type)
 
 
 def _given(fields: Json) -> Json:

@@ -26,7 +26,7 @@ _SHOWN = (
     "why",
     "warnings",
 )
-_TASK = "A kind of job, such as 'summarise-url'. Use the same name whenever the job is the same."
+TASK = "A kind of job, such as 'summarise-url'. Use the same name whenever the job is the same."
 
 Context = Annotated[
     dict[str, str | bool | int | float | None] | None,
@@ -45,7 +45,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
 
     @server.tool(annotations=READS)
     async def recommend_path(
-        task: Annotated[str, Field(description=_TASK)],
+        task: Annotated[str, Field(description=TASK)],
         candidates: Annotated[
             list[list[str]] | None,
             Field(
@@ -87,7 +87,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
                 description="The tool that ended the attempt: its name, or its position in the path from 0."
             ),
         ] = None,
-        task: Annotated[str | None, Field(description=_TASK)] = None,
+        task: Annotated[str | None, Field(description=TASK)] = None,
         path: Annotated[
             list[str] | None,
             Field(description="The tools that you set out to call, if not those recommended."),

@@ -9,7 +9,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from trodden.domain.fields import Json
-from trodden.mcp import paths, runs
+from trodden.mcp import advice, paths, runs
 from trodden.mcp.api import Api
 
 INSTRUCTIONS = (
@@ -17,7 +17,8 @@ INSTRUCTIONS = (
     "several ways, call recommend_path, and call the tools that it names. After each attempt, whether it "
     "worked or not, call report_outcome. After a failure, ask again with the same `job`, until `give_up` is "
     "true. If a task is locked, do not take another path. For a long "
-    "job, call start_run instead, and be led one tool at a time."
+    "job, call start_run instead, and be led one tool at a time. For a job that you work out as you go, "
+    "call next_step before each tool, and report_job at the end."
 )
 
 
@@ -47,5 +48,6 @@ def build_server(api: Api) -> MCPServer[None]:
         lifespan=lifespan,
     )
     paths.add_tools(server, api)
+    advice.add_tools(server, api)
     runs.add_tools(server, api)
     return server
