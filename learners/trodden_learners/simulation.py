@@ -10,8 +10,9 @@ from trodden_learners.core.run import Attempt, Context, Path, Run
 from trodden_learners.core.space import PathSpace
 from trodden_learners.features.text import with_text
 from trodden_learners.models.track_record import TrackRecord
-from trodden_learners.policy.decide import Distribution, Occasion, decide
+from trodden_learners.policy.decide import Distribution, decide
 from trodden_learners.policy.eligibility import Constraints, Eligibility
+from trodden_learners.policy.occasion import Occasion
 from trodden_learners.registry import LEARNERS
 
 

@@ -74,15 +74,20 @@ def test_a_run_taken_back_leaves_no_trace(marked):
     )
 
 
+def contents(evidence):
+    meters = [meter.dump() for meter in evidence.meters.values()]
+    return vars(evidence) | {"later": vars(evidence.later), "meters": meters}
+
+
 @QUICK
 @given(st.lists(runs(), max_size=6), runs())
 def test_loaded_evidence_is_the_same_and_goes_on_alike(some, another):
     original = gathered(some)
     copy = Evidence.load(orjson.loads(orjson.dumps(original.dump())))
-    assert vars(copy) | {"later": vars(copy.later)} == vars(original) | {"later": vars(original.later)}
+    assert contents(copy) == contents(original)
     copy.add(another)
     original.add(another)
-    assert vars(copy) | {"later": vars(copy.later)} == vars(original) | {"later": vars(original.later)}
+    assert contents(copy) == contents(original)
 
 
 def test_steps_after_the_failed_one_get_neither_credit_nor_blame():

@@ -39,11 +39,22 @@ class JobsView(BaseModel):
     later: list[LaterAttempt]
 
 
+class GoalStatus(BaseModel):
+    """Over the jobs among the latest 500 attempts."""
+
+    met: bool | None = Field(description="Null before the first job.")
+    success: float | None
+    p95_ms: float | None
+    cost: float | None
+    jobs: int
+
+
 class TaskHeadline(BaseModel):
     name: str
     outcomes: int = Field(description="All that stand, including cancelled and partial runs.")
     success: Interval = Field(description="Over whole first attempts, of any path.")
     jobs: JobsView
+    goal_status: GoalStatus | None
     leader: Leader | None = Field(description="The path with the highest K.")
     last_outcome_at: str | None
     lock: dict[str, Any] | None

@@ -8,8 +8,9 @@ from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, any_of, wilson
 from trodden_learners.core.run import Path
 from trodden_learners.health.degradation import USUAL
-from trodden_learners.policy.decide import Distribution, Occasion
+from trodden_learners.policy.decide import Distribution
 from trodden_learners.policy.estimates import Estimator
+from trodden_learners.policy.occasion import Occasion
 
 ALL_FAILING = "The task is degraded: even its best path fails more often than it works."
 MAY_FALL_SHORT = (
@@ -86,7 +87,10 @@ class Weighed:
             )
         if answer is None or path in self.distribution.reserved:
             return "its runs teach nothing, and it is tried now and then to see whether they still do not"
-        reason = answer.reason(answer.menu.index[path])
+        position = answer.menu.index[path]
+        reason = answer.reason(position)
+        if self._state.record.goal and self.distribution.chances[position] > 2 * answer.chances[position]:
+            reason = "it keeps the task within its goal's limits"
         if by_learner:
             reason += f", and is about {by_learner.mean:.0%} likely to work"
         if held is None:
@@ -98,6 +102,8 @@ class Weighed:
         answer = self.distribution.answer
         if not self.occasion.attempts_left:
             return f"no attempt is left, since `attempts` is {self.occasion.attempts}"
+        if self.distribution.over_limits:
+            return "another attempt would break the goal's limits"
         if answer is None:
             return "the task is locked to a path that has failed"
         return "no attempt is worth its cost" if answer.give_up else "every allowed path has failed"

@@ -1,6 +1,7 @@
 """What to try if the recommended path fails."""
 
 import math
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,12 +37,13 @@ def sequel(state: TaskState, distribution: Distribution, estimate: Estimator, pa
     """The learner's own, if it plans jobs. Otherwise the fallbacks are the plan."""
     answer, occasion = distribution.answer, estimate.occasion
     done, later = len(occasion.constraints.done), max(occasion.attempts_left - 1, 0)
+    is_over = distribution.over_budget or (lambda _: False)
     if answer and answer.sequel and (position := answer.menu.index.get(path)) is not None:
         plan, others = (
             [Option(other, state.record.if_enough(other, success)) for other, success in options]
             for options in answer.sequel(position)
         )
-        safe = [other for other in others if not state.allowed.over_budget(other.path, done)]
+        safe = [other for other in others if not is_over(other.path)]
         return Sequel(plan, safe[:MAX_FALLBACKS])
     paths = _fallbacks(state, distribution, path, done)
     if not (later or occasion.tried or state.evidence.after):
@@ -63,7 +65,9 @@ def _fallbacks(state: TaskState, distribution: Distribution, path: Path, done: i
     """The best other paths without this one's weak steps; or, if there is no other, the pinned one."""
     answer, question, held = distribution.answer, distribution.question, distribution.held
     found = _best_others(state, answer, question.space, path, done) if answer and question else []
-    return found or ([] if held is None or held == path else [held])
+    if distribution.over_budget:
+        found = list(filterfalse(distribution.over_budget, found))
+    return found[:MAX_FALLBACKS] or ([] if held is None or held == path else [held])
 
 
 def _best_others(state: TaskState, answer: Answer, space: PathSpace, path: Path, done: int) -> list[Path]:
@@ -80,9 +84,7 @@ def _best_others(state: TaskState, answer: Answer, space: PathSpace, path: Path,
     found = [menu.paths[usable.item(at)] for at in best]
     if searched:
         found = list(dict.fromkeys([*searched, *found]))
-    if state.settings.fragility_budget is not None:
-        found = [other for other in found if not state.allowed.over_budget(other, done)]
-    return found[:MAX_FALLBACKS]
+    return found
 
 
 def _usable(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
+from trodden_learners.policy.occasion import Occasion
 
 from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
@@ -20,7 +21,7 @@ from trodden.runtime.linked_tasks import LinkedTasks, Ready
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Path
-from trodden_learners.policy.decide import Distribution, Occasion
+from trodden_learners.policy.decide import Distribution
 from trodden_learners.policy.eligibility import Constraints
 from trodden_learners.policy.estimates import Estimator
 from trodden_learners.registry import LEARNERS

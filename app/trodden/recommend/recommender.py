@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import orjson
+from trodden_learners.policy.occasion import Occasion
 
 from trodden.domain.ask import Ask
 from trodden.domain.decision import Decision, Signer
@@ -26,7 +27,7 @@ from trodden.storage.database import Database
 from trodden.text.reader import TextReader
 from trodden_learners.core.run import Path
 from trodden_learners.features.text import TextFeatures, with_features
-from trodden_learners.policy.decide import Occasion, decide
+from trodden_learners.policy.decide import decide
 from trodden_learners.policy.eligibility import Constraints, NoPath
 
 Result = TypeVar("Result")

@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+from trodden_learners.policy.occasion import Occasion
+
 from trodden.domain.errors import Problem
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
@@ -16,7 +18,6 @@ from trodden_learners import transfer
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.learner import Learner
 from trodden_learners.core.run import Path
-from trodden_learners.policy.decide import Occasion
 from trodden_learners.policy.eligibility import Constraints
 from trodden_learners.policy.estimates import Estimator
 from trodden_learners.transfer import LINKED_LEARNER, Member, Reached

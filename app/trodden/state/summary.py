@@ -39,6 +39,7 @@ def _summarise(state: TaskState) -> Json:
         "lately": [sum(traffic.successes[-LATEST_RUNS:]), len(traffic.successes[-LATEST_RUNS:])],
         "failing": failing_steps(state),
         "degraded": state.watch.degraded,
+        "goal_status": state.record.goal and state.record.goal.status()._asdict(),
         "over_budget": _paths_over_budget(state),
         "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
         "context_keys": list(state.context_keys),

@@ -119,7 +119,9 @@ class TaskState:
         elif self.listener is None:
             self.listener = Listener(Sample(self.recent.after(0)))
         self.settings, self.allowed = settings, Eligibility(self.record, settings, self.name)
+        self.evidence.expected_costs, self.evidence.has_goal = settings.expected_costs, bool(settings.goal)
         self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
+        self.record.set_goal(settings.goal, self.recent.after(0))
         self.traffic.resize(settings.k_window)
         self.record.composes = settings.compose and settings.declared is None
 
@@ -141,6 +143,10 @@ class TaskState:
             + 400 * (len(evidence.later.steps) + len(evidence.later.transitions) + len(evidence.after))
             + user_path * len(evidence.later.user_paths)
             + sum(64 + 70 * len(tally.latencies) for tally in evidence.timed + evidence.later.timed)
+            + sum(
+                150 * len(times) for meter in evidence.meters.values() for times, _ in meter.latest.values()
+            )
+            + (200 * (len(record.goal.noted) + len(record.goal.open)) if record.goal else 0)
             + 27 * len(self.traffic.paths)
             + sum(
                 part.nbytes

@@ -137,7 +137,7 @@ class Choices:
         self.uncosted = [path for path in self.paths if pooled(*tallies[path]).cost is None]
         latencies = {path: pooled_latencies(tallies[path]) for path in self.paths}
         self.untimed = [path for path in self.paths if goal.max_p95_ms and not latencies[path]]
-        self._costs = {path: evidence.expected_cost(path) for path in self.paths}
+        self._costs = {path: evidence.expected("cost", path) for path in self.paths}
         self._times = {path: self._binned(latencies[path]) for path in self.paths}
         self.alone = [self._then(_NO_PLAN, path, record.estimate(path)) for path in self.paths]
         self.plans = [*self.alone, *self._longer_plans(attempts)]

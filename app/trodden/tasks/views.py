@@ -36,6 +36,7 @@ def headline(name: str, summary: Json, lock: Lock | None) -> Json:
         "outcomes": summary["outcomes"],
         "success": wilson(summary["successes"], summary["runs"])._asdict(),
         "jobs": _jobs_view(summary),
+        "goal_status": summary["goal_status"],
         "leader": leader,
         "last_outcome_at": iso_or_none(summary["last_at"]),
         "lock": lock and show_lock(name, lock, summary["degraded"]),

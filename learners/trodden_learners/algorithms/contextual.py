@@ -163,7 +163,10 @@ class Contextual(FittedLearner[P, LinearModel]):
                 # The model knows whole runs; here it only says how this context differs from the usual.
                 values = values + rewards - model.predict(menu, model.usual)[0]
             else:
-                values, deviations = rewards - self.evidence.penalties(menu.paths), errors
+                values, deviations = (
+                    rewards - self.evidence.penalties(menu.paths, 0, question.context),
+                    errors,
+                )
                 # A graded reward is no chance of success.
                 if math.isclose(total.reward, total.successes, abs_tol=1e-6) and inputs[1:].any():
 

@@ -21,12 +21,14 @@ from trodden_learners.auto.trials import Trials
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.learner import Answer, Learner, Params, Question
-from trodden_learners.core.run import Floats, Run
+from trodden_learners.core.run import Context, Floats, Run
 from trodden_learners.core.space import Menu
 
 REMEMBERED_DESIGNS = 4
 # Costs vary, so when exploring a path is charged as if it had also had this many runs for nothing.
 FREE_RUNS = 3
+# A declared cost is trusted as much as so many runs.
+DECLARED_RUNS = 30
 _UNTAUGHT = JointFailure()
 
 
@@ -102,7 +104,7 @@ class Auto(Learner[Params]):
         charged = self.evidence.charges
         optimistic_penalties: Floats | None = None
         if charged:
-            penalties, optimistic_penalties = self._penalties(design)
+            penalties, optimistic_penalties = self._penalties(design, question.context)
         is_job, planner = bool(question.tried) or question.attempts_left > 1, None
         if is_job or self.joint:
             joint = self.joint or _UNTAUGHT
@@ -171,11 +173,16 @@ class Auto(Learner[Params]):
             self._designs[menu, done] = design
         return design
 
-    def _penalties(self, design: MenuDesign) -> tuple[Floats, Floats]:
+    def _penalties(self, design: MenuDesign, context: Context) -> tuple[Floats, Floats]:
         """What each path is expected to be charged, and what it is charged when exploring."""
-        evidence = self.evidence
+        evidence, paths, weights = self.evidence, design.paths, self.evidence.weights(context)
         if design.charges is None or design.charges[0] != evidence.version:
-            penalties = evidence.penalties(design.paths, design.done)
-            runs = np.array([tally.mentions if (tally := evidence.paths.get(p)) else 0 for p in design.paths])
-            design.charges = (evidence.version, penalties, penalties * (runs + 1) / (runs + 1 + FREE_RUNS))
-        return design.charges[1:]
+            amounts = np.array(
+                [[evidence.expected(each, path, design.done) for path in paths] for each in weights]
+            )
+            runs = np.array([tally.mentions if (tally := evidence.paths.get(path)) else 0 for path in paths])
+            if evidence.expected_costs:
+                runs += DECLARED_RUNS * np.array([evidence.is_priced(path) for path in paths])
+            design.charges = (evidence.version, amounts, (runs + 1) / (runs + 1 + FREE_RUNS))
+        penalties = np.dot(list(weights.values()), design.charges[1])
+        return penalties, penalties * design.charges[2]

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from trodden_learners.core.run import Floats, Path, Run
 from trodden_learners.core.space import Menu, PathSpace, listed
 from trodden_learners.evaluation.logbook import Logbook
-from trodden_learners.policy.decide import Distribution, Occasion, decide
+from trodden_learners.policy.decide import Distribution, decide
 from trodden_learners.policy.eligibility import Constraints, Eligibility
+from trodden_learners.policy.occasion import Occasion
 from trodden_learners.simulation import Simulation
 
 # A replayed learner is asked again once the log has grown by one part in this many, and refitted likewise.

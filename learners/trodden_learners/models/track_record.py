@@ -3,11 +3,12 @@ got worse. Every answer, page, plan and lock reads both from here."""
 
 import heapq
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trodden_learners.core.counts import MAX_PATHS, MAX_STEPS
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.goal import Goal
 from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
 from trodden_learners.core.memo import Memo
 from trodden_learners.core.run import EDGE, Attempt, Path, Run, path_of
@@ -22,6 +23,7 @@ from trodden_learners.health.degradation import (
     earlier_rate,
 )
 from trodden_learners.health.series import Series
+from trodden_learners.models.goal_control import GoalControl
 from trodden_learners.models.shortlist import merit_of
 from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
@@ -44,6 +46,7 @@ class TrackRecord:
         self.best_records: dict[Path, tuple[float, float]] = {}
         # Whether the task makes up new paths, which nobody has said are enough for its work.
         self.composes = False
+        self.goal: GoalControl | None = None
         # What is worked out from the record, until it changes. `large` is for spaces and distributions.
         self.memo, self.large_memo = Memo(1024), Memo(8)
 
@@ -51,10 +54,27 @@ class TrackRecord:
         self.memo.clear()
         self.large_memo.clear()
 
+    def set_goal(self, goal: Goal | None, earlier: Iterable[tuple[int, Run]] = ()) -> None:
+        """Call it after `Evidence.set_weights`, since the goal sets the weight of cost from here on."""
+        if goal != (self.goal and self.goal.goal):
+            self.goal = GoalControl(goal, earlier) if goal else None
+        if self.goal:
+            self.goal.own_weight = self.evidence.cost_weight
+        self.evidence.has_goal = goal is not None
+        self._reprice()
+        self.changed()
+
+    def _reprice(self) -> None:
+        if self.goal:
+            self.evidence.set_weights(self.goal.cost_weight(self.evidence), self.evidence.latency_weight)
+
     def add(self, number: int, run: Run) -> None:
         """`number` is the run's place in the task's history, by which it can be removed."""
         self.evidence.add(run)
         self.consider(run.path)
+        if self.goal:
+            self.goal.add(number, run, self.evidence)
+            self._reprice()
         if run.tried:
             return
         path, at = run.path, run.at
@@ -77,6 +97,9 @@ class TrackRecord:
     def remove(self, number: int, run: Run) -> None:
         self.evidence.add(run, -1)
         self.consider(run.path)
+        if self.goal:
+            self.goal.remove(number, run)
+            self._reprice()
         self.traffic.remove(run.at, number)
         for series in (self.path_series.get(run.path), *map(self.step_series.get, run.path)):
             if series is not None:
@@ -221,6 +244,7 @@ class TrackRecord:
             "step_series": [[step, *series.dump()] for step, series in self.step_series.items()],
             "failed_after": {step: list(failures) for step, failures in self.failed_after.items()},
             "promising": list(self.promising),
+            "goal": self.goal and self.goal.dump(),
         }
 
     @classmethod
@@ -233,6 +257,8 @@ class TrackRecord:
             step: list(map(tuple, failures)) for step, failures in state["failed_after"].items()
         }
         self.promising = dict.fromkeys(map(path_of, state["promising"]))
+        if goal := state.get("goal"):
+            self.goal, self.evidence.has_goal = GoalControl.load(goal), True
         return self
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from trodden_learners.core.learner import Answer, Learner, Question, draw
-from trodden_learners.core.run import Attempt, Context, Floats, Path
+from trodden_learners.core.run import Attempt, Floats, Path
 from trodden_learners.core.space import PathSpace
 from trodden_learners.models.shortlist import shortlist
-from trodden_learners.policy.eligibility import Constraints, Eligibility, NoPath
+from trodden_learners.policy.budget import Budget
+from trodden_learners.policy.eligibility import Eligibility, NoPath
 from trodden_learners.policy.k_factor import boosted
+from trodden_learners.policy.limits import within_limits
+from trodden_learners.policy.occasion import Occasion
 
 # The suppressed paths share this, so that one that is mended can show it.
 SUPPRESSED_SHARE = 0.02
@@ -19,6 +22,7 @@ SUPPRESSED = (
     "A path is seldom offered, because its runs are cancelled or never reported. See the task's paths."
 )
 OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
+GOAL_MISSED = "The latest jobs miss the goal's `{}`. It may be out of reach, and this is the nearest to it."
 _NO_CHANCES = np.empty(0)
 
 
@@ -30,30 +34,6 @@ class Pin(Protocol):
 
     @property
     def k(self) -> float: ...
-
-
-class Occasion(NamedTuple):
-    """What is asked, for whom, and when."""
-
-    constraints: Constraints
-    context: Context
-    user: str | None = None
-    now: float = 0.0
-    # The job's failed attempts so far, and how many it may have in all.
-    tried: tuple[Attempt, ...] = ()
-    attempts: int = 1
-    explores: bool = True
-
-    @property
-    def attempts_left(self) -> int:
-        return max(self.attempts - len(self.tried), 0)
-
-    def repeats(self, path: Path) -> bool:
-        return any(attempt.rules_out(path, len(self.constraints.done)) for attempt in self.tried)
-
-    def question(self, space: PathSpace, seed: int) -> Question:
-        done, left = self.constraints.done, max(self.attempts_left, 1)
-        return Question(space, done, self.context, self.user, self.now, seed, self.tried, left, self.explores)
 
 
 @dataclass(slots=True)
@@ -69,13 +49,17 @@ class Distribution:
     warnings: tuple[str, ...] = ()
     # No attempt is left, or no path that has not failed.
     exhausted: bool = False
+    # The chance that a later attempt is given up, to stay within the goal's limits.
+    over_limits: float = 0.0
+    over_budget: Callable[[Path], bool] | None = None
 
     def give_up(self, path: Path) -> float:
         """The chance that the caller is told to give the job up, once this path is drawn."""
         answer = self.answer
-        if self.exhausted or answer is None or not answer.give_up:
-            return float(self.exhausted)
-        return answer.give_up if path == answer.menu.paths[answer.chances.argmax()] else 0.0
+        is_least_bad = answer and answer.give_up and path == answer.menu.paths[answer.chances.argmax()]
+        return max(
+            float(self.exhausted), self.over_limits, answer.give_up if answer and is_least_bad else 0.0
+        )
 
     def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
         """A path, and the chance that it had."""
@@ -108,7 +92,7 @@ def decide(
         decision.exhausted |= pin is not None and occasion.repeats(pin.path)
         return decision
     assert learner is not None
-    space, done = allowed.eligible(constraints), len(constraints.done)
+    space = allowed.eligible(constraints)
     if decision.held is not None:
         space = space.narrow(banned=frozenset([decision.held]))
     elif not space.size:
@@ -117,7 +101,8 @@ def decide(
         untried = _untried(space, occasion.tried, constraints.done)
         decision.exhausted |= not untried.size and decision.held is None
         space = untried if untried.size or decision.held is not None else space
-    safe = allowed.within_budget(space, done)
+    budget = Budget(allowed, learner, occasion)
+    safe, decision.over_budget = budget.narrowed(space), budget.is_over
     suppressed = sorted(filter(safe.__contains__, constraints.suppressed))
     if 0 < len(suppressed) < safe.size:
         safe = safe.narrow(banned=frozenset(suppressed))
@@ -125,7 +110,7 @@ def decide(
         decision.reserved |= dict.fromkeys(suppressed, share)
         decision.warnings += (SUPPRESSED,)
     question = occasion.question(safe, allowed.record.evidence.version)
-    answer = _within_budget(allowed, learner.answer(question), question) if safe.size else None
+    answer = budget.sifted(learner.answer(question), safe) if safe.size else None
     if answer is None:
         if decision.held is not None:
             return Distribution("pinned", decision.held, {decision.held: 1.0}, exhausted=decision.exhausted)
@@ -134,6 +119,11 @@ def decide(
     decision.question, decision.answer = question, answer
     # K is a path's share of first attempts, so it says nothing of later ones.
     decision.chances = boosted(answer, allowed.record, 0 if occasion.tried else allowed.rules.learning_weight)
+    if (control := allowed.record.goal) is not None:
+        if control.goal.max_cost or control.goal.max_p95_ms:
+            limited = within_limits(allowed.record, answer, decision.chances, question, learner.answer)
+            decision.chances, decision.over_limits = limited
+        decision.warnings += tuple(GOAL_MISSED.format(part) for part in control.missed)
     decision.warnings += answer.warnings
     return decision
 
@@ -159,19 +149,6 @@ def _held(pin: Pin | None, occasion: Occasion) -> Distribution:
             "locked", f"task: it is locked to {list(pin.path)}, but {cause}. An admin can release the lock."
         )
     return Distribution(warnings=(f"The pinned path gave way: {cause}.",))
-
-
-def _within_budget(allowed: Eligibility, answer: Answer, question: Question) -> Answer | None:
-    """A large space is searched, so its unrun paths can be held to the budget only once they are found."""
-    if allowed.rules.fragility_budget is None or question.space.menu is not None:
-        return answer
-    safe = np.array([not allowed.over_budget(path, len(question.done)) for path in answer.menu.paths])
-    if not safe.any():
-        return None
-    chances = answer.chances * safe
-    if not chances.any():
-        chances[np.where(safe, answer.values, -np.inf).argmax()] = 1.0
-    return replace(answer, chances=chances / chances.sum())
 
 
 def _safest(allowed: Eligibility, question: Question) -> Answer:

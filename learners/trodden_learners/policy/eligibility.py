@@ -3,7 +3,7 @@
 import heapq
 from typing import NamedTuple, Protocol
 
-from trodden_learners.core.intervals import wilson
+from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.memo import Memo
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import MAX_MENU, PathSpace, fits, listed
@@ -136,19 +136,20 @@ class Eligibility:
             "no-path", f"{field}: every allowed path uses one of {named}. {mend}, or declare more paths."
         )
 
-    def over_budget(self, path: Path, done: int = 0) -> bool:
-        """Whether it is confidently over the fragility budget, on its whole record or of late."""
+    def over_budget(self, path: Path, done: int = 0, in_context: Estimate | None = None) -> bool:
+        """Whether it is confidently over the fragility budget: on its whole record or of late, or by a
+        learner's estimate for one request."""
         budget, record, evidence = self.rules.fragility_budget, self.record, self.record.evidence
         if budget is None:
             return False
         runs, successes, _ = evidence.record(path, done)
-        if fall := record.degradation(path, done):
+        if in_context is None and (fall := record.degradation(path, done)):
             series = record.path_series[path] if fall.step is None else record.step_series[fall.step]
             fresh = record.traffic.runs_since(*series.moment(-1)) < DEGRADED_FOR_RUNS
             if fresh and 1 - wilson(fall.successes, fall.runs, DEGRADED_Z).high > budget:
                 return True
             return runs > 0 and 1 - wilson(successes, runs).high > budget
-        if 1 - record.estimate(path, done).high <= budget:
+        if 1 - (in_context or record.estimate(path, done)).high <= budget:
             return False
         at_its_steps = sum(
             evidence.steps[step].stopped for step in set(path[done:]) if step in evidence.steps

@@ -8,7 +8,7 @@ from trodden_learners.core.learner import Answer, Learner
 from trodden_learners.core.run import Path
 from trodden_learners.core.space import listed
 from trodden_learners.models.track_record import TrackRecord
-from trodden_learners.policy.decide import Occasion
+from trodden_learners.policy.occasion import Occasion
 
 # From this many runs of its own, a path's record says more than linked tasks do.
 SELF_SUFFICIENT_RUNS = 30
