@@ -69,7 +69,7 @@ class AdviceRequest:
             cleaning.nfc(task),
             None if tools is None else cleaning.names(tools, "tools"),
             cleaning.context(terms.get("context"), core.warnings),
-            cleaning.text(str(text), cleaning.TEXT) if text else None,
+            cleaning.request_text(text, core.warnings),
             cleaning.user(terms.get("user")),
         )
 

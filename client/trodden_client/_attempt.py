@@ -88,6 +88,9 @@ class PathAttempt:
             "job": request.job,
             "context": request.context,
             "user": request.user,
+            # A decision id has their features already.
+            "text": None if self.decision_id else request.text,
+            "embedding": None if self.decision_id else request.embedding,
             # From the path's start, since steps that repeat `done` could otherwise be read as those.
             "steps": [{"name": name} for name in request.done if self.steps] + self.step_reports(),
             "success": None if cancelled else success,

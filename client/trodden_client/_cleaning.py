@@ -15,8 +15,9 @@ from trodden_client._warnings import Warnings
 NAME = 200
 CONTEXT_KEYS = 256
 CONTEXT_TEXT = 2000
-ERROR_TEXT = 500
 TEXT = 100_000
+EMBEDDING = 4096
+ERROR_TEXT = 500
 AMOUNT = 1e12
 ATTEMPTS = 10
 TRIED = 32
@@ -39,6 +40,26 @@ def names(given: Iterable[str], field: str) -> Path:
 
 def text(given: str, limit: int) -> str:
     return given[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def request_text(given: object, warnings: Warnings) -> str | None:
+    if not isinstance(given, str):
+        if given is not None:
+            warnings.warn("Trodden left out a text, which should be a string, not %s.", type(given).__name__)
+        return None
+    # The server reads both ends of a long one.
+    return text(given if len(given) <= TEXT else given[: TEXT // 2] + given[-TEXT // 2 :], TEXT) or None
+
+
+def embedding(given: Iterable[object] | None, warnings: Warnings) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    read = list(map(_number, given)) if isinstance(given, Iterable) else []
+    numbers = tuple(number for number in read if number is not None)
+    if 0 < len(numbers) == len(read) <= EMBEDDING:
+        return numbers
+    warnings.warn("Trodden left out an embedding, which should be 1 to %d finite numbers.", EMBEDDING)
+    return None
 
 
 def error_text(given: str) -> str:

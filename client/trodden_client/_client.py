@@ -33,8 +33,9 @@ class Trodden:
     and `max_pending` the most reports that may wait to be sent.
 
     Whatever asks for a path takes these terms: `candidates` (the paths to choose among), `default` (the
-    path to take when the server is away or the task is new), `context`, `user`, `learner`, `avoid` and
-    `job`. `run` and `suggest` also take `tried` (the job's failed attempts) and `attempts` (its most).
+    path to take when the server is away or the task is new), `context`, `text` (the request in the user's
+    words) or `embedding`, `user`, `learner`, `avoid` and `job`. `run` and `suggest` also take `tried` (the
+    job's failed attempts) and `attempts` (its most).
     """
 
     def __init__(
@@ -158,6 +159,8 @@ class Trodden:
         job: object = None,
         steps: Steps | None = None,
         gave_up: bool = False,
+        text: str | None = None,
+        embedding: Iterable[float] | None = None,
     ) -> str:
         """Queues an outcome and returns its id. It does not wait, so async code can call it too."""
         if success is None and not (cancelled or gave_up):
@@ -184,6 +187,8 @@ class Trodden:
             "user": cleaning.user(user),
             "tried": as_sent(read_tried(tried)) or None,
             "job": cleaning.job(job),
+            "text": cleaning.request_text(text, self._core.warnings),
+            "embedding": cleaning.embedding(embedding, self._core.warnings),
             "expert": bool(expert),
             "cancelled": bool(cancelled),
         }

@@ -17,7 +17,7 @@ import httpx
 
 from trodden_client import _cleaning as cleaning
 from trodden_client._connection import Connection, encode
-from trodden_client._errors import JOB_FIELDS, Refused, TroddenError, Unavailable, predates_jobs
+from trodden_client._errors import NEWER_FIELDS, Refused, TroddenError, Unavailable, lacks_newer_fields
 from trodden_client._outbox import Outbox
 from trodden_client._request import Json, PathRequest, Suggestion, suggestion_of
 from trodden_client._standby import Standby
@@ -25,7 +25,7 @@ from trodden_client._warnings import Warnings
 
 EXIT_SECONDS = 5.0
 ASKING_THREADS = 16
-# How long a task's `attempts` is kept, and a server is taken to know no jobs.
+# How long a task's `attempts` is kept, and a server is taken to be of an earlier release.
 RECHECK_SECONDS = 60
 
 Value = TypeVar("Value")
@@ -35,7 +35,7 @@ class Core:
     def __init__(self, address: httpx.URL, key: str, timeout: float, capacity: int) -> None:
         self._settings, self._capacity = (address, key, timeout), capacity
         self.warnings, self.standby = Warnings(), Standby()
-        self._no_jobs_until = 0.0
+        self._older_until = 0.0
         self._renew()
         # Now, and not on a thread that a fork could catch in the middle of an import.
         self.connection.open()
@@ -87,14 +87,14 @@ class Core:
         return attempts if attempts > 1 else None
 
     def suggest(self, request: PathRequest) -> Suggestion:
-        if time.monotonic() >= self._no_jobs_until:
+        if time.monotonic() >= self._older_until:
             try:
                 return self._suggest(request)
             except Refused as refusal:
-                if not predates_jobs(refusal):
+                if not lacks_newer_fields(refusal):
                     raise
-            self._no_jobs_until = time.monotonic() + RECHECK_SECONDS
-        return request.judge(self._suggest(request.without_job()))
+            self._older_until = time.monotonic() + RECHECK_SECONDS
+        return request.judge(self._suggest(request.for_older_server()))
 
     def _suggest(self, request: PathRequest) -> Suggestion:
         try:
@@ -130,8 +130,8 @@ class Core:
         """The id and the time are fixed here, so sending it twice is harmless."""
         if not outcome.get("cancelled"):
             self.standby.note_outcome(outcome["task"], outcome["path"], outcome["success"])
-        if time.monotonic() < self._no_jobs_until:
-            outcome = outcome | dict.fromkeys(JOB_FIELDS)
+        if time.monotonic() < self._older_until:
+            outcome = outcome | dict.fromkeys(NEWER_FIELDS)
         outcome = self._tidy(outcome) | {
             "steps": [self._tidy(step) for step in outcome.get("steps", ())],
             "at": (outcome.get("at") or datetime.now(UTC)).astimezone(UTC).isoformat(),

@@ -5,8 +5,8 @@ import re
 
 # By name, so that LangGraph need not be installed.
 _GRAPH_SIGNALS = {("langgraph.errors", "GraphBubbleUp"), ("langgraph.errors", "NodeCancelledError")}
-JOB_FIELDS = ("tried", "attempts", "job")
-_UNKNOWN_JOB_FIELD = re.compile(rf"(\[\d+\]\.)?({'|'.join(JOB_FIELDS)}): unknown field")
+NEWER_FIELDS = ("tried", "attempts", "job", "text", "embedding")
+_UNKNOWN_FIELD = re.compile(rf"(\[\d+\]\.)?({'|'.join(NEWER_FIELDS)}): unknown field")
 
 
 class TroddenError(Exception):
@@ -29,9 +29,9 @@ class Refused(TroddenError):
         return self.detail
 
 
-def predates_jobs(refusal: Refused) -> bool:
+def lacks_newer_fields(refusal: Refused) -> bool:
     """Whether it comes from a server of an earlier release."""
-    return _UNKNOWN_JOB_FIELD.match(refusal.detail) is not None
+    return _UNKNOWN_FIELD.match(refusal.detail) is not None
 
 
 def is_failure(error: BaseException) -> bool:

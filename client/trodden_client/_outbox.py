@@ -10,7 +10,7 @@ from collections import deque
 from typing import ClassVar, NamedTuple
 
 from trodden_client._connection import FIRST_PAUSE, LONGEST_PAUSE, Connection, encode
-from trodden_client._errors import JOB_FIELDS, Refused, Unavailable, predates_jobs
+from trodden_client._errors import NEWER_FIELDS, Refused, Unavailable, lacks_newer_fields
 from trodden_client._warnings import Warnings, logger
 
 BATCH, BATCH_BYTES, WAITING_BYTES = 500, 2**20, 32 * 2**20
@@ -23,7 +23,7 @@ TASKS_APART = 8
 # Closing waits for a server that is slow, but not for one that is gone.
 TRIES_AT_CLOSE = 3
 # A report still teaches without these: the server may be new or of an older release, or our clock ahead.
-_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried|text|gave_up)\b")
+_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried|text|embedding|gave_up)\b")
 
 
 class Report(NamedTuple):
@@ -32,8 +32,8 @@ class Report(NamedTuple):
     body: bytes
 
 
-def _without_job(report: Report) -> Report:
-    outcome = {name: value for name, value in json.loads(report.body).items() if name not in JOB_FIELDS}
+def _for_older_server(report: Report) -> Report:
+    outcome = {name: value for name, value in json.loads(report.body).items() if name not in NEWER_FIELDS}
     return report._replace(body=encode(outcome))
 
 
@@ -156,7 +156,7 @@ class Outbox:
                 raise Unavailable("The answer to the reports is not Trodden's. Check the url.")
             batch, self._batch = [], min(2 * self._batch, BATCH)
         except Refused as refusal:
-            if predates_jobs(refusal) and (plain := list(map(_without_job, batch))) != batch:
+            if lacks_newer_fields(refusal) and (plain := list(map(_for_older_server, batch))) != batch:
                 batch = plain
             else:
                 # Smaller batches find an item that was not named, and make a run of bad ones cheap.

@@ -16,6 +16,8 @@ class AskTerms(TypedDict, total=False):
     candidates: Iterable[Sequence[str]] | None
     default: Sequence[str] | None
     context: Mapping[str, object] | None
+    text: str | None
+    embedding: Iterable[float] | None
     user: object
     learner: str | None
     avoid: Iterable[str]
@@ -42,6 +44,8 @@ class PathRequest:
     tried: tuple[FailedAttempt, ...]
     attempts: int | None
     job: str | None
+    text: str | None = None
+    embedding: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, task: str, done: Sequence[str], terms: AttemptTerms, warnings: Warnings) -> Self:
@@ -61,6 +65,8 @@ class PathRequest:
             read_tried(terms.get("tried")),
             terms.get("attempts"),
             cleaning.job(terms.get("job")),
+            cleaning.request_text(terms.get("text"), warnings),
+            cleaning.embedding(terms.get("embedding"), warnings),
         )
 
     def body(self) -> Json:
@@ -73,13 +79,12 @@ class PathRequest:
         body = vars(self) | {"avoid": avoid, "tried": as_sent(tried) or None, "attempts": attempts}
         return {name: value for name, value in body.items() if name != "default" and value is not None}
 
-    def without_job(self) -> Self:
-        """The nearest that a server which knows no jobs can take: what failed is banned."""
+    def for_older_server(self) -> Self:
+        """The nearest that a server which knows no jobs and no text can take: what failed is banned."""
         avoid = (*self.avoid, *failed_steps(self.tried))
         untried = tuple(path for path in self.candidates or () if not self.repeats(path))
-        return replace(
-            self, avoid=avoid, candidates=untried or self.candidates, tried=(), attempts=None, job=None
-        )
+        narrowed = replace(self, avoid=avoid, candidates=untried or self.candidates)
+        return replace(narrowed, tried=(), attempts=None, job=None, text=None, embedding=None)
 
     def repeats(self, path: Path) -> bool:
         return any(attempt.is_repeated_by(path) for attempt in self.tried)

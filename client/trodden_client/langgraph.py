@@ -58,6 +58,7 @@ def add_route(
     candidates: Iterable[Sequence[str]] | None = None,
     default: Sequence[str] | None = None,
     context: Callable[[Any], Mapping[str, object]] | None = None,
+    text: Callable[[Any], str | None] | None = None,
     user: Callable[[Any], object] | None = None,
     learner: str | None = None,
     attempts: int | None = None,
@@ -71,8 +72,8 @@ def add_route(
     """Adds `nodes`, to be run in the order that Trodden suggests, and returns the node to enter them by.
 
     A node that fails is gone round or retried. The graph goes on to `then` when a path has worked, and to
-    `otherwise` when none has; without `otherwise`, the last node's exception is raised. `context` and
-    `user` are read from the state. An async node that takes over `step_timeout` seconds has failed.
+    `otherwise` when none has; without `otherwise`, the last node's exception is raised. `context`, `text`
+    and `user` are read from the state. An async node that takes over `step_timeout` seconds has failed.
     `prefix` goes before the name of each node that is added.
 
     `costs` gives each node's cost, as a number or as a function of its update to the state. `reward` scores
@@ -88,7 +89,9 @@ def add_route(
     request = trodden._request(task, (), terms)
     priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
     check_scoring(steps, priced, reward)
-    route = _Route(finder, request, context, user, priced, reward, step_timeout, prefix, then, otherwise)
+    route = _Route(
+        finder, request, context, text, user, priced, reward, step_timeout, prefix, then, otherwise
+    )
     finder.check(request)
     exits = (*(prefix + name for name in steps), then, *([otherwise] if otherwise else []))
 
@@ -107,6 +110,7 @@ class _Route:
     finder: PathFinder
     request: PathRequest
     context: Callable[[Any], Mapping[str, object]] | None
+    text: Callable[[Any], str | None] | None
     user: Callable[[Any], object] | None
     costs: Costs | None
     reward: Callable[[Any, Json], Any] | None
@@ -142,6 +146,7 @@ class _Route:
             context=cleaning.context(
                 self.context(state) if self.context else None, self.finder.core.warnings
             ),
+            text=cleaning.request_text(self.text(state) if self.text else None, self.finder.core.warnings),
             user=cleaning.user(self.user(state) if self.user else None),
         )
         attempt = yield PendingCall(partial(self.finder.start, request), asks=True)
@@ -209,7 +214,7 @@ class _Route:
             asked: Json = {"done": tuple(saved["done"]), "avoid": tuple(saved["avoid"])}
             # A graph that an earlier release paused has none of these.
             asked |= {"tried": read_tried(saved.get("tried")), "attempts": saved.get("attempts")}
-            asked |= {"job": saved.get("job")}
+            asked |= {"job": saved.get("job"), "text": saved.get("text")}
             request = replace(self.request, context=saved["context"], user=saved["user"], **asked)
             steps = [Step(**step) for step in saved["steps"]]
             attempt = PathAttempt(request, tuple(saved["path"]), saved["decision_id"], saved["id"], steps)
@@ -222,7 +227,7 @@ class _Route:
 def _saved(attempt: PathAttempt, made: int) -> Json:
     """Plain data, which any checkpointer can store. Paused graphs hold this layout, so only add to it."""
     request = attempt.request
-    asked = {"task": request.task, "context": request.context, "user": request.user}
+    asked = {"task": request.task, "context": request.context, "text": request.text, "user": request.user}
     bounds = {"done": list(request.done), "avoid": list(request.avoid)}
     decided = {"id": attempt.id, "decision_id": attempt.decision_id, "path": list(attempt.path)}
     tried = [each._asdict() | {"path": list(each.path)} for each in request.tried]

@@ -217,3 +217,48 @@ def test_a_recommendation_takes_failed_attempts_and_gives_its_plan(server):
     assert ("ocr" in planned, "  then " in planned, "fetch" in planned) == (True, True, False)
     assert "Give up: no attempt is left" in trodden(*command).stdout
     assert "has a step with no name" in trodden(*command, "--tried", "a >").stderr
+
+
+def texts_of(server, task):
+    outcomes = Api(server.http).items(f"/v1/tasks/{task}/outcomes")
+    return [(each.get("text"), each.get("text_features")) for each in outcomes]
+
+
+def test_a_text_column_is_taken_in_and_repeats_no_row_imported_without_it(server):
+    table = 'path,success,Text\nfetch,yes,"Two\nlines"\nfetch,yes,n/a\nfetch,no,\n'
+    assert import_text(server, table, "--task", "worded").stdout.startswith("3 new")
+    assert import_text(server, table, "--task", "worded").stdout.startswith("0 new")
+    assert [features and features["length"] for _, features in texts_of(server, "worded")] == [None, 3, 9]
+    assert import_text(server, table, "--task", "bare", "--column", "text=").stdout.startswith("3 new")
+    assert import_text(server, table, "--task", "bare").stdout.startswith("0 new")
+    events = "case,activity,success,prompt\n1,fetch,yes,first\n1,parse,yes,the second\n"
+    assert import_text(server, events, "--task", "cases", "--column", "text=prompt").returncode == 0
+    assert texts_of(server, "cases")[0][1]["length"] == 5
+
+
+@pytest.mark.parametrize(("form", "keep"), [("jsonl", True), ("jsonl", False), ("csv", False), ("csv", True)])
+def test_an_export_brings_back_features_and_kept_texts(server, form, keep):
+    api, task = Api(server.http), f"texts-{form}-{keep}"
+    api.put_task(task, keep_text=keep)
+    said = [{"text": " =1+1\nZoë "}, {"embedding": [1, -2]}, {"text": "both", "embedding": [3, 1]}, {}]
+    api.report([{"task": task, "path": A, "success": True} | each for each in said])
+    before, exported = (
+        texts_of(server, task),
+        trodden("export", "--task", task, "--format", form, "--url", server.url),
+    )
+    ok(api.http.delete(f"/v1/tasks/{task}"))
+    if form == "csv":
+        api.put_task(task, keep_text=keep)
+    assert import_text(server, exported.stdout).stdout.startswith("4 new")
+    assert texts_of(server, task) == before
+    assert any(text for text, _ in before) == keep
+
+
+def test_recommend_takes_a_text_of_any_length(server):
+    api = Api(server.http)
+    api.put_task("asked", paths=[A])
+    flags = ("--text", "-", "--context", "size=3", "--json", "--url", server.url)
+    answer = json.loads(trodden("recommend", "asked", *flags, input="é" * 90_000).stdout)
+    api.report({"decision_id": answer["decision_id"], "success": True})
+    (outcome,) = api.items("/v1/tasks/asked/outcomes")
+    assert (outcome["text_features"]["length"], outcome["context"]) == (90_000, {"size": 3})

@@ -258,3 +258,9 @@ def test_a_cost_or_a_reward_that_cannot_be_worked_out_fails_no_run(client, task,
     assert "left out the cost of 'fetch'" in caplog.text
     with pytest.raises(ValueError, match="typo"):
         build(client, task, {}, costs={"typo": 1})
+
+
+def test_the_text_is_read_once_and_reaches_every_attempt(client, task):
+    task.prefer(A, OCR)
+    build(client, task, {"parse": broken}, text=lambda state: state["ran"][-1]).invoke({"ran": ["a request"]})
+    assert [each["text_features"]["length"] for each in task.outcomes(client)] == [9, 9]

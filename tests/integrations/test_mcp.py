@@ -192,3 +192,15 @@ def test_an_agent_goes_on_where_there_is_no_advice(agent, task, monkeypatch, mod
     monkeypatch.setattr(agent.relay, "mode", mode.replace("cut", "pass"))
     agent.call("report_job", job=answer["job"], success=False, gave_up=True)
     assert task.outcomes()[0]["path"] == ["search"]
+
+
+@pytest.mark.parametrize(("mode", "length"), [("pass", 9), ("older", None)])
+def test_a_jobs_text_is_given_once(agent, task, monkeypatch, mode, length):
+    monkeypatch.setattr(agent.relay, "mode", mode)
+    task.prefer(A, B)
+    first = agent.call("recommend_path", task=task.name, text="a request")
+    fail(agent, first, "fetch")
+    second = agent.call("recommend_path", task=task.name, job=first["job"])
+    agent.call("report_outcome", decision_id=second["decision_id"], success=True)
+    agent.call("report_outcome", task=task.name, path=A, success=True, text="a request")
+    assert [each.get("text_features", {}).get("length") for each in task.outcomes()] == [length] * 3

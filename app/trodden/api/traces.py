@@ -2,7 +2,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import orjson
 from starlette.exceptions import HTTPException
@@ -20,6 +20,7 @@ from trodden.imports.traces import otlp_json, store
 from trodden.imports.traces.counting import TraceCounter
 from trodden.imports.traces.prices import Prices
 from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
+from trodden.text.reader import TextReader
 
 router = guarded_router("traces")
 logger = logging.getLogger(__name__)
@@ -73,19 +74,22 @@ async def _take(request: Request, media_type: str) -> Export:
         body = await bodies.read_bytes(request)
     except HTTPException:
         raise Problem(413, "too-large", bodies.TOO_LARGE) from None
-    export = await asyncio.to_thread(_read, body, media_type, provide(request, Config).prices)
+    prices, texts = provide(request, Config).prices, provide(request, TextReader)
+    export = await asyncio.to_thread(_read, body, media_type, prices, texts)
     if export.spans and (refused := await provide(request, TraceCounter).receive(export.spans)):
         export.rejected += refused
         export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export
 
 
-def _read(body: bytes, media_type: str, prices: Prices) -> Export:
-    export = Export()
+def _read(body: bytes, media_type: str, prices: Prices, texts: TextReader) -> Export:
+    # A run's model calls repeat its request.
+    export, encode = Export(), cache(texts.encode)
     try:
         for raw in _decode(body, media_type):
             try:
                 span = read_span(raw, prices, export.warnings)
+                span.encode_texts(encode)
             except BadSpan as cause:
                 export.rejected += 1
                 export.causes.add(str(cause))

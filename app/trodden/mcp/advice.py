@@ -14,7 +14,7 @@ from trodden.domain.fields import Json, Name
 from trodden.domain.outcome import StepReport
 from trodden.mcp.api import Api, Refusal
 from trodden.mcp.jobs import KEPT
-from trodden.mcp.paths import ADDS, READS, TASK, Context, User
+from trodden.mcp.paths import ADDS, READS, TASK, Context, Text, User
 
 OPTIONS_SHOWN = 3
 # An earlier release refuses these, and an outcome still teaches without them.
@@ -57,7 +57,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         tools: Annotated[
             list[Name] | None, Field(description="The names of the tools that you have.")
         ] = None,
-        text: Annotated[str | None, Field(description="The request, in the user's words.")] = None,
+        text: Text = None,
         context: Context = None,
         user: User = None,
     ) -> Json:

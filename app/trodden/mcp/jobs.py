@@ -17,7 +17,7 @@ ATTEMPTS = 3
 GOOD_CHANCE = 0.8
 KEPT = 1000
 AFRESH = "No good path begins with `done`, so this one starts from the beginning."
-_PREDATES_JOBS = re.compile(r"(tried|attempts|job): unknown field")
+_OLDER_SERVER = re.compile(r"(tried|attempts|job|text): unknown field")
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Job:
     id: str
     task: str
     attempts: int
+    text: str | None = None
     tried: list[Json] = field(default_factory=list)
 
     @property
@@ -46,6 +47,8 @@ class Jobs:
         job = self._continued(ask, job_id) or Job(
             job_id or uuid.uuid4().hex[:16], task, attempts or await self._default_attempts(task)
         )
+        job.text = ask["text"] or job.text
+        ask = ask | {"text": job.text}
         answer = await self._ask(ask, job, attempts)
         if ask["done"] and job.tried and (afresh := await self._better_afresh(ask, job, attempts, answer)):
             ask, answer = ask | {"done": None}, afresh | {"warnings": [AFRESH, *afresh["warnings"]]}
@@ -59,7 +62,12 @@ class Jobs:
         return answer | {"remaining": remaining, "job": job.id}
 
     async def report(self, outcome: Json) -> Json:
-        receipt = await self._api.post("/v1/outcomes", outcome)
+        try:
+            receipt = await self._api.post("/v1/outcomes", outcome)
+        except Refusal as refusal:
+            if not _OLDER_SERVER.search(str(refusal)):
+                raise
+            receipt = await self._api.post("/v1/outcomes", outcome | {"text": None})
         decided = self._decided.get(outcome["decision_id"])
         if decided is not None and receipt["accepted"] and not outcome["cancelled"]:
             job, ask, path = decided
@@ -103,10 +111,10 @@ class Jobs:
         try:
             return await self._api.post("/v1/recommend", ask | terms)
         except Refusal as refusal:
-            if not _PREDATES_JOBS.search(str(refusal)):
+            if not _OLDER_SERVER.search(str(refusal)):
                 raise
         avoid = [*(ask["avoid"] or ()), *job.failed_steps]
-        return await self._api.post("/v1/recommend", ask | {"avoid": avoid}) | {
+        return await self._api.post("/v1/recommend", ask | {"avoid": avoid, "text": None}) | {
             "give_up": len(job.tried) >= most
         }
 

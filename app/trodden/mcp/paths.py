@@ -32,6 +32,7 @@ Context = Annotated[
     dict[str, str | bool | int | float | None] | None,
     Field(description="A few facts that may decide which path works, such as the file's type."),
 ]
+Text = Annotated[str | None, Field(description="The request, in the user's own words.")]
 User = Annotated[str | None, Field(description="Who the job is for.")]
 Done = Annotated[
     list[str] | None, Field(description="The steps that succeeded in an earlier attempt, in order.")
@@ -53,6 +54,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
             ),
         ] = None,
         context: Context = None,
+        text: Text = None,
         user: User = None,
         done: Done = None,
         avoid: Annotated[
@@ -68,7 +70,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         """Ask which tools to call for a job, and in which order. Call those in `remaining`, then
         report_outcome. If one fails, report that, and ask again with `job` and `done`. Stop when
         `give_up` is true."""
-        ask = {"task": task, "candidates": candidates, "context": context, "user": user}
+        ask = {"task": task, "candidates": candidates, "context": context, "text": text, "user": user}
         answer = await jobs.recommend(ask | {"done": done, "avoid": avoid}, job, attempts)
         return {field: answer[field] for field in _SHOWN if field in answer}
 
@@ -102,6 +104,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
             bool | None, Field(description="The job was called off. A timeout is a failure instead.")
         ] = None,
         context: Context = None,
+        text: Text = None,
         user: User = None,
         done: Done = None,
         id: Annotated[
@@ -112,7 +115,7 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
         attempt once, failures too. `decision_id` and `success` are enough."""
         which = {"decision_id": decision_id, "task": task, "path": path, "done": done, "id": id}
         verdict = {"success": success, "failed_step": failed_step, "cancelled": cancelled, "reward": reward}
-        details = {"cost": cost, "latency_ms": latency_ms, "context": context, "user": user}
+        details = {"cost": cost, "latency_ms": latency_ms, "context": context, "text": text, "user": user}
         ran = {"steps": [step.model_dump(exclude_none=True) for step in steps or ()]}
         receipt = await jobs.report({**which, **verdict, **details, **ran})
         return {"id": receipt["ids"][0], "duplicate": bool(receipt["duplicates"])}

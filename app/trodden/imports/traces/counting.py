@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from trodden.config import Config
@@ -10,8 +11,9 @@ from trodden.domain import limits
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
-from trodden.domain.outcome import Correction, Outcome
+from trodden.domain.outcome import Correction, Outcome, OutcomeRecord
 from trodden.domain.report import CLOCK_SKEW_SECONDS
+from trodden.domain.text import StoredFeatures
 from trodden.domain.times import seconds_of
 from trodden.domain.validation import validate
 from trodden.imports.traces import store
@@ -26,11 +28,15 @@ REPORTS_AT_ONCE = limits.BATCH // 10
 logger = logging.getLogger(__name__)
 
 
+class _Amendment(Correction):
+    text_features: StoredFeatures | None = None
+
+
 class Recount(NamedTuple):
     """`after.counted` holds each outcome as last sent, or None for one that is to be left alone."""
 
     after: store.Counted
-    new: list[Outcome]
+    new: Sequence[Outcome]
     changed: list[tuple[Json, Json]]
     gone: list[Json]
 
@@ -87,9 +93,9 @@ class TraceCounter:
                 if new is None:
                     await self._corrections.retract(old["task"], old["id"])
                 elif changes := {
-                    key: new.get(key) for key in Correction.model_fields if old.get(key) != new.get(key)
+                    key: new.get(key) for key in _Amendment.model_fields if old.get(key) != new.get(key)
                 }:
-                    await self._corrections.correct(old["task"], old["id"], validate(changes, Correction))
+                    await self._corrections.correct(old["task"], old["id"], validate(changes, _Amendment))
             except Problem as problem:
                 if problem.status >= 500:
                     raise
@@ -147,7 +153,7 @@ def _recount(trace: store.Claimed, signer: Signer, now: float, wait: float) -> R
             continue
         gone += [old] if old else []
         try:
-            new.append(validate(outcome, Outcome))
+            new.append(validate(outcome, OutcomeRecord))
         except Problem as problem:
             _complain(outcome_id, "was not counted", problem)
             counted[outcome_id] = None
@@ -181,6 +187,8 @@ def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:
         outcome["done"] = []
     if not outcome.get("success") and decision.path[: len(ran)] == ran:
         outcome["path"] = decision.path
+    if "text_features" in decision.carried:
+        outcome.pop("text_features", None)
     if "context" in outcome:
         outcome["context"] = decision.context | outcome["context"]
     return outcome

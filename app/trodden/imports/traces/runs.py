@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from trodden.domain.fields import Json
+from trodden.domain.outcome import TEXT_FIELDS
 from trodden.domain.times import iso
 from trodden.imports.traces.costs import add_costs
 from trodden.imports.traces.spans import Span, clean_name
@@ -38,6 +39,8 @@ class _Scope:
     # Attributes from the plain spans above it, and from those inside it.
     above: Json
     inside: Json = field(default_factory=dict)
+    # Its spans that have a prompt, and are inside no tool.
+    prompted: list[Span] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     inner: "list[_Scope]" = field(default_factory=list)
 
@@ -99,6 +102,8 @@ def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
             place = _Position(None, call, _merged(marks, span.marks))
         elif span.marks and scope is not None and call is None:
             scope.inside = _merged(scope.inside, span.marks)
+        if span.prompt and place.scope is not None and place.call is None:
+            place.scope.prompted.append(span)
         places[node] = place
     waiting = any(not scope.node.rooted for scope in scopes)
     if loose_tools:
@@ -218,6 +223,11 @@ def _run_of(trace_id: str, group: list[_Scope]) -> TracedRun | None:
         failed = any(each.error for each in spans)
         paused = any(each.interrupted for each in spans) or (bool(steps) and "success" not in steps[-1])
         outcome |= {"cancelled": True} if paused and not failed else {"success": not failed}
+    if marks.keys().isdisjoint(TEXT_FIELDS):
+        inside = sorted(
+            (each for scope in group for each in scope.prompted), key=lambda it: (it.start, it.id)
+        )
+        outcome |= next((each.prompt for each in (*spans, *inside) if each.prompt), {})
     outcome |= marks
     if outcome.get("success") is False and steps and steps[-1].get("success") is False:
         outcome["failed_step"] = len(steps) - 1

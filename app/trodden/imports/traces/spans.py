@@ -1,11 +1,13 @@
 """What is kept of a span, in the GenAI, OpenInference and MCP vocabularies.
 
-Attributes are read from an allow-list, so prompts, arguments, results and error messages go no further.
+Attributes are read from an allow-list, so arguments, results and error messages go no further. Of a prompt,
+the receiver stores only features.
 """
 
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -18,6 +20,8 @@ from trodden.domain.outcome import Outcome
 from trodden.domain.times import LATEST
 from trodden.domain.validation import validate
 from trodden.imports.traces.prices import ATTRIBUTES, ModelCall, Prices, read_call
+from trodden.imports.traces.prompts import holds_prompt, read_prompt
+from trodden_learners.features.text import TextFeatures
 
 Role = Literal["agent", "chain", "tool", "other"]
 
@@ -33,6 +37,7 @@ _MARKS = (
     "cancelled",
     "gave_up",
     "context",
+    "text",
 )
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _READ = frozenset(
@@ -108,9 +113,17 @@ class Span:
     call: ModelCall | None = None
     # A tool's word on which agent called it.
     agent: str = ""
+    # The outcome's `text`, as the span's input gives it.
+    prompt: Json = field(default_factory=dict)
     # Outcome fields from `trodden.*` attributes: its own, and its resource's.
     marks: Json = field(default_factory=dict)
     defaults: Json = field(default_factory=dict)
+
+    def encode_texts(self, encode: Callable[[str], TextFeatures]) -> None:
+        """Puts features in the place of words."""
+        for fields in (self.prompt, self.marks):
+            if text := fields.pop("text", None):
+                fields["text_features"] = encode(text)
 
     def packed(self) -> str:
         said = {name: value for name in self.__slots__ if (value := getattr(self, name)) or name == "cost"}
@@ -128,7 +141,7 @@ class BadSpan(Exception):
 
 
 def wanted(key: str) -> bool:
-    return key in _READ or key.startswith(OWN)
+    return key in _READ or key.startswith(OWN) or holds_prompt(key)
 
 
 def read_span(raw: RawSpan, prices: Prices, warnings: set[str]) -> Span:
@@ -150,6 +163,8 @@ def read_span(raw: RawSpan, prices: Prices, warnings: set[str]) -> Span:
     if type(cost) in (int, float) and 0 <= cost <= limits.AMOUNT:
         span.cost = float(cost)
     span.call = read_call(attributes, raw.start, prices, warnings)
+    if span.role != "tool" and (text := read_prompt(attributes, span.role != "other")):
+        span.prompt = {"text": text}
     # The rest belong to one run, and a resource outlives its runs.
     span.defaults = {key: value for key, value in span.defaults.items() if key in ("task", "user", "context")}
     return span
