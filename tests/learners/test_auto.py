@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import statistics
 
 import pytest
 
@@ -251,7 +252,7 @@ def test_a_plausible_alternative_keeps_a_small_chance():
 @pytest.mark.parametrize("names_steps", [True, False])
 def test_intervals_cover_the_truth(names_steps):
     covered = []
-    for seed in range(6):
+    for seed in range(24):
         world = World(PathSpace.of_stages(GRID), seed, names_steps)
         rates = {step: world.rng.uniform(0.7, 0.99) for stage in GRID for step in stage}
         world.play(300, lambda path, rates=rates: [rates[step] for step in path])
@@ -259,3 +260,26 @@ def test_intervals_cover_the_truth(names_steps):
             _, low, high = world.estimate(path)
             covered.append(low <= math.prod(rates[step] for step in path) <= high)
     assert sum(covered) / len(covered) > 0.88
+
+
+def test_many_idle_numbers_do_not_scatter_the_forecast():
+    scatter = []
+    for seed in range(3):
+        world = World([A, B, C], seed)
+
+        def ask(rng=world.rng):
+            return {"context": {f"metric{at}": rng.random() for at in range(24)}}
+
+        world.play(600, lambda path, context: {A: 0.8, B: 0.7, C: 0.6}[path], ask)
+        scatter.append(statistics.stdev(world.estimate(A, **ask()).mean for _ in range(50)))
+    assert statistics.mean(scatter) < 0.05
+
+
+def test_equal_records_from_different_contexts_are_no_tie():
+    world = World([A, B])
+    for path, kind in [(A, "pdf"), (B, "html")]:
+        for _ in range(3):
+            world.run(path, 1, context={"kind": kind})
+    world.run(A, 0, context={"kind": "html"})
+    world.run(B, 0, context={"kind": "pdf"})
+    assert world.chance(A, context={"kind": "pdf"}) > 0.6

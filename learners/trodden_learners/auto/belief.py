@@ -11,7 +11,8 @@ from trodden_learners.core.kernels import add_at, add_scaled, kernel, subtract_o
 from trodden_learners.core.run import Floats, Ints
 from trodden_learners.core.saved import Array, Saved
 
-CORE_SIZE = 80
+# Places in the core are stored as int8, so this may not pass 127.
+CORE_SIZE = 120
 # Leaving the core loses covariances, so a newcomer must be this much busier than the weight it ousts.
 TENURE = 2.0
 # A weight whose prior variance is under this is too slight to be worth a place in the core.

@@ -20,6 +20,7 @@ from trodden_learners.features.encoder import (
     LATELY,
     NEIGHBOURHOOD,
     OWN,
+    RANK,
     TOPIC,
     Encoder,
 )
@@ -37,9 +38,11 @@ Plain = tuple[str, str] | tuple[Path]
 # The groups of a column come in twos: the steps' own effects, then those that all paths share.
 STEP_GROUP, LEVEL_GROUP, LATELY_GROUP, _, PAIR_GROUP, PATH_GROUP, FIRST_KEY_GROUP = range(7)
 
-# About this many keys are expected to matter, and the neighbourhood of numbers to matter with this chance.
+# More numbers than this are judged as one key. Judged apart, some always seem to matter by luck.
+FEW_NUMBERS = 4
+# About this many keys are expected to matter, and numbers taken together to matter with this chance.
 TELLING_KEYS = 1.5
-NEAR_CHANCE = 0.7
+JOINT_CHANCE = 0.6
 LENGTH_CHANCE, TOPIC_CHANCE = 0.02, 0.02
 
 
@@ -63,6 +66,8 @@ class Groups(NamedTuple):
     expected: Floats
     # The first of the two groups for each sort of column and key.
     of_key: dict[tuple[str, str], int]
+    # What each group's variances are multiplied by.
+    scales: Floats
 
 
 class Layout(Saved):
@@ -105,21 +110,25 @@ class Layout(Saved):
         of_key: dict[tuple[str, str], int] = {}
         of_column = [LATELY_GROUP] * shape.columns
         of_column[ALWAYS], of_column[LATELY] = STEP_GROUP, LATELY_GROUP
-        for column, at in encoder.columns.items():
-            of_column[at] = of_key.setdefault(column[:2], FIRST_KEY_GROUP + 2 * len(of_key))
+        numbers = sum(sort == RANK and not key.startswith(OWN) for sort, key, _ in encoder.columns)
+        pooled = (RANK, BEND) if numbers > FEW_NUMBERS else ()
+        for (sort, key, _), at in encoder.columns.items():
+            name = sort, "" if sort in pooled and not key.startswith(OWN) else key
+            of_column[at] = of_key.setdefault(name, FIRST_KEY_GROUP + 2 * len(of_key))
         grid = np.array(of_column) + (np.arange(shape.rows) < UNSEEN_STEP)[:, None]
         expected = [shrinkage.STEPS, shrinkage.LEVEL, shrinkage.LATELY, shrinkage.LATELY]
         expected += [shrinkage.PAIRS, shrinkage.PATHS]
         # The more keys there are, the less likely that any one of them matters.
         chance = TELLING_KEYS / (1 + max(encoder.keys_in_use(), 1))
-        usual, bent, near = map(shrinkage.for_context, (chance, chance / 3, NEAR_CHANCE))
+        scales = [1.0] * FIRST_KEY_GROUP
         for sort, key in of_key:
+            own, scale = JOINT_CHANCE if sort == NEIGHBOURHOOD else chance, 1.0
             if key.startswith(OWN):
-                expected += [
-                    shrinkage.for_context(
-                        TOPIC_CHANCE if sort == TOPIC else LENGTH_CHANCE / (1 + 2 * (sort == BEND))
-                    )
-                ] * 2
-                continue
-            expected += [bent if sort == BEND else near if sort == NEIGHBOURHOOD else usual] * 2
-        return Groups(np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path)), np.array(expected), of_key)
+                own = TOPIC_CHANCE if sort == TOPIC else LENGTH_CHANCE
+            elif sort in pooled:
+                # They share the variance of the few keys that are expected to matter.
+                own, scale = JOINT_CHANCE, TELLING_KEYS / numbers
+            expected += [shrinkage.for_context(own / 3 if sort == BEND else own)] * 2
+            scales += [scale] * 2
+        of_weight = np.concatenate((grid.ravel(), PAIR_GROUP + self.is_path))
+        return Groups(of_weight, np.array(expected), of_key, np.array(scales))

@@ -119,8 +119,8 @@ class Auto(Learner[Params]):
 
         def record(at: int) -> Hashable | None:
             tally = self.evidence.paths.get(menu.paths[at])
-            # Equal records here do not make paths equal when other tasks know more of them.
-            if tally is None or done or not tally.runs or credit:
+            # Equal records do not make paths equal in every context, nor when other tasks know more.
+            if tally is None or done or not tally.runs or credit or question.context:
                 return None
             return tally.runs, round(tally.reward * 1e9), charged and round(penalties.item(at) * 1e9)
 

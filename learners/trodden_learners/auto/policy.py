@@ -9,9 +9,10 @@ from trodden_learners.auto.model import LogOdds
 from trodden_learners.core.kernels import kernel
 from trodden_learners.core.run import Floats, Ints
 
-# A task is expected to go on for as many runs as it has had, and this many more.
-HORIZON = 1500
-BONUS, LEAST_BONUS = 0.8, 0.2
+# The runs to come are taken to be in proportion to the runs so far. This is the information, on the scale
+# of log-odds, that they will bring for each run so far.
+OUTLOOK = 1.6
+BONUS, LEAST_BONUS = 0.62, 0.3
 # These three are in standard deviations of the gap to the favourite.
 SOFTNESS, PLAUSIBLE, TIE = 0.05, 2.0, 0.4
 # The share kept for plausible alternatives, so that the log can say what they would have earned.
@@ -28,14 +29,14 @@ def chances_of(
     """The exploration bonus follows MOSS (Audibert and Bubeck, 2009): it grows with the runs to come for
     each thing unknown, and shrinks with the runs that a path's forecast is worth already."""
     charged = np.zeros(len(forecast.centre)) if penalties is None else penalties
-    behind, close = _gaps(*forecast, charged, (HORIZON + runs) / unknowns)
+    behind, close = _gaps(*forecast, charged, OUTLOOK * runs / unknowns)
     if len(close) > 1:
         _level_ties(behind, close.tolist(), record)
     return softened(behind)
 
 
 @kernel
-def _gaps(centres: Floats, variances: Floats, penalties: Floats, runs_each: float) -> tuple[Floats, Ints]:
+def _gaps(centres: Floats, variances: Floats, penalties: Floats, information: float) -> tuple[Floats, Ints]:
     """How many standard deviations each upper bound is behind the best, squared; and which are close."""
 
     def logistic(log_odds: float) -> float:
@@ -44,8 +45,7 @@ def _gaps(centres: Floats, variances: Floats, penalties: Floats, runs_each: floa
     uppers, spreads, best = np.zeros(len(centres)), np.zeros(len(centres)), 0
     for at in range(len(centres)):
         likely = logistic(centres[at])
-        worth_knowing = runs_each * variances[at] * likely * (1 - likely)
-        deviations = BONUS * math.sqrt(LEAST_BONUS + math.log(1 + worth_knowing))
+        deviations = BONUS * math.sqrt(LEAST_BONUS + math.log(1 + information * variances[at]))
         upper = logistic(centres[at] + deviations * math.sqrt(variances[at]))
         uppers[at], spreads[at] = upper - penalties[at], (upper - likely) / deviations + 1e-6
         if uppers[at] > uppers[best]:

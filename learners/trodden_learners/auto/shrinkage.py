@@ -23,11 +23,9 @@ PATTERNS = np.array(
 LEVEL = np.array([0, 0, 0, 0, 0, 0, 1.0])
 STEPS = np.array([0, 0, 0.02, 0.08, 0.4, 0.45, 0.05])
 PAIRS = np.array([0.5, 0.25, 0.1, 0.1, 0.04, 0.01, 0])
-PATHS = np.array([0.35, 0.1, 0.05, 0.35, 0.12, 0.03, 0])
+PATHS = np.array([0.6, 0, 0, 0.3, 0.1, 0, 0])
 LATELY = np.array([0.97, 0.01, 0, 0.015, 0.005, 0, 0])
 CONTEXT = np.array([0, 0.05, 0.13, 0.15, 0.35, 0.29, 0.03])
-# If a key matters in one way, the chance that it matters in the other.
-TWIN = 0.5
 
 
 def for_context(chance: float) -> Floats:
@@ -37,25 +35,11 @@ def for_context(chance: float) -> Floats:
     return chances
 
 
-def _couple(chances: Floats, expected_idle: Floats) -> None:
-    """While one path has most runs, a key's effect on it looks just like an effect on all paths. So evidence
-    for either of a key's two groups makes the other likelier."""
-    idle = np.clip(chances[0], 1e-9, 1 - 1e-9)
-    factor = (1 - idle) / idle * expected_idle / (1 - expected_idle)
-    twin = 1 - TWIN + TWIN * factor.reshape(-1, 2)[:, ::-1].ravel()
-    # The prior odds of mattering rise with the twin's factor, up to those of TWIN.
-    most = np.maximum(TWIN / (1 - TWIN) * expected_idle / (1 - expected_idle), 1)
-    chances[1:] *= twin * most / (twin + most - 1)
-    chances /= chances.sum(0)
-
-
-def shrink(
-    precision: Floats, pull: Floats, groups: Ints, expected: Floats, first_twin: int
-) -> tuple[Floats, Floats]:
+def shrink(precision: Floats, pull: Floats, groups: Ints, expected: Floats) -> tuple[Floats, Floats]:
     """The prior variance for each effect, and for an effect of each group that has not been seen.
 
     `precision` and `pull` are the evidence on each effect. `expected` has a row for each group, with the
-    chances of the patterns. From `first_twin` on, groups come in twos that belong to one key.
+    chances of the patterns.
     """
     spread = 1 + SCALES[:, None] * precision
     fit = SCALES[:, None] * (0.5 * pull * pull) / spread
@@ -65,7 +49,6 @@ def shrink(
     logs = logs + np.log(expected.T + 1e-300)
     chances = np.exp(logs - logs.max(0))
     chances /= chances.sum(0)
-    _couple(chances[:, first_twin:], expected[first_twin:, 0])
     shares = PATTERNS.T.dot(chances)
     fit *= shares.take(groups, 1)
     return SCALES.dot(fit) / fit.sum(0), SCALES.dot(shares)

@@ -164,11 +164,12 @@ class View(Saved):
         lately = np.arange(shape.rows) * shape.columns + LATELY
         belief.relax(lately, math.exp(-runs / SPELL))
         seen = np.flatnonzero(belief.exposure)
-        own, typical = shrinkage.shrink(
-            *belief.evidence(seen), groups.of_weight[seen], groups.expected, FIRST_KEY_GROUP
-        )
+        (precision, pull), members = belief.evidence(seen), groups.of_weight[seen]
+        scales = groups.scales[members]
+        own, typical = shrinkage.shrink(precision * scales, pull * np.sqrt(scales), members, groups.expected)
+        typical *= groups.scales
         prior = typical[groups.of_weight]
-        prior[seen] = own
+        prior[seen] = own * scales
         self.wary = {row: was * math.exp(-runs / WARINESS) for row, was in self.wary.items() if was > 0.01}
         for row, variance in self.wary.items():
             prior[lately[row]] = max(prior[lately[row]], variance)
