@@ -26,6 +26,8 @@ TRANSITIONS_AT_ONCE = 8
 REVIEW_EVERY = 32
 # What there is to find out about a path, once users are taken by kind.
 UNKNOWNS_PER_PATH = 8
+# Where failures name their step, a run tests each step apart, and so about this many unknowns at once.
+FOUND_AT_ONCE = 5
 LEAST_WEIGHT = 0.05
 
 
@@ -225,7 +227,9 @@ class Model(Saved):
 
     @property
     def unknowns(self) -> float:
-        unknowns = (self.risks if self.named > self.unnamed else self.graded or self.whole).unknowns
+        unknowns = (self.graded or self.whole).unknowns
+        if self.named > self.unnamed:
+            unknowns = self.risks.unknowns / FOUND_AT_ONCE
         if weight := self.user_clusters.weight:
             # Users of a kind find things out for each other.
             return float(
