@@ -133,4 +133,6 @@ def test_real_runs_with_long_paths(api, shared_data):
     outcomes = [row | {"task": "t"} for row in rows if row["task"].startswith("travel.user_task_1")]
     api.report(outcomes)
     pages = {url: words(visit(api, url)) for url in EVERY_PAGE}
-    assert f"The 7 busiest of {len({tuple(row['path']) for row in outcomes})} paths" in pages["/tasks/t"]
+    paths = len({tuple(row["path"]) for row in outcomes})
+    assert f"Different paths {paths} " in pages["/tasks/t"]
+    assert f"The 7 busiest of {paths} paths" in words(visit(api, "/tasks/t?paths=all"))

@@ -119,6 +119,16 @@ class RecentRuns:
             _run(line) for line in [*(self.blocks[-1].lines() if self.blocks else ()), *self.open][-most:]
         ]
 
+    def newest(self, most: int, after: int = 0) -> list[tuple[int, Run]]:
+        """As `after` gives them. Older blocks are not unpacked."""
+        count = len(self.open)
+        for block in reversed(self.blocks):
+            if count >= most:
+                after = max(after, block.last_seq)
+                break
+            count += block.runs
+        return list(self.after(after))[-most:]
+
     def dump(self) -> dict[str, Any]:
         blocks = [tuple(block) for block in self.blocks]
         return {"blocks": blocks, "open": b"\n".join(self.open), "forgotten_to": self.forgotten_to}

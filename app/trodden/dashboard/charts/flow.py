@@ -1,7 +1,12 @@
-"""A flow diagram: a column for each position, a box for each step there, and a ribbon for each path."""
+"""Flow diagrams, of boxes for steps and ribbons for traffic.
+
+`flow` has a column for each position and a ribbon for each path. Where paths are too many for that,
+`step_map` has one box for each step and a ribbon for each transition.
+"""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import east_asian_width
@@ -14,6 +19,8 @@ LINE_HEIGHT, ROW_GAP, ALL_TRAFFIC, THINNEST = 14, 12, 96, 2.0
 # Columns are left out until it fits a laptop's screen.
 MAX_WIDTH, MAX_COLUMNS = 1120, 12
 LINE_CHARACTERS, MAX_LINES = 16, 4
+# A map fits a phone. Its margins, in percent, are for the ribbons.
+MAP_MARGIN, MAP_CHARACTERS, BUSIEST_ARC, ARC_GAP, LOOP_GAP = 26, 21, 18, 1.5, 10
 
 # What a path passes through in a column: a step, a run of steps left out, or its own empty lane.
 Stop = tuple[str, str | int]
@@ -28,11 +35,21 @@ class Box(NamedTuple):
     lines: list[str]
     # None for steps that were left out.
     step: str | None
+    note: str = ""
 
 
 class Ribbon(NamedTuple):
     outline: str
     end_y: float
+    # Of an outline that is stroked, and not filled.
+    thickness: float = 0
+
+
+class Node(NamedTuple):
+    label: str
+    # None for what is no step, such as the start.
+    step: str | None = None
+    note: str = ""
 
 
 class Flow(NamedTuple):
@@ -113,11 +130,11 @@ def _columns(stops: list[list[Stop]]) -> list[dict[Stop, list[int]]]:
     return columns
 
 
-def _lines(stop: Stop) -> list[str]:
+def _lines(stop: Stop, most: int = LINE_CHARACTERS) -> list[str]:
     """The label, broken after punctuation where it can be."""
     lines = [""]
-    for word in re.findall(rf"[^\W_]{{1,{LINE_CHARACTERS}}}[\W_]?|.", str(stop[1])):
-        if lines[-1] and len(lines[-1] + word) > LINE_CHARACTERS:
+    for word in re.findall(rf"[^\W_]{{1,{most}}}[\W_]?|.", str(stop[1])):
+        if lines[-1] and len(lines[-1] + word) > most:
             lines.append("")
         lines[-1] += word
     return lines if len(lines) <= MAX_LINES else [*lines[: MAX_LINES - 1], "…" + lines[-1]]
@@ -144,3 +161,51 @@ def _ribbon(stretches: list[tuple[float, float, float]], thickness: float) -> Ri
     top = [(x, y) for left, right, y in stretches for x in (left, right)]
     bottom = [(x, y + thickness) for x, y in reversed(top)]
     return Ribbon(f"M{edge(top)}L{edge(bottom)}Z", round(top[-1][1] + thickness / 2, 1))
+
+
+def step_map(nodes: Mapping[str, Node], traffic: Mapping[tuple[str, str], int]) -> Flow:
+    """The nodes from the top down. A ribbon, to be stroked, goes down on their right or up on their left."""
+    place = {key: at for at, key in enumerate(nodes)}
+    busiest = max(traffic.values(), default=1)
+    thickness = {pair: max(BUSIEST_ARC * count / busiest, THINNEST) for pair, count in traffic.items()}
+    room = {pair: own + (LOOP_GAP if pair[0] == pair[1] else ARC_GAP) for pair, own in thickness.items()}
+    # For each node and side: the ends of ribbons there, as (the other node's place, ribbon, which end).
+    ends: dict[tuple[str, bool], list[tuple[int, tuple[str, str], int]]] = defaultdict(list)
+    for pair in traffic:
+        for end in (0, 1):
+            ends[pair[end], place[pair[1]] > place[pair[0]]].append((place[pair[1 - end]], pair, end))
+
+    boxes, y = [], ROW_GAP / 2
+    heights: dict[tuple[tuple[str, str], int], float] = {}
+    for key, node in nodes.items():
+        lines, sides = _lines(("step", node.label), MAP_CHARACTERS), [ends[key, False], ends[key, True]]
+        needs = [sum(room[pair] for _, pair, _ in side) for side in sides]
+        height = max(*needs, LINE_HEIGHT * (len(lines) + bool(node.note) + 1))
+        for side, need in zip(sides, needs, strict=True):
+            top = y + (height - need) / 2
+            # Short ribbons lie inside long ones, so that few cross.
+            for _, pair, end in sorted(side, key=lambda own: (_sign(own[0] - place[key]), -own[0])):
+                heights[pair, end] = top + room[pair] / 2
+                top += room[pair]
+        boxes.append(
+            Box(MAP_MARGIN, round(y), 100 - 2 * MAP_MARGIN, round(height), lines, node.step, node.note)
+        )
+        y += height + ROW_GAP
+
+    def arc(pair: tuple[str, str]) -> Ribbon:
+        span, start, end = place[pair[1]] - place[pair[0]], heights[pair, 0], heights[pair, 1]
+        reach = 1.25 * MAP_MARGIN * (0.15 + 0.85 * (abs(end - start) / y) ** 0.6)
+        x, bend = (
+            (100 - MAP_MARGIN, 100 - MAP_MARGIN + reach) if span > 0 else (MAP_MARGIN, MAP_MARGIN - reach)
+        )
+        return Ribbon(
+            f"M{x} {start:.1f}C{bend:.1f} {start:.1f} {bend:.1f} {end:.1f} {x} {end:.1f}",
+            end,
+            round(thickness[pair], 1),
+        )
+
+    return Flow(0, round(y - ROW_GAP / 2), boxes, list(map(arc, traffic)))
+
+
+def _sign(number: int) -> int:
+    return (number > 0) - (number < 0)

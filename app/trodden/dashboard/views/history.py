@@ -12,6 +12,7 @@ from trodden.domain.reading import readable, shown, verdicts_of
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
 from trodden.runtime.task_cache import TaskCache
+from trodden.state.open_ended import is_open_ended
 from trodden.storage import audit
 from trodden.storage import outcomes as store
 from trodden.storage.database import Database
@@ -36,7 +37,15 @@ async def outcomes_page(
         if (outcome := readable(row.body))
     ]
     older = rows[-1].seq if rows.more else None
-    return await render_task(request, task, "outcomes.html", jobs=_by_job(outcomes), job=job, older=older)
+    return await render_task(
+        request,
+        task,
+        "outcomes.html",
+        view=lambda state: {"open_ended": is_open_ended(state)},
+        jobs=_by_job(outcomes),
+        job=job,
+        older=older,
+    )
 
 
 def _by_job(rows: list[Json]) -> list[list[Json]]:

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.pages import page_router, render, render_task
+from trodden.dashboard.views.open_ended import chance_chart
 from trodden.domain.fields import Json, Name, TaskName
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
@@ -49,6 +50,7 @@ async def run_page(request: Request, id: Name, before: Before = None) -> Respons
         "runs/run.html",
         run=views.whole(run),
         context=compile_context(run),
+        chances=chance_chart(chances) if len(chances := run.state.route.chances) > 1 else None,
         steps=steps[::-1],
         older=last - ROWS + 1 if last > ROWS else None,
         milestones=milestones[-MILESTONES:],

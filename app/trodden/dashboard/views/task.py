@@ -17,7 +17,7 @@ from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.goals import goal_view
 from trodden.dashboard.pages import page_router, render_task
 from trodden.dashboard.paging import sheet_of
-from trodden.dashboard.views import evaluation, links
+from trodden.dashboard.views import evaluation, links, open_ended
 from trodden.domain import limits
 from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
@@ -30,6 +30,7 @@ from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
+from trodden.state.open_ended import is_open_ended
 from trodden.state.summary import summarise
 from trodden.state.task_state import TaskState
 from trodden.storage import audit
@@ -87,6 +88,8 @@ async def path_rows(
 @router.get("/tasks/{task}", openapi_extra=READERS)
 async def task_page(request: Request, task: TaskName) -> Response:
     held = await provide(request, TaskCache).get(task)
+    if "paths" not in request.query_params and await held.read(is_open_ended):
+        return await open_ended.map_page(request, held)
     suggested = (await provide(request, Suggestions).as_known([held.id]))[held.id]
     events, cards = await _steering_events(request, task), await _panels(request, held)
     listed = await held.read(lambda state: views.listed_paths(state, suggested))
