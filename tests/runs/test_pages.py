@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.runs.leading import TRACEBACK, Led, led
 from tests.support.browser import PHONE, let_refresh, press, scrolls_sideways
+from tests.support.client_rig import PLAIN_LEARNER
 from trodden.dashboard.views import runs as pages
 
 pytest_plugins = ["tests.support.browser"]
@@ -12,12 +13,14 @@ HOSTILE = "<img src=x onerror=alert(1)>" + "w" * 150
 def test_a_run_is_followed_from_the_list_to_its_end(site, page):
     page.goto("/runs")
     expect(page.get_by_text("No runs yet")).to_be_visible()
-    run = led(site, "fetch parse", "cache llm")
+    run = led(site, "fetch parse", learner=PLAIN_LEARNER)
     page.goto("/tasks/t/runs")
     press(page, "Ship it")
     expect(page.locator("#next")).to_contain_text("fetch")
     run.step(), run.milestone("Fetched 40 pages")
-    for _ in range(4):
+    for failures in range(4):
+        if failures == 3:
+            site.put_task(paths=[["fetch", "parse"], ["cache", "llm"]])
         run.fail(stderr=TRACEBACK, thought="clear the cache")
     let_refresh(page)
     expect(page.locator("#stuck")).to_contain_text("leaves this path")
