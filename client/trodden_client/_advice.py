@@ -22,6 +22,7 @@ class AdviceTerms(TypedDict, total=False):
     tools: Iterable[str] | None
     context: Mapping[str, object] | None
     text: str | None
+    embedding: Iterable[float] | None
     user: object
 
 
@@ -57,6 +58,7 @@ class AdviceRequest:
     tools: Path | None
     context: dict[str, Scalar]
     text: str | None
+    embedding: tuple[float, ...] | None
     user: str | None
 
     @classmethod
@@ -64,12 +66,13 @@ class AdviceRequest:
         if unknown := sorted(terms.keys() - AdviceTerms.__optional_keys__):
             known = ", ".join(AdviceTerms.__annotations__)
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}; advice is asked for with {known}")
-        tools, text = terms.get("tools"), terms.get("text")
+        tools = terms.get("tools")
         return cls(
             cleaning.nfc(task),
             None if tools is None else cleaning.names(tools, "tools"),
             cleaning.context(terms.get("context"), core.warnings),
-            cleaning.request_text(text, core.warnings),
+            cleaning.request_text(terms.get("text"), core.warnings),
+            cleaning.embedding(terms.get("embedding"), core.warnings),
             cleaning.user(terms.get("user")),
         )
 

@@ -23,6 +23,7 @@ def outcome_of(request: AdviceRequest, steps: list[Step]) -> Json:
         "steps": [step.as_sent() for step in latest],
         "context": request.context,
         "text": request.text,
+        "embedding": request.embedding,
         "user": request.user,
     }
 

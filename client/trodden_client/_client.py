@@ -117,7 +117,7 @@ class Trodden:
     def agent(self, task: str, **terms: Unpack[AdviceTerms]) -> AgentRun:
         """A run that follows no path, for `with` or `async with`: it gives advice, and reports the run.
 
-        The terms are `tools` (the names to choose among), `context`, `text` and `user`.
+        The terms are `tools` (the names to choose among), `context`, `text` or `embedding`, and `user`.
         """
         return AgentRun(self._core, AdviceRequest.of(self._core, task, terms))
 

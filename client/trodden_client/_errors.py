@@ -5,7 +5,7 @@ import re
 
 # By name, so that LangGraph need not be installed.
 _GRAPH_SIGNALS = {("langgraph.errors", "GraphBubbleUp"), ("langgraph.errors", "NodeCancelledError")}
-NEWER_FIELDS = ("tried", "attempts", "job", "text", "embedding")
+NEWER_FIELDS = ("tried", "attempts", "job", "text", "embedding", "gave_up")
 _UNKNOWN_FIELD = re.compile(rf"(\[\d+\]\.)?({'|'.join(NEWER_FIELDS)}): unknown field")
 
 

@@ -23,7 +23,7 @@ TASKS_APART = 8
 # Closing waits for a server that is slow, but not for one that is gone.
 TRIES_AT_CLOSE = 3
 # A report still teaches without these: the server may be new or of an older release, or our clock ahead.
-_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried|text|embedding|gave_up)\b")
+_DISPENSABLE = re.compile(r"\[\d+\]\.(decision_id|at|context|user|tried|text|embedding)\b")
 
 
 class Report(NamedTuple):

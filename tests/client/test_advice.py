@@ -69,6 +69,13 @@ def test_a_caller_may_keep_the_steps_itself(client, task):
         client.advise(task.name, [{"tool": "edit"}])
 
 
+def test_an_embedding_goes_with_the_questions_and_the_report(relayed, relay, task):
+    with relayed.agent(task.name, tools=TOOLS, embedding=[0.5, 1]) as run:
+        assert run.advise().success is not None
+    assert "text_features" in task.outcomes(relayed)[0]
+    assert relay.bodies("/v1/next")[0]["embedding"] == [0.5, 1]
+
+
 def test_a_new_task_adds_nothing_to_the_prompt(client, task, caplog):
     assert client.advise(task.name).why == "The task is new."
     guess = client.advise(task.name, tools=TOOLS)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
-from trodden_learners.policy.occasion import Occasion
 
 from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
@@ -24,6 +23,7 @@ from trodden_learners.core.run import Path
 from trodden_learners.policy.decide import Distribution
 from trodden_learners.policy.eligibility import Constraints
 from trodden_learners.policy.estimates import Estimator
+from trodden_learners.policy.occasion import Occasion
 from trodden_learners.registry import LEARNERS
 
 SHOWN, WATCHED, REQUESTS = 6, 20, 50

@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import orjson
-from trodden_learners.policy.occasion import Occasion
 
 from trodden.domain.ask import Ask
 from trodden.domain.decision import Decision, Signer
@@ -29,6 +28,7 @@ from trodden_learners.core.run import Path
 from trodden_learners.features.text import TextFeatures, with_features
 from trodden_learners.policy.decide import decide
 from trodden_learners.policy.eligibility import Constraints, NoPath
+from trodden_learners.policy.occasion import Occasion
 
 Result = TypeVar("Result")
 

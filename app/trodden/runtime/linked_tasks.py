@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
-from trodden_learners.policy.occasion import Occasion
-
 from trodden.domain.errors import Problem
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
@@ -20,6 +18,7 @@ from trodden_learners.core.learner import Learner
 from trodden_learners.core.run import Path
 from trodden_learners.policy.eligibility import Constraints
 from trodden_learners.policy.estimates import Estimator
+from trodden_learners.policy.occasion import Occasion
 from trodden_learners.transfer import LINKED_LEARNER, Member, Reached
 
 Result = TypeVar("Result")
