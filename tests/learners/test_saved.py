@@ -38,7 +38,7 @@ def test_a_missing_or_mistyped_field_is_refused_and_nothing_is_loaded(name):
         right = holder.pop(field)
         for wrong in [{}, {field: {"list": [{}]}}, {field: {"items": [[{}, {}]]}}, {field: b"?"}]:
             holder.update(wrong)
-            if not wrong and field in Encoder.added:
+            if not wrong and field in Encoder.added | learner.added:
                 continue
             with pytest.raises(ValueError, match=f"{field}: .*replay the runs"):
                 learner.load(state)

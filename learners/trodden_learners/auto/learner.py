@@ -54,7 +54,7 @@ class Auto(Learner[Params]):
     )
     personal = follows_change = plans_jobs = True
     stored = {"model": Model, "joint": JointFailure | None}
-    format = 2
+    added = {"joint": None}
 
     def __init__(self, evidence: Evidence, params: Params) -> None:
         super().__init__(evidence, params)
@@ -78,9 +78,6 @@ class Auto(Learner[Params]):
             jobs.learn_later(self.model, self.joint, run)
         else:
             self.model.learn(run)
-
-    def load(self, state: dict[str, Any]) -> None:
-        super().load(state | {"format": 2, "joint": None} if state.get("format") == 1 else state)
 
     def answer(self, question: Question) -> Answer:
         model, user, done = self.model, question.user, len(question.done)

@@ -8,7 +8,7 @@ import numpy as np
 from trodden_learners.core.run import Context, Floats, Path, path_of
 
 LATEST, MAX_PATHS = 100, 256
-MAX_COLUMNS, MAX_VALUES = 48, 6
+MAX_COLUMNS, MAX_VALUES, MAX_TEXT = 48, 6, 50
 # Of each column's effect on the log of an amount, and of what the columns leave unexplained.
 NUMBER_VARIANCE, CATEGORY_VARIANCE, NOISE = 1.0, 0.3, 0.5
 # Means and effects follow about so many runs.
@@ -96,7 +96,9 @@ class Meter:
             column = (key, str(value)) if is_category else (key,)
             if column in self.columns or len(self.columns) >= MAX_COLUMNS:
                 continue
-            if is_category and sum(known[0] == key for known in self.columns) >= MAX_VALUES:
+            if is_category and (
+                len(column[1]) > MAX_TEXT or sum(k[0] == key for k in self.columns) >= MAX_VALUES
+            ):
                 continue
             self.columns[column] = len(self.effects)
             self.centres = np.append(self.centres, 0.0 if is_category else math.asinh(float(value)))
