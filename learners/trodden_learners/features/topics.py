@@ -21,6 +21,9 @@ class Topics(Saved):
     """Principal components by incremental SVD (Ross et al., 2008, Incremental Learning for Robust Visual
     Tracking).
 
+    Each number is scaled down by its spread. Otherwise the commonest words, which vary most, would each
+    take a topic from words that go together.
+
     What has been learned of a topic must stay true of it, so after each batch the new directions are turned
     to lie as near the old as they can (orthogonal Procrustes).
     """
@@ -29,6 +32,8 @@ class Topics(Saved):
         "texts": int,
         "weight": float,
         "mean": Array(float, "size"),
+        "scatter": Array(float, "size"),
+        "scales": Array(float, "size"),
         "sketch": Array(np.float32, "followed", "size"),
         "directions": Array(float, "topics", "size"),
         "gain": float,
@@ -39,6 +44,8 @@ class Topics(Saved):
         # How many texts it has learned from, and what they weigh after fading.
         self.texts, self.weight = 0, 0.0
         self.mean = np.zeros(size)
+        # Each number's sum of squares about its mean, and what it is multiplied by.
+        self.scatter, self.scales = np.zeros(size), np.ones(size)
         # Rows whose scatter stands for that of all the texts about their mean.
         self.sketch = np.zeros((0, size), np.float32)
         self.directions = np.zeros((min(TOPICS, size), size))
@@ -47,7 +54,7 @@ class Topics(Saved):
 
     def place(self, vector: Floats) -> Floats:
         """How far the text lies along each topic. All are zero until the first batch."""
-        along: Floats = self.directions.dot(vector - self.mean) * self.gain
+        along: Floats = self.directions.dot((vector - self.mean) * self.scales) * self.gain
         return along.clip(-LIMIT, LIMIT)
 
     def learn(self, vector: Floats) -> None:
@@ -62,11 +69,14 @@ class Topics(Saved):
         self.texts, self.weight = self.texts + count, before + count
         shift = (centre - self.mean) * math.sqrt(before * count / self.weight)
         self.mean += (centre - self.mean) * (count / self.weight)
-        rows = np.vstack((self.sketch * math.sqrt(fade), batch - centre, shift))
+        fresh = np.vstack((batch - centre, shift))
+        self.scatter = self.scatter * fade + (fresh * fresh).sum(0)
+        self.scales = 1 / np.sqrt(1 + self.scatter / (self.scatter.mean() + 1e-9))
+        rows = np.vstack((self.sketch * math.sqrt(fade), fresh)) * self.scales
         scatters, mixes = np.linalg.eigh(rows.dot(rows.T))
         real = int((scatters > 1e-6 * self.weight).sum())
         scatters, sketch = scatters[::-1][:real], mixes.T[::-1][: min(real, FOLLOWED)].dot(rows)
-        self.sketch = sketch.astype(np.float32)
+        self.sketch = (sketch / self.scales).astype(np.float32)
         if not real:
             return
         kept = min(real, len(self.directions))
