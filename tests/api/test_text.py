@@ -82,7 +82,7 @@ def test_imported_texts_teach_as_decisions_do_and_stay_off_the_context(api):
     for page in ("outcomes", "try?text=refund+my+card", "learned?learner=contextual", "learned"):
         answer = api.http.get(f"/tasks/t/{page}")
         assert answer.status_code == 200
-        assert "\0" not in answer.text
+        assert not any(own in answer.text for own in ("\0", "words-1", "(length)"))
 
 
 def test_the_words_are_kept_only_where_the_task_says_so(api, sqlite_url):

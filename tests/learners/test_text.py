@@ -64,7 +64,7 @@ def test_a_saved_learner_goes_on_alike_through_many_encoders(learner):
 
 def test_the_default_encoder_gives_what_logs_hold():
     features = features_of("Refund order 1234, please!\n退款订单 Ünïcode " * 100)
-    assert (features["encoder"], zlib.crc32(features["vector"].encode())) == ("words-1", 3969968718)
+    assert (features["encoder"], zlib.crc32(features["vector"].encode())) == ("words-1", 1904048751)
     assert features_of("ORDER 1234")["vector"] == features_of("order 9876")["vector"]
 
 

@@ -58,6 +58,8 @@ def _files(source: str) -> tuple[Path, Path]:
     if (folder := Path(source).expanduser()).is_dir():
         nested = folder / WEIGHTS
         return folder / TOKENIZER, nested if nested.exists() else folder / nested.name
+    if folder.is_absolute() or source.startswith("."):
+        raise FileNotFoundError("there is no such folder")
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(source, TOKENIZER)), Path(hf_hub_download(source, WEIGHTS))

@@ -15,7 +15,8 @@ from trodden_learners.core.learner import Answer, Params, Question, share_best
 from trodden_learners.core.run import Context, Floats, Path, Run
 from trodden_learners.core.space import MAX_MENU
 from trodden_learners.core.tallies import make_room
-from trodden_learners.features.encoder import OWN, Column, label
+from trodden_learners.features.encoder import OWN, TOPIC, Column, label
+from trodden_learners.features.text import LENGTH
 from trodden_learners.features.window import Feature, KeptRun, Window
 from trodden_learners.models.fitted import FittedLearner, path_records
 from trodden_learners.models.linear_model import Example, LinearModel
@@ -185,10 +186,12 @@ class Contextual(FittedLearner[P, LinearModel]):
     def insight(self, question: Question) -> dict[str, Any]:
         shown = super().insight(question)
         if (model := self.model) is not None:
+            # What is made of a text means nothing to a reader.
+            named = np.flatnonzero([sort != TOPIC and key != LENGTH for sort, key, _ in model.features])
             for row in shown["paths"]:
                 effects = model.coefficients(tuple(row["path"]))[1:] * model.scales
                 row["effects"] = [
                     {"feature": label(model.features[at])[:200], "effect": float(effects[at])}
-                    for at in np.argsort(-abs(effects))[:SHOWN_EFFECTS]
+                    for at in named[np.argsort(-abs(effects[named]))][:SHOWN_EFFECTS]
                 ]
         return shown

@@ -317,8 +317,6 @@ def rank_features(sample: Floats, numbers: Floats) -> tuple[Floats, Floats]:
 
 def label(column: Column) -> str:
     sort, key, value = column
-    if sort == TOPIC:
-        return f"(text's topic {value})"
     name = "(user)" if sort == USER else f"({key[1:]})" if key.startswith(OWN) else key
     return (
         f"{name} is high" if sort == RANK else f"{name} is extreme" if sort == BEND else f"{name} = {value}"
