@@ -126,11 +126,11 @@ class Choices:
     def __init__(self, state: TaskState, goal: Goal, attempts: int, blocked: frozenset[str]) -> None:
         self._record, self._goal = state.record, goal
         evidence, record = state.evidence, state.record
-        tallies = {path: (tally, evidence.later.paths.get(path)) for path, tally in evidence.paths.items()}
-        runs = {path: sum(each.runs for each in pair if each) for path, pair in tallies.items()}
-        run = sorted(filter(runs.__getitem__, runs), key=lambda path: (-runs[path], path))
         allowed = state.allowed.space.narrow((), blocked)
-        paths = [path for path in run if path in allowed]
+        known = allowed.menu.paths if allowed.menu else filter(allowed.__contains__, evidence.paths)
+        tallies = {path: (evidence.paths.get(path), evidence.later.paths.get(path)) for path in known}
+        runs = {path: sum(each.runs for each in pair if each) for path, pair in tallies.items()}
+        paths = sorted(filter(runs.__getitem__, runs), key=lambda path: (-runs[path], path))
         self.never_run = max(allowed.size - len(paths), 0)
         self.paths = [path for path in paths[:MAX_PATHS] if not state.allowed.over_budget(path)]
         # Those whose cost is a guess, and those that are taken to be quick.
