@@ -93,6 +93,31 @@ def test_a_bad_goal_is_refused_at_its_field(api, part, text):
     assert re.search(rf'name="goal.{part}"[^>]*aria-invalid', page.text)
 
 
+def test_the_pages_say_whether_the_goal_is_met(api):
+    api.put_task(goal={"min_success": 0.9, "max_p95_ms": 2000})
+    assert "Status No jobs yet" in words(visit(api, "/tasks/t"))
+    api.report(runs(A, 89, 11, cost=2, latency_ms=800))
+    page = words(visit(api, "/tasks/t"))
+    assert "Met over the last 100 jobs, allowing for chance Success 89.0% at least 90% p95 800 ms" in page
+    assert "missed" not in words(visit(api, "/"))
+    api.report(runs(A, 100, cost=4, latency_ms=3000))
+    page = words(visit(api, "/tasks/t"))
+    assert (
+        "Missed over the last 200 jobs Success 94.5% at least 90% p95 3.0 s at most 2 s Mean cost 3" in page
+    )
+    assert "Looks out of reach" in page
+    assert re.search(
+        "Goal missed t Over the last 200 jobs, p95 is 3.0 s.* goal missed", words(visit(api, "/"))
+    )
+
+
+def test_a_goal_that_the_latest_jobs_meet_is_not_called_out_of_reach(api):
+    api.report(runs(A, 0, 2000, cost=1) + runs(A, 500, cost=1))
+    api.put_task(goal={"min_success": 0.9})
+    page = words(visit(api, "/tasks/t"))
+    assert ("Status Met" in page, "do better than" in page, "out of reach" in page) == (True, True, False)
+
+
 def test_the_chart_places_paths_and_the_frontier(api):
     report_models(api)
     page = visit(api, "/tasks/t")
@@ -100,6 +125,7 @@ def test_the_chart_places_paths_and_the_frontier(api):
     assert (c[0] / a[0], b[0] / a[0]) == pytest.approx((2, 11), rel=0.01)
     assert (a[1], c[1], b[1]) == pytest.approx((75, 25, 12.5), abs=0.2)
     assert all(f"{x:g} {y:g}L" in page.text for x, y in (a, b, c))
+    assert drawn(page, r'class="now" x="([\d.]+)%" y="([\d.]+)%"')[0][0] == c[0]
     api.put_task(goal={"max_p95_ms": 2000})
     page = visit(api, "/tasks/t")
     assert (f"{c[0]:g} {c[1]:g}L" in page.text, page.text.count(' slow">')) == (False, 2)

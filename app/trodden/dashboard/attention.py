@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from trodden.dashboard.formats import counted
+from trodden.dashboard.formats import counted, duration, number, percent
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock
 from trodden.runtime.suggestions import paths_lacking_outcomes
@@ -37,6 +37,15 @@ def concerns_of(
         if step not in blocked:
             detail = f"failed {failures} of its last {calls} calls."
             found.append(Concern(1, "Failing step", task, (step,), detail, "steps"))
+    if (missed := summary["goal_missed"]) and (status := summary["goal_status"])["met"] is False:
+        figures = {
+            "min_success": f"success is {percent(status['success'])}",
+            "max_p95_ms": f"p95 is {duration(status['p95_ms'])}",
+            "max_cost": f"the mean cost is {number(status['cost'])}",
+        }
+        short = " and ".join(figures[part] for part in missed)
+        detail = f"Over the last {counted(status['jobs'], 'job')}, {short}."
+        found.append(Concern(2, "Goal missed", task, None, detail))
     if over := summary["over_budget"]:
         detail = (
             f"{counted(over, 'path')} {'fails' if over == 1 else 'fail'} more often than the budget allows."

@@ -16,6 +16,7 @@ from trodden.state.task_state import TaskState
 from trodden.tasks.frontier import choices_of
 from trodden_learners.core.goal import Goal
 from trodden_learners.core.run import Path
+from trodden_learners.models.goal_control import LEAST_JOBS, GoalControl, Status
 
 _MILLISECONDS = {
     "ms": 1,
@@ -66,6 +67,15 @@ def time_text(milliseconds: float) -> str:
     return f"{milliseconds / 1000:.12g} s" if milliseconds >= 1000 else f"{milliseconds:.12g} ms"
 
 
+def _asked(goal: Goal) -> list[str]:
+    """What stands under the success, the p95 and the cost."""
+    return [
+        f"at least {share_text(goal.min_success)}" if goal.min_success else "as high as it can be",
+        f"at most {time_text(goal.max_p95_ms)}" if goal.max_p95_ms else "no limit",
+        f"at most {number(goal.max_cost)}" if goal.max_cost else "for each job",
+    ]
+
+
 def goal_words(goal: Goal) -> str:
     limits = [
         *([f"p95 within {time_text(goal.max_p95_ms)}"] if goal.max_p95_ms else []),
@@ -86,9 +96,12 @@ def goal_view(
 ) -> Json:
     """For `goal.html`. The goal and the attempts need not have been saved."""
     choices = choices_of(state, goal or Goal(), attempts, blocked)
-    now = standing(summarise(state))
+    status = _standing(state)
+    now = None if status.cost is None or status.success is None else (status.cost, status.success)
     view: Json = {
         "goal": goal,
+        "status": status,
+        "is_met": goal == state.settings.goal and status.met and status.jobs >= LEAST_JOBS,
         "attempts": attempts,
         "choices": choices,
         "named": named,
@@ -99,7 +112,7 @@ def goal_view(
     if goal is None:
         return view
     outlook = choices.outlook()
-    view |= {"words": goal_words(goal), "outlook": outlook}
+    view |= {"words": goal_words(goal), "asked": _asked(goal), "outlook": outlook}
     if mix := outlook.mix:
         shares = sorted(((share, choices.plans[at].paths) for at, share in mix.shares.items()), reverse=True)
         view |= {"success": choices.success_of(mix), "shares": shares}
@@ -108,6 +121,8 @@ def goal_view(
     return view
 
 
-def standing(summary: Json) -> tuple[float, float] | None:
-    started, successes, cost, _ = summary["jobs"]
-    return None if cost is None else (cost, successes / started)
+def _standing(state: TaskState) -> Status:
+    """Over the latest jobs, whether or not the task has a goal."""
+    if status := summarise(state)["goal_status"]:
+        return Status(**status)
+    return GoalControl(Goal(), enumerate(state.recent.latest(), 1)).status()

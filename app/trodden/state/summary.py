@@ -40,6 +40,7 @@ def _summarise(state: TaskState) -> Json:
         "failing": failing_steps(state),
         "degraded": state.watch.degraded,
         "goal_status": state.record.goal and state.record.goal.status()._asdict(),
+        "goal_missed": list(state.record.goal.missed) if state.record.goal else [],
         "over_budget": _paths_over_budget(state),
         "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
         "context_keys": list(state.context_keys),

@@ -9,8 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trodden.state.task_state import TaskState
+from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.goal import SLOW_SHARE, Goal
 from trodden_learners.core.intervals import Estimate
+from trodden_learners.core.latencies import Latencies
 from trodden_learners.core.run import Attempt, Floats, Path
 from trodden_learners.core.tallies import pooled, pooled_latencies
 
@@ -135,7 +137,7 @@ class Choices:
         self.paths = [path for path in paths[:MAX_PATHS] if not state.allowed.over_budget(path)]
         # Those whose cost is a guess, and those that are taken to be quick.
         self.uncosted = [path for path in self.paths if pooled(*tallies[path]).cost is None]
-        latencies = {path: pooled_latencies(tallies[path]) for path in self.paths}
+        latencies = {path: _latencies(evidence, path) for path in self.paths}
         self.untimed = [path for path in self.paths if goal.max_p95_ms and not latencies[path]]
         self._costs = {path: evidence.expected("cost", path) for path in self.paths}
         self._times = {path: self._binned(latencies[path]) for path in self.paths}
@@ -143,10 +145,10 @@ class Choices:
         self.plans = [*self.alone, *self._longer_plans(attempts)]
         self.frontier = Frontier(self.plans, lambda success: success.mean)
 
-    def _binned(self, latencies: dict[int, int]) -> Floats:
+    def _binned(self, latencies: Latencies) -> Floats:
         if not (latencies and (limit := self._goal.max_p95_ms)):
             return _AT_ONCE
-        shares, runs = np.zeros(TIME_BINS + 1), sum(latencies.values())
+        shares, runs = np.zeros(TIME_BINS + 1), latencies.runs
         for micros, times in latencies.items():
             if micros / 1000 <= limit:
                 shares[round(micros / 1000 / limit * TIME_BINS)] += times / runs
@@ -208,6 +210,14 @@ class Choices:
 
 _AT_ONCE = np.ones(1)
 _NO_PLAN = Plan((), Estimate(0.0, 0.0, 0.0), 0.0, 0.0, _AT_ONCE)
+
+
+def _latencies(evidence: Evidence, path: Path) -> Latencies:
+    """Those of late, which a goal is held by, or else all."""
+    latest = Latencies()
+    for seconds in evidence.meters["seconds"].latest.get(path, ((), ()))[1]:
+        latest.add(seconds, 1)
+    return latest or pooled_latencies(counts.paths.get(path) for counts in (evidence, evidence.later))
 
 
 def _unbeaten(plans: list[Plan]) -> list[Plan]:
