@@ -30,7 +30,9 @@ def test_the_page_shows_jobs_where_only_requests_allow_them(api):
     assert "not run" not in page
     assert "first attempts; 93% of all jobs" in words(visit(api, "/"))
     for url in ("/tools", "/tasks/t/steps"):
-        assert "browser fallback only 74% in later attempts 0 40 later 0 10 later" in words(visit(api, url))
+        assert re.search(
+            r"browser 74% \S+ 74% in later attempts 40 40 later 10 10 later", words(visit(api, url))
+        )
 
 
 def test_the_page_stands_when_no_path_can_be_given(api):
