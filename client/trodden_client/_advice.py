@@ -89,7 +89,7 @@ class AdviceRequest:
             cause = str(error)
         except (KeyError, TypeError):
             cause = "The answer is not Trodden's. Check the url."
-        core.warnings.warn("The agent goes on without advice. %s", cause)
+        core.warnings.warn("The agent goes on without advice from /v1/next. %s", cause)
         return Advice(why=cause)
 
 
