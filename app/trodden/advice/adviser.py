@@ -16,6 +16,7 @@ from trodden.storage.database import Database
 from trodden.text.reader import TextReader
 from trodden_learners.advice.history import Step, steps_of
 from trodden_learners.advice.model import RunModel
+from trodden_learners.advice.states import OPEN_ERRORS
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.core.run import Run
 from trodden_learners.features.text import with_features
@@ -77,11 +78,11 @@ class Adviser:
 
 
 def _steps(reports: Sequence[StepReport]) -> list[Step]:
-    """As `verdicts_of` reads them. Only the latest error is distilled, since the model reads no other."""
+    """As `verdicts_of` reads them. Distilling is slow, so it is spared the errors that no state shows."""
     steps = [
         Step(each.name, bool(each.error) if each.success is None else not each.success) for each in reports
     ]
-    at = max((at for at, step in enumerate(steps) if step.failed), default=None)
-    if at is not None and (error := reports[at].error):
-        steps[at] = steps[at]._replace(error=signature(error))
+    latest = {step.name: at for at, step in enumerate(steps)}
+    for at in sorted(at for at in latest.values() if steps[at].failed and reports[at].error)[-OPEN_ERRORS:]:
+        steps[at] = steps[at]._replace(error=signature(reports[at].error or ""))
     return steps

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJson
 from trodden.domain import limits
 from trodden.domain.errors import from_faults, invalid
 from trodden.domain.fields import FEW_STEPS_IN_ALL, Amount, Json, Name, Reason, Schema, Share, Steps, TaskName
+from trodden_learners.advice.model import GIVE_UP_BELOW
 from trodden_learners.core.automaton import TooIntricate
 from trodden_learners.core.goal import Goal
 from trodden_learners.core.learner import Params
@@ -36,7 +37,7 @@ DEFAULTS: Json = {
     "learning_weight": 1.0,
     "auto_lock_at": None,
     "fragility_budget": None,
-    "give_up_below": 0.05,
+    "give_up_below": GIVE_UP_BELOW,
     "links": [],
     "keep_text": False,
 }

@@ -1,0 +1,1 @@
+"""Advice for open-ended runs, followed from nothing in a simulated job."""
