@@ -16,7 +16,7 @@ def why(advice: Advice, drawn: Move, runs: int, give_up_below: float) -> str:
         return f"No run has {lacking} yet, so {name} is a guess."
     chance = _percent(drawn.success.mean)
     if drawn is usual:
-        return f"{_percent(drawn.usual).capitalize()} of successful runs chose {name} here, at a chance of {chance}."
+        return f"From here, {_percent(drawn.usual)} of successful runs chose {name}; its chance is {chance}."
     other = f"{_name(usual)} is more usual, at {_percent(usual.success.mean)}"
     if drawn.success.low > usual.success.high:
         return f"Runs like this one did better with {name}, at a chance of {chance}, though {other}."

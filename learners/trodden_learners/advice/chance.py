@@ -94,7 +94,7 @@ class Chance(Saved):
         self.covariance = blas.dgemm(-1.0, gain.T, gain.T, 1.0, self.covariance.T, 0, 1, True).T
 
     def _prior(self, states: States) -> Floats:
-        return np.array([self.spreads[feature[0]] for feature in states.features]) ** 2
+        return np.array([self.spreads[feature[0]] ** 2 for feature in states.features])
 
     def _start(self, places: Ints, prior: Floats) -> None:
         if added := min(room_for(len(self.features), len(self.mean)), self.features.capacity) - len(

@@ -8,10 +8,12 @@ from trodden_learners.advice.step_table import softmax
 from trodden_learners.core.run import Floats
 
 # Followed advice becomes the habit. A power under 1 keeps that from feeding on itself.
-HABIT_POWER = 0.3
-DOUBT = 0.4
-SHIFT = 0.5
-EXPLORATION = 0.1
+HABIT_POWER = 0.5
+# The table overstates its doubt about a difference, so the draw heeds this part of it. A step starts so many
+# of those deviations behind, or one that is clearly better would gain too little from it.
+DOUBT, SHIFT = 0.35, 0.5
+# The most that goes to exploring.
+EXPLORATION = 0.25
 # Finishing cannot be undone, so it is never explored, and needs these log odds more in its favour.
 RELUCTANCE = 1.0
 FINISH_SHARPNESS = 1.5

@@ -23,7 +23,7 @@ GOING_FEATURES, FINISHING_FEATURES = 384, 256
 # A run's states share one result, so together they count for about this many, and none for more than that.
 RUN_WEIGHT, STATE_WEIGHT = 3.0, 0.6
 # A step is credited by TD(λ). The discount makes a step that changes nothing a little worse than none.
-LAMBDA, DISCOUNT = 0.9, 0.98
+LAMBDA, DISCOUNT = 0.9, 0.95
 # As the share of runs that end in a state rises between these, its chance becomes that of finishing.
 MOSTLY_ENDS = (0.6, 0.9)
 # With no list of tools, a step that is rarer than this in a state may not be at hand, and is explored less.

@@ -34,8 +34,8 @@ class States(NamedTuple):
 
     def only(self, sorts: Container[str]) -> "States":
         """The features of these sorts that some state has."""
-        present = self.values.any(0).tolist()
-        kept = [at for at, feature in enumerate(self.features) if present[at] and feature[0] in sorts]
+        present = np.flatnonzero(self.values.any(0)).tolist()
+        kept = [at for at in present if self.features[at][0] in sorts]
         return States([self.features[at] for at in kept], self.values.take(kept, 1))
 
 
