@@ -1,6 +1,7 @@
 """An agent with no set path. Trodden learns which tool helps when, and tells it before each call.
 
-The agent here only does as it is told. A real one would get `advice.prompt` in its prompt, and choose.
+The agent here guesses at first, and then does as it is told. A real one would get `advice.prompt` in its
+prompt, and choose.
 
 Start `trodden serve`, then: python examples/agent_advice.py
 """
@@ -29,15 +30,14 @@ def wrapped(port):
     return data
 
 
-def unwrap(trodden, data):
+def unwrap(trodden, data, listens):
     """Returns the lines of advice, one for each call."""
     prompts = []
     with trodden.agent("unwrap-settings", tools=TOOLS) as run:
         while not run.success and len(prompts) < MOST_CALLS:
             advice = run.advise()
             prompts.append(advice.prompt)
-            # Where there is no advice, or it is to stop, this agent guesses.
-            name = advice.step or random.choice(list(TOOLS))
+            name = advice.step if listens and advice.step else random.choice(list(TOOLS))
             with suppress(ValueError, OSError), run.step(name):
                 data = TOOLS[name](data)
             run.success = isinstance(data, dict)
@@ -45,7 +45,7 @@ def unwrap(trodden, data):
 
 
 with Trodden() as trodden:
-    for batch in range(1, 5):
-        runs = [unwrap(trodden, wrapped(8000 + number)) for number in range(30)]
-        print(f"batch {batch}: {sum(map(len, runs)) / len(runs):.1f} calls for each file")
+    for manner in ("guessing", "advised"):
+        runs = [unwrap(trodden, wrapped(8000 + number), manner == "advised") for number in range(60)]
+        print(f"{manner}: {sum(map(len, runs)) / len(runs):.1f} calls for each file")
     print(*runs[-1], sep="\n")

@@ -86,7 +86,7 @@ def _trade(judged: Sequence[Judged], threshold: float) -> Trade:
     return Trade(threshold, stopped, saved, lost)
 
 
-class GivingUp:
+class Backtests:
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
         self._replays: TTLCache[int, _Replay] = TTLCache(KEPT_TASKS, KEPT_SECONDS)

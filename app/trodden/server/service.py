@@ -4,7 +4,7 @@ from trodden.access.keys import Keys
 from trodden.advice.adviser import Adviser
 from trodden.config import Config
 from trodden.domain.decision import Signer
-from trodden.evaluation.giving_up import GivingUp
+from trodden.evaluation.giving_up import Backtests
 from trodden.evaluation.jobs import Evaluations
 from trodden.evaluation.saved import SavedEvaluations
 from trodden.imports.export import Exporter
@@ -84,7 +84,7 @@ class Service:
         self.exporter = Exporter(database, shared)
         self.planner = Planner(database, tasks, linked, shared, executor)
         self.evaluations = Evaluations(database, suggestions)
-        self.giving_up = GivingUp(executor)
+        self.backtests = Backtests(executor)
         self.saved_evaluations = SavedEvaluations(database, self.evaluations)
 
     @property

@@ -19,7 +19,7 @@ from trodden.dashboard.run_patterns import END, OTHER, START, RunPatterns, conte
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.reading import readable, run_of, shown
-from trodden.evaluation.giving_up import GivingUp
+from trodden.evaluation.giving_up import Backtests
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
 from trodden.runtime.global_state import GlobalState
@@ -38,7 +38,7 @@ router = page_router()
 
 async def map_page(request: Request, task: HeldTask) -> Response:
     """Takes the place of the task's list of paths."""
-    backtest = await provide(request, GivingUp).backtest(task)
+    backtest = await provide(request, Backtests).backtest(task)
     blocked = provide(request, GlobalState).blocked_steps
     key, value = request.query_params.get("key"), request.query_params.get("value", "")
 
