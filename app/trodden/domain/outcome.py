@@ -76,7 +76,7 @@ class Correction(Schema):
     """A field left out stays as it was; null removes it."""
 
     path: Steps | None = Field(None, description="What the run set out to do.")
-    success: bool | None = Field(None, description="Required, unless `cancelled`.")
+    success: bool | None = Field(None, description="Required, unless `cancelled` or `gave_up`.")
     failed_step: FailedStep | None = Field(None, description="The step that ended the run.")
     steps: Annotated[list[StepReport], Field(max_length=limits.PATH_STEPS, fail_fast=True)] | None = Field(
         None, description="The steps that ran: a prefix of `path`."

@@ -25,7 +25,7 @@ RUN_WEIGHT, STATE_WEIGHT = 3.0, 0.6
 # A step is credited by TD(λ). The discount makes a step that changes nothing a little worse than none.
 LAMBDA, DISCOUNT = 0.9, 0.95
 # As the share of runs that end in a state rises between these, its chance becomes that of finishing.
-MOSTLY_ENDS = (0.6, 0.9)
+MOSTLY_ENDS = (0.85, 0.95)
 # With no list of tools, a step that is rarer than this in a state may not be at hand, and is explored less.
 AT_HAND = 0.02
 

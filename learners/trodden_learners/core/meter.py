@@ -97,7 +97,7 @@ class Meter:
             if column in self.columns or len(self.columns) >= MAX_COLUMNS:
                 continue
             if is_category and (
-                len(column[1]) > MAX_TEXT or sum(k[0] == key for k in self.columns) >= MAX_VALUES
+                len(str(value)) > MAX_TEXT or sum(k[0] == key for k in self.columns) >= MAX_VALUES
             ):
                 continue
             self.columns[column] = len(self.effects)
