@@ -30,7 +30,7 @@ class Recommendation(BaseModel):
     path: list[str]
     probability: float = Field(description="The chance that this path had of being given.")
     learner: str
-    mode: Literal["learned", "pinned", "locked"]
+    mode: Literal["learned", "pinned", "locked", "baseline"]
     k: float
     band: Band
     success: Interval = Field(description="With `done`, of the rest of the path.")

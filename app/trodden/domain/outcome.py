@@ -110,7 +110,7 @@ class OutcomeRecord(Outcome):
 
     probability: float | None = Field(None, gt=0, le=1, description="The chance that its path was chosen.")
     learner: Name | None = Field(None, description="The learner that chose.")
-    mode: Literal["learned", "pinned", "locked"] | None = None
+    mode: Literal["learned", "pinned", "locked", "baseline"] | None = None
     narrowed: bool | None = Field(None, description="`candidates`, `avoid` or a block limited the choice.")
     recommended: Steps | None = Field(None, description="The decision's path, where the run took another.")
     blocked: Steps | None = Field(None, description="Its steps that were blocked when it ran.")

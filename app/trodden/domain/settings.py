@@ -1,6 +1,6 @@
 """A task's settings: what a caller may send, and what they mean once stored."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJsonSchema
 
@@ -9,6 +9,7 @@ from trodden.domain.errors import from_faults, invalid
 from trodden.domain.fields import FEW_STEPS_IN_ALL, Amount, Json, Name, Reason, Schema, Share, Steps, TaskName
 from trodden_learners.advice.model import GIVE_UP_BELOW
 from trodden_learners.core.automaton import TooIntricate
+from trodden_learners.core.baseline import DEFAULT_SHARE, Baseline
 from trodden_learners.core.goal import Goal
 from trodden_learners.core.learner import Params
 from trodden_learners.core.memo import cached_property
@@ -31,6 +32,8 @@ DEFAULTS: Json = {
     "attempts": 1,
     "goal": None,
     "expected_costs": None,
+    "baseline": None,
+    "max_new_share": None,
     "cost_weight": 0.0,
     "latency_weight": 0.0,
     "k_window": DEFAULT_WINDOW,
@@ -75,6 +78,21 @@ class GoalChange(Schema):
     max_cost: float | None = Field(None, gt=0, le=limits.AMOUNT, description="A mean for each job.")
 
 
+class BaselineChange(Schema):
+    """What was done before Trodden. Some jobs keep getting it, so that the gain can be measured."""
+
+    paths: list[Steps] = Field(
+        min_length=1, max_length=limits.ATTEMPTS, description="A fixed order of attempts."
+    )
+    share: Share | None = Field(
+        None, description=f"Of jobs that get it; {DEFAULT_SHARE} by default. At 1, Trodden is a shadow."
+    )
+    by: Literal["job", "user"] | None = Field(None, description="What is put in an arm; by default, a job.")
+    max_loss: float | None = Field(
+        None, gt=0, le=1, description="How far success so far may fall behind the baseline's."
+    )
+
+
 class TaskChange(Schema):
     """A field left out stays as it is; null resets it. A new declaration replaces the old."""
 
@@ -99,6 +117,10 @@ class TaskChange(Schema):
         None,
         max_length=limits.EDGES,
         description="A first guess at each step's cost, which outcomes correct.",
+    )
+    baseline: BaselineChange | None = None
+    max_new_share: float | None = Field(
+        None, gt=0, le=1, description="The most that paths not yet proven may get of the recommendations."
     )
     cost_weight: Weight | None = Field(None, description="Value lost for each unit of cost.")
     latency_weight: Weight | None = Field(None, description="Value lost for each second.")
@@ -138,6 +160,9 @@ class TaskChange(Schema):
             changes["links"] = list(dict.fromkeys(self.links)) or None
         if self.goal is not None:
             changes["goal"] = self.goal.model_dump(exclude_none=True) or None
+        if self.baseline is not None:
+            given = self.baseline.model_dump(exclude_none=True)
+            changes["baseline"] = {"paths": given["paths"], "share": DEFAULT_SHARE, "by": "job"} | given
         if self.graph is not None:
             if sum(map(len, self.graph.edges.values())) > limits.EDGES:
                 raise invalid("graph.edges", f"a graph has at most {limits.EDGES:,} edges")
@@ -157,6 +182,9 @@ class Settings:
         self.attempts: int = self.all["attempts"]
         self.goal = Goal(**self.all["goal"]) if self.all["goal"] else None
         self.expected_costs: dict[str, float] = self.all["expected_costs"] or {}
+        given = self.all["baseline"]
+        self.baseline = Baseline(**given | {"paths": tuple(map(path_of, given["paths"]))}) if given else None
+        self.max_new_share: float | None = self.all["max_new_share"]
         self.cost_weight: float = self.all["cost_weight"]
         self.latency_weight: float = self.all["latency_weight"]
         self.weights = self.cost_weight, self.latency_weight
