@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import partial, wraps
-from itertools import takewhile
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from trodden_client import _cleaning as cleaning
@@ -18,8 +18,7 @@ from trodden_client._routing import PathFinder, giving_up
 from trodden_client._tried import read_tried
 
 try:
-    from langchain_core.messages import ToolMessage
-    from langchain_core.runnables import Runnable, RunnableLambda
+    from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
     from langgraph.errors import ParentCommand
     from langgraph.graph import END, StateGraph
     from langgraph.types import Command
@@ -28,16 +27,15 @@ try:
     from typing_extensions import TypedDict
 
     from trodden_client._messages import Adviser
+    from trodden_client._nodes import KEY, Commands, Graph, commands_in, state_of, tool_error_in, writes_of
 except ModuleNotFoundError as missing:
     missing.add_note("Install the extra: pip install './client[langgraph]', in a clone of Trodden.")
     raise
 
 __all__ = ["Adviser", "RouteState", "add_route"]
 
-KEY = "trodden"
 ENTRY = "choose_path"
 
-Commands = list[Command[str]]
 Move = Script[Commands]
 
 
@@ -77,7 +75,7 @@ def add_route(
     `prefix` goes before the name of each node that is added.
 
     `costs` gives each node's cost, as a number or as a function of its update to the state. `reward` scores
-    a path that worked from 0 to 1, given the state that its last node took and that node's update.
+    a path that worked from 0 to 1, given the graph's state before its last node and that node's update.
     """
     if KEY not in graph.schemas[graph.state_schema]:
         raise TypeError(
@@ -90,23 +88,19 @@ def add_route(
     priced = None if costs is None else {cleaning.nfc(name): cost for name, cost in costs.items()}
     check_scoring(steps, priced, reward)
     route = _Route(
-        finder, request, context, text, user, priced, reward, step_timeout, prefix, then, otherwise
+        graph, finder, request, context, text, user, priced, reward, step_timeout, prefix, then, otherwise
     )
     finder.check(request)
     exits = (*(prefix + name for name in steps), then, *([otherwise] if otherwise else []))
-
-    def add(name: str, action: Any) -> None:
-        onward = tuple(exit for exit in exits if exit != name)
-        graph.add_node(name, action, input_schema=graph.state_schema, destinations=onward)
-
-    add(prefix + ENTRY, route.either_way(route.enter, route.enter))
+    graph.add_node(prefix + ENTRY, route.entry(), destinations=exits)
     for name, node in steps.items():
-        add(prefix + name, route.wrap(node))
+        route.add(prefix + name, node, exits)
     return prefix + ENTRY
 
 
 @dataclass(frozen=True)
 class _Route:
+    graph: Graph
     finder: PathFinder
     request: PathRequest
     context: Callable[[Any], Mapping[str, object]] | None
@@ -119,26 +113,38 @@ class _Route:
     then: str
     otherwise: str | None
 
-    def either_way(self, plain: Callable[[Any], Move], awaited: Callable[[Any], Move]) -> Any:
-        async def run(state: Any) -> Commands:
-            return await adrive(awaited(state), self.finder.core, self.step_timeout)
+    def entry(self) -> Runnable[Any, Commands]:
+        async def awaited(state: Any) -> Commands:
+            return await adrive(self.enter(state), self.finder.core)
 
-        return RunnableLambda(lambda state: drive(plain(state)), run, name=KEY)
+        return RunnableLambda(lambda state: drive(self.enter(state)), awaited, name=KEY)
 
-    def wrap(self, node: Any) -> Any:
-        if isinstance(node, Runnable):
-            return self.either_way(partial(self.step, node.invoke), partial(self.step, node.ainvoke))
+    def add(self, name: str, node: Any, exits: Sequence[str]) -> None:
+        graph = self.graph
+        # LangGraph itself works out the node's input schema, what to inject, and where it may go.
+        own = graph.add_node(name, node).nodes.pop(name)
+        runnable: Any = own.runnable
 
-        def plain(state: Any, **injected: Any) -> Commands:
-            return drive(self.step(partial(node, **injected), state))
+        # LangGraph finds a subgraph among the variables that these close over.
+        def plain(values: Json, config: RunnableConfig) -> Commands:
+            state = state_of(graph, own.input_schema, values)
+            return drive(self.step(partial(runnable.invoke, state, config), values))
 
-        async def awaited(state: Any, **injected: Any) -> Commands:
-            move = self.step(partial(node, **injected), state)
+        async def awaited(values: Json, config: RunnableConfig) -> Commands:
+            state = state_of(graph, own.input_schema, values)
+            move = self.step(partial(runnable.ainvoke, state, config), values)
             return await adrive(move, self.finder.core, self.step_timeout)
 
-        is_async = inspect.iscoroutinefunction(node) or inspect.iscoroutinefunction(type(node).__call__)
-        # LangGraph reads the signature to know whether to pass `config`, `runtime` and the like.
-        return wraps(node, updated=())(awaited if is_async else plain)
+        class Values(TypedDict):
+            """The node's own keys and the graph's, as they are stored."""
+
+        graph.schemas[Values] = graph.schemas[graph.state_schema] | graph.schemas[own.input_schema]
+        calls = (node, type(node).__call__)
+        # A plain function's thread cannot be stopped, so it gets no timeout.
+        can_wait = isinstance(node, Runnable) or any(map(inspect.iscoroutinefunction, calls))
+        action: Any = RunnableLambda(plain, awaited if can_wait else None, name=KEY)
+        onward = tuple(exit for exit in dict.fromkeys([*exits, *(own.ends or ())]) if exit != name)
+        graph.add_node(name, action, input_schema=Values, destinations=onward)
 
     def enter(self, state: Any) -> Move:
         request = replace(
@@ -150,10 +156,13 @@ class _Route:
             user=cleaning.user(self.user(state) if self.user else None),
         )
         attempt = yield PendingCall(partial(self.finder.start, request), asks=True)
-        return (yield from self._onward(attempt, 1, state, {}))
+        return (yield from self._onward(attempt, 1, lambda: state, {}))
 
-    def step(self, node: Callable[[Any], Any], state: Any) -> Move:
-        attempt, made = self._restore(state)
+    def step(self, node: Callable[[], Any], values: Json) -> Move:
+        attempt, made = self._restore(values.get(KEY))
+        state = partial(state_of, self.graph, self.graph.state_schema, values)
+        # The node may add to this list in place.
+        messages = copy(values.get("messages"))
         assert attempt.upcoming is not None
         returned: Commands = []
         failure: Exception | None = None
@@ -162,18 +171,18 @@ class _Route:
         try:
             with attempt.begin(attempt.upcoming) as step:
                 step.cost = None if callable(price) else price
-                returned = _commands_in((yield PendingCall(partial(node, state))))
-                if (message := _tool_error_in(returned)) is not None:
+                returned = commands_in((yield PendingCall(node)))
+                if (message := tool_error_in(returned, messages)) is not None:
                     step.fail(message)
         except ParentCommand as leaving:
             self.finder.core.report(attempt.outcome(leaving))
             raise
         except Exception as error:
             # A pause or a cancellation reports nothing, since the graph may resume from its checkpoint.
-            if not is_failure(error):
+            if not is_failure(error) or _needs_ainvoke(error):
                 raise
             failure = error
-        update = {name: value for command in returned for name, value in _fields_of(command.update).items()}
+        update = dict(writes_of(returned))
         if callable(price) and failure is None:
             charge(step, price, update, self.finder.core.warnings)
         # It goes into the checkpoint, so it must be a plain number.
@@ -199,17 +208,18 @@ class _Route:
         failure.add_note(note)
         raise failure
 
-    def _finish(self, attempt: PathAttempt, state: Any, update: Json) -> Script[None]:
-        return report_success(self.finder, attempt, self.reward and partial(self.reward, state), update)
+    def _finish(self, attempt: PathAttempt, state: Callable[[], Any], update: Json) -> Script[None]:
+        reward = self.reward
+        score = None if reward is None else lambda made: reward(state(), made)
+        return report_success(self.finder, attempt, score, update)
 
-    def _onward(self, attempt: PathAttempt, made: int, state: Any, update: Json) -> Move:
+    def _onward(self, attempt: PathAttempt, made: int, state: Callable[[], Any], update: Json) -> Move:
         if attempt.upcoming is None:
             yield from self._finish(attempt, state, update)
         goto = self.then if attempt.upcoming is None else self.prefix + attempt.upcoming
         return [Command(update=_saved(attempt, made), goto=goto)]
 
-    def _restore(self, state: Any) -> tuple[PathAttempt, int]:
-        saved = state.get(KEY) if isinstance(state, Mapping) else getattr(state, KEY)
+    def _restore(self, saved: Json | None) -> tuple[PathAttempt, int]:
         if saved and saved["task"] == self.request.task:
             asked: Json = {"done": tuple(saved["done"]), "avoid": tuple(saved["avoid"])}
             # A graph that an earlier release paused has none of these.
@@ -235,26 +245,6 @@ def _saved(attempt: PathAttempt, made: int) -> Json:
     return {KEY: asked | bounds | job | decided | {"steps": attempt.step_reports(), "attempt": made}}
 
 
-def _commands_in(returned: Any) -> Commands:
-    """Whatever a node may return, in one form."""
-    parts = returned if isinstance(returned, list | tuple) else [returned]
-    commands = [part if isinstance(part, Command) else Command(update=part) for part in parts]
-    return [replace(command, update=_fields_of(command.update)) for command in commands]
-
-
-def _fields_of(update: Any) -> Json:
-    if is_dataclass(update):
-        update = {field.name: getattr(update, field.name) for field in fields(update)}
-    # A node that returns the whole state would write the attempt back as it was.
-    return {name: value for name, value in dict(update or {}).items() if name != KEY}
-
-
-def _tool_error_in(commands: Commands) -> str | None:
-    """A ToolNode tells of an error that it handled in a message, and raises nothing."""
-    for command in commands:
-        messages = _fields_of(command.update).get("messages")
-        latest = reversed(messages) if isinstance(messages, list) else [messages]
-        for message in takewhile(lambda message: isinstance(message, ToolMessage), latest):
-            if isinstance(message, ToolMessage) and message.status == "error":
-                return str(message.content)
-    return None
+def _needs_ainvoke(error: Exception) -> bool:
+    """An async node in a graph that was run with `invoke` is the caller's mistake, and not the node's."""
+    return isinstance(error, TypeError) and str(error).startswith("No synchronous function provided")

@@ -2,16 +2,17 @@ import asyncio
 import operator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
+from langgraph.managed import RemainingSteps
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from trodden_client import Trodden
 from trodden_client.langgraph import RouteState, add_route
@@ -157,6 +158,7 @@ def test_a_subgraph_may_be_a_step_and_pause(client, task):
     inner = StateGraph(Plain).add_node(pausing).add_edge(START, "pausing").compile()
     graph = build(client, task, {"parse": inner}, Plain, InMemorySaver(), candidates=[A])
     graph.invoke({}, THREAD)
+    assert graph.get_state(THREAD, subgraphs=True).tasks[0].state.next == ("pausing",)
     assert graph.invoke(Command(resume="yes"), THREAD)["ran"] == ["yes"]
     assert verdicts(task, client) == [(A, True)]
 
@@ -194,6 +196,91 @@ def test_other_kinds_of_state_and_a_repeated_step(client, task, state, add):
     assert (
         build(client, task, {"add": add}, state, candidates=[["add"] * 3]).invoke({"count": 1})["count"] == 4
     )
+
+
+class Profile(BaseModel):
+    name: str | None = None
+    city: str | None = None
+    ran: Annotated[list[str], operator.add] = []
+    trodden: dict | None = None
+
+
+class Named(BaseModel):
+    name: str
+    # The graph's own state lacks it.
+    secret: str = "unset"
+
+
+class City(TypedDict):
+    city: str
+    left: RemainingSteps
+
+
+def takes_a_model(state: Named):
+    return {"city": f"{type(state).__name__} {state.secret}"}
+
+
+async def takes_a_dict(state: City):
+    return {"name": f"{sorted(state)} {state['city']} {state['left'] > 0}"}
+
+
+def yields(state):
+    yield {"city": "Rome"}
+
+
+def leaves(state) -> Command[Literal["answer"]]:
+    return Command(update=Profile(city="Rome"), goto="answer")
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        takes_a_model,
+        takes_a_dict,
+        yields,
+        leaves,
+        lambda state: Profile(city="Rome"),
+        lambda state: Profile(city=None),
+        lambda state: Command(update=[("ran", ["one"]), ("ran", ["two"])]),
+        lambda state: Send("answer", state),
+        {"city": lambda state: state.name},
+    ],
+)
+def test_a_node_does_what_it_does_in_a_plain_graph(client, task, node):
+    plain, routed = (StateGraph(Profile).add_node("answer", noting("answer")) for _ in range(2))
+    plain.add_node("node", node).add_edge(START, "node")
+    routed.add_edge(START, add_route(routed, client, task.name, {"node": node}, candidates=[["node"]]))
+    given = {"name": "Ada", "city": "London"}
+    expected, state = (asyncio.run(graph.compile().ainvoke(given)) for graph in (plain, routed))
+    state.pop("trodden")
+    assert state == expected != given | {"ran": []}
+    assert verdicts(task, client) == [(["node"], True)]
+
+
+def test_a_callers_mistake_is_raised_and_blames_no_node(client, task):
+    with pytest.raises(ValueError, match="validation error for Named"):
+        build(client, task, {"parse": takes_a_model}, Profile, candidates=[A]).invoke({"city": "Rome"})
+    with pytest.raises(TypeError, match="ainvoke"):
+        build(client, task, {"parse": takes_a_dict}, Profile, candidates=[A]).invoke({"city": "Rome"})
+    assert task.outcomes(client) == []
+
+
+@pytest.mark.parametrize("reducer", [add_messages, operator.add])
+def test_a_node_is_blamed_only_for_the_error_messages_that_it_adds(client, task, reducer):
+    class Chat(RouteState):
+        messages: Annotated[list, reducer]
+
+    def erring(state):
+        return {"messages": [ToolMessage("down", tool_call_id="1", status="error")]}
+
+    for node in (erring, lambda state: None):
+        inner = StateGraph(Chat).add_node("node", node).add_edge(START, "node").compile()
+        for step in (node, inner):
+            graph = build(
+                client, task, {"step": step}, Chat, candidates=[["step"]], attempts=1, otherwise=END
+            )
+            graph.invoke({"messages": [HumanMessage("Hello"), *erring({})["messages"]]})
+    assert [success for _, success in verdicts(task, client)] == [False, False, True, True]
 
 
 def test_routes_in_turn(client, task):
