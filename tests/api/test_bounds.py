@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from tests.support.api import A, Api, ok, problem, runs
 from tests.support.servers import Server
+from tests.traces.making import agent, as_protobuf, request
 from trodden.domain import json_text
 from trodden.domain.errors import invalid
 
@@ -107,6 +109,24 @@ def test_an_excess_is_refused_before_it_is_built(server, name):
     assert grown < 200
 
 
+@linux
+@pytest.mark.parametrize("kind", [JSON, PROTOBUF])
+def test_large_batches_of_spans_are_taken_in_turn(server, kind):
+    said = {"gen_ai.output.messages": "word " * 20_000}
+    spans = request(agent("large", 1, 0, 0, 9, said, trace=trace) for trace in range(1, 513))
+    body, headers = json.dumps(spans).encode(), {"Content-Type": kind}
+    if kind == PROTOBUF:
+        body, headers = gzip.compress(as_protobuf(spans), 1), headers | {"Content-Encoding": "gzip"}
+
+    def send(_):
+        return server.http.post("/v1/traces", content=body, headers=headers, timeout=60).status_code
+
+    with ThreadPoolExecutor(5) as pool:
+        grown, statuses = growth_mb(server, lambda: set(pool.map(send, range(5))))
+    # Together they are 256 MB.
+    assert (statuses, grown < 200) == ({200}, True), grown
+
+
 def test_the_fullest_requests_are_taken(api):
     names = [f"s{n}" for n in range(10_000)]
     api.put_task("stages", stages=[["a"] * 1000] * 500)
@@ -149,7 +169,9 @@ def test_text_is_cut_where_its_items_end_whatever_its_strings_hold(items, chunk)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_text, "CHUNK", chunk)
         outline, parts = json_text.split(json.dumps(items).encode(), 1, 5, invalid("body", "too many"))
-    assert list(map(json.loads, parts)) == [item for item in items if isinstance(item, list | dict)]
+    assert [json.loads(bytes(part)) for part in parts] == [
+        item for item in items if isinstance(item, list | dict)
+    ]
     assert list(map(type, json.loads(outline))) == list(map(type, items))
 
 

@@ -22,6 +22,16 @@ def count(api, later=WAIT):
         pass
 
 
+def seek_reports(api):
+    api.http.portal.call(api.service.traces.seek_reports)
+
+
+def store_as_released(api):
+    """Spans had `interrupted` in place of `ending`."""
+    body = func.replace(spans.c.body, '"ending":"paused"', '"interrupted":true')
+    api.service.database.write_now(lambda db: db.execute(update(spans).values(body=body)))
+
+
 def forget(api, later):
     """Returns how many spans are left."""
     api.http.portal.call(api.service.traces.forget, time.time() + later)

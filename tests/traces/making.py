@@ -1,6 +1,10 @@
 """Spans in OTLP's JSON, written briefly. Ids are small numbers, and times are seconds."""
 
 import json
+from base64 import b64encode
+
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.imports.reading import read
 
@@ -48,6 +52,19 @@ def inferred(kind, name, number, parent, start, end, attributes=(), **more):
 def request(spans, resource=()):
     batch = {"resource": {"attributes": pairs(dict(resource))}, "scopeSpans": [{"spans": list(spans)}]}
     return {"resourceSpans": [batch]}
+
+
+def spans_in(request):
+    return [
+        span for batch in request["resourceSpans"] for scope in batch["scopeSpans"] for span in scope["spans"]
+    ]
+
+
+def as_protobuf(request):
+    request = json.loads(json.dumps(request))
+    for span in spans_in(request):
+        span |= {key: b64encode(bytes.fromhex(span[key])).decode() for key in span if key.endswith("Id")}
+    return ParseDict(request, ExportTraceServiceRequest()).SerializeToString()
 
 
 def outcomes(spans, resource=()):

@@ -17,9 +17,11 @@ from tests.traces.clock import (
     damage_spans,
     dying_before_release,
     forget,
+    seek_reports,
+    store_as_released,
     watching,
 )
-from tests.traces.making import TEAM, TEAM_PATHS, agent, inferred, outcomes, request, span, tool
+from tests.traces.making import TEAM, TEAM_PATHS, agent, as_protobuf, inferred, outcomes, request, span, tool
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
 JSON = {"content-type": "application/json; charset=utf-8"}
@@ -172,6 +174,50 @@ def test_a_decision_gives_the_task_its_probability_and_the_steps_that_never_ran(
     assert everything(api) == [("bot", []), ("t", A)]
 
 
+def test_a_run_that_is_also_reported_counts_once_whichever_comes_first(stored):
+    stored.put_task(paths=[A])
+    early, late, never = (stored.recommend()["decision_id"] for _ in range(3))
+    stored.report({"decision_id": early, "success": False})
+    for trace, decision in enumerate((early, late, never), 1):
+        send(stored, agent("bot", 1, 0, 0, 9, {"trodden.decision_id": decision}, trace=trace))
+    count(stored)
+    assert len(listed(stored)) == 3
+    stored.report({"decision_id": late, "success": False, "id": "own"})
+    seek_reports(stored)
+    count(stored)
+    told = [(run["decision_id"], run["success"]) for run in listed(stored)]
+    assert sorted(told) == sorted([(early, False), (late, False), (never, True)])
+
+
+def test_a_chain_whose_parent_never_comes_is_counted_a_minute_later(api):
+    send(api, inferred("CHAIN", "t", 1, 7, 0, 9), FETCH)
+    count(api)
+    assert everything(api) == []
+    count(api, later=WAIT + 60)
+    assert everything(api) == [("t", ["fetch"])]
+
+
+def test_spans_that_an_earlier_release_stored_are_counted(api):
+    send(api, ROOT, tool("ask", 2, 1, 1, 2, error="GraphInterrupt"))
+    store_as_released(api)
+    count(api)
+    assert listed(api)[0]["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "half"), [(JSON, rb"\ud83d"), (JSON, b"\xf0\x9f"), (PROTOBUF, b"\xed\xa0\xbd")]
+)
+def test_a_character_cut_in_half_spoils_nothing(api, headers, half):
+    stand_in = "#" * len(half)
+    said = {"input.value": f"Hello {stand_in}", "trodden.context.path": r"C:\ud83d 😀"}
+    whole = request([agent("t", 1, 0, 0, 9, said), FETCH], {"host.name": stand_in})
+    body = json.dumps(whole).encode() if headers is JSON else as_protobuf(whole)
+    answer = api.http.post("/v1/traces", content=body.replace(stand_in.encode(), half), headers=headers)
+    assert answer.status_code == 200
+    count(api)
+    assert [(run["path"], run["context"]) for run in listed(api)] == [(["fetch"], {"path": r"C:\ud83d 😀"})]
+
+
 def test_a_rerouted_run_carries_its_earlier_steps(api):
     api.put_task(paths=[A])
     said = {"trodden.decision_id": api.recommend(done=["fetch"])["decision_id"]}
@@ -239,7 +285,7 @@ def test_protobuf_is_answered_in_protobuf(api):
         (json.dumps(request([ROOT, 5])), JSON, 400),
         (json.dumps(request([ROOT | {"endTimeUnixNano": "soon"}])), JSON, 400),
         (b"{}", JSON | {"content-encoding": "gzip"}, 400),
-        (gzip.compress(b" " * 2**25, 1), JSON | {"content-encoding": "gzip"}, 413),
+        (gzip.compress(b" " * 2**20) * 129, JSON | {"content-encoding": "gzip"}, 413),
         (b"{}", {"content-type": "text/plain"}, 415),
     ],
     ids=range(7),

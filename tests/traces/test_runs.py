@@ -84,6 +84,38 @@ def test_control_flow_is_no_failure(error, verdict):
     assert run["steps"][0].get("success") is not False
 
 
+def test_a_cancel_needs_no_error_status():
+    stopped = agent("a", 1, 0, 0, 9, error="CancelledError") | {"status": {}}
+    assert outcomes([stopped])[0]["cancelled"]
+
+
+def test_where_the_run_goes_on_a_call_cut_short_timed_out_and_one_held_back_never_ran():
+    calls = [
+        tool("slow", 2, 1, 1, 2, error="CancelledError"),
+        tool("pay", 3, 1, 3, 4, error="ApprovalRequired"),
+        tool("near", 4, 1, 5, 6),
+        tool("far", 5, 1, 5, 6.1, error="CancelledError"),
+        span(6, 1, 7, 8, {"gen_ai.operation.name": "chat"}),
+    ]
+    [run] = outcomes([agent("a", 1, 0, 0, 9), *calls])
+    assert run["success"]
+    assert [(step["name"], step["success"]) for step in run["steps"]] == [("slow", False), ("far+near", True)]
+
+
+def test_a_retrieval_is_a_step():
+    fetch = {"gen_ai.operation.name": "retrieval"}
+    calls = [
+        span(2, 1, 1, 2, fetch | {"gen_ai.data_source.id": "faq"}),
+        span(3, 1, 3, 4, fetch, "retrieval wiki"),
+    ]
+    assert paths([agent("a", 1, 0, 0, 9), *calls]) == [("a", ["faq", "wiki"])]
+
+
+def test_the_ai_sdks_metadata_gives_attributes():
+    said = {"ai.operationId": "ai.generateText", "ai.telemetry.metadata.trodden.task": "trips"}
+    assert paths([span(1, 0, 0, 9, said)]) == [("trips", [])]
+
+
 @pytest.mark.parametrize("carrier", [0, 1, 2])
 def test_attributes_count_on_the_agent_round_it_or_inside_it(carrier):
     said = [{}, {}, {}]

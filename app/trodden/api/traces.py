@@ -1,25 +1,26 @@
 import asyncio
 import logging
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
 import orjson
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.config import Config
 from trodden.domain.errors import Problem
-from trodden.http import bodies
 from trodden.http import otlp as answers
+from trodden.http.large_bodies import LargeBodies
 from trodden.http.otlp import JSON, PROTOBUF
 from trodden.http.parts import provide
 from trodden.http.roles import ORCHESTRATORS, guarded_router
 from trodden.imports.traces import otlp_json, store
 from trodden.imports.traces.counting import TraceCounter
 from trodden.imports.traces.prices import Prices
-from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
+from trodden.imports.traces.raw import RawSpan
+from trodden.imports.traces.spans import BadSpan, Span, read_span
 from trodden.text.reader import TextReader
 
 router = guarded_router("traces")
@@ -45,6 +46,8 @@ class Export:
 @router.post(
     "/traces",
     response_class=Response,
+    # `LargeBodies` holds the limit, and answers as OTLP wants.
+    max_body_size=sys.maxsize,
     responses={200: _RECEIPT, 400: _STATUS, 415: _STATUS},
     openapi_extra=ORCHESTRATORS | {"requestBody": {"required": True, "content": _CONTENT}},
 )
@@ -54,6 +57,8 @@ async def receive_traces(request: Request) -> Response:
     try:
         export = await _take(request, answers.media_type(content_type))
     except Problem as problem:
+        if problem.status < 500:
+            _log_once(f"a request was refused: {problem.detail}")
         return answers.refusal(content_type, problem)
     remarks = [*sorted(export.causes), *sorted(export.warnings)][:REMARKS_SHOWN]
     for remark in remarks:
@@ -70,19 +75,18 @@ def _log_once(remark: str) -> None:
 async def _take(request: Request, media_type: str) -> Export:
     if media_type not in (PROTOBUF, JSON):
         raise Problem(415, "unsupported-type", f"Content-Type: send {PROTOBUF} or {JSON}.")
-    try:
-        body = await bodies.read_bytes(request)
-    except HTTPException:
-        raise Problem(413, "too-large", bodies.TOO_LARGE) from None
     prices, texts = provide(request, Config).prices, provide(request, TextReader)
-    export = await asyncio.to_thread(_read, body, media_type, prices, texts)
+    async with provide(request, LargeBodies).read(request) as body:
+        export = await asyncio.to_thread(_read, body, media_type, prices, texts)
+        # Before the next large one comes in.
+        del body
     if export.spans and (refused := await provide(request, TraceCounter).receive(export.spans)):
         export.rejected += refused
         export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export
 
 
-def _read(body: bytes, media_type: str, prices: Prices, texts: TextReader) -> Export:
+def _read(body: bytearray, media_type: str, prices: Prices, texts: TextReader) -> Export:
     # A run's model calls repeat its request.
     export, encode = Export(), cache(texts.encode)
     try:
@@ -100,7 +104,7 @@ def _read(body: bytes, media_type: str, prices: Prices, texts: TextReader) -> Ex
     return export
 
 
-def _decode(body: bytes, media_type: str) -> Iterator[RawSpan]:
+def _decode(body: bytearray, media_type: str) -> Iterator[RawSpan]:
     if media_type == JSON:
         return otlp_json.spans_of_request(body)
     from trodden.imports.traces import otlp_protobuf

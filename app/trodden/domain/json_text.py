@@ -4,6 +4,7 @@ Once built, a value can take a thousand times its text, and a parser stops all o
 Text that is no JSON may be measured wrongly, but only past the place where a parser gives up.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,9 +19,10 @@ CHUNK = 2**19
 _QUOTE, _OPEN, _CLOSE, _COMMA, _COLON = range(1, 6)
 _KIND_OF = dict(zip(b'"[{]},:', (_QUOTE, _OPEN, _OPEN, _CLOSE, _CLOSE, _COMMA, _COLON), strict=True))
 _KINDS = bytes(_KIND_OF.get(byte, 0) for byte in range(256))
+_HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
-def _punctuation(text: bytes) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+def _punctuation(text: bytes | bytearray) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
     """A chunk at a time: the places and kinds of the brackets, commas and colons outside strings."""
     escaped = in_string = False
     for start in range(0, len(text), CHUNK):
@@ -53,7 +55,18 @@ def loads(text: str, field: str) -> Any:
     return orjson.loads(check_size(text.encode(), field))
 
 
-def split(text: bytes, level: int, most: int, too_many: Problem) -> tuple[bytes, list[bytes]]:
+def loads_mended(text: bytes) -> Any:
+    """For text from a sender that cuts strings to a length, even in the middle of a character."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        whole = _HALF_A_PAIR.sub(lambda found: found[1] or rb"\ufffd", text)
+        return orjson.loads(whole.decode(errors="replace"))
+
+
+def split(
+    text: bytes | bytearray, level: int, most: int, too_many: Problem
+) -> tuple[bytes, list[memoryview]]:
     """An outline of at most `most` values, and the arrays and objects that lie within `level` others.
 
     In the outline, the nth of these is `[n]` or `{"": n}`. One that is never closed is left out.
@@ -69,8 +82,8 @@ def split(text: bytes, level: int, most: int, too_many: Problem) -> tuple[bytes,
         edges += places[(opens | closes) & (depths == level)].tolist()
         if values > most or len(edges) > 2 * most:
             raise too_many
-    outline, parts, after = bytearray(), list[bytes](), 0
+    outline, parts, after = bytearray(), list[memoryview](), 0
     for first, last in zip(edges[::2], edges[1::2], strict=False):
         outline += text[after:first] + (b'{"":%d}' if text.startswith(b"{", first) else b"[%d]") % len(parts)
-        parts.append(text[first : (after := last + 1)])
+        parts.append(memoryview(text)[first : (after := last + 1)])
     return bytes(outline) + text[after : edges[-1] if len(edges) % 2 else None], parts

@@ -32,7 +32,7 @@ def parse_array(body: bytes, model: type[Model]) -> Sequence[Model]:
         # A place in the outline is none in the body.
         problem.detail = problem.detail.partition(" at line ")[0]
         raise
-    return _Items(texts, model)
+    return _Items(list(map(bytes, texts)), model)
 
 
 def _array(body: bytes, item: type, model: type[Model]) -> list[Model]:

@@ -22,6 +22,7 @@ from trodden.runtime.executor import Executor
 
 JSON_LINES = "application/x-ndjson"
 TOO_LARGE = f"body: the limit is {limits.BODY_BYTES // 2**20} MiB, also after gzip. Send it in parts."
+GZIP_MEMBERS = 1000
 
 described_models: dict[str, type[BaseModel]] = {}
 
@@ -32,30 +33,49 @@ def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | 
 
 async def read_bytes(request: Request) -> bytes:
     body = await request.body()
-    encoding = request.headers.get("content-encoding", "identity").lower()
-    if encoding == "identity":
+    if not is_gzip(request):
         return body
-    if encoding != "gzip":
+    inflater = Inflater(limits.BODY_BYTES, TOO_LARGE)
+    await asyncio.to_thread(inflater.feed, body)
+    return bytes(inflater.whole())
+
+
+def is_gzip(request: Request) -> bool:
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("gzip", "identity"):
         raise Problem(415, "unsupported-encoding", "Content-Encoding: send gzip, or no encoding.")
-    return await asyncio.to_thread(_gunzip, body)
+    return encoding == "gzip"
 
 
-def _gunzip(packed: bytes) -> bytes:
-    body = bytearray()
-    # A stream may have several members.
-    for _ in range(1000):
-        inflater = zlib.decompressobj(wbits=31)
-        try:
-            body += inflater.decompress(packed, limits.BODY_BYTES + 1 - len(body))
-        except zlib.error:
-            break
-        if len(body) > limits.BODY_BYTES:
-            raise Problem(413, "too-large", TOO_LARGE)
-        if not inflater.eof:
-            break
-        if not (packed := inflater.unused_data):
-            return bytes(body)
-    raise Problem(400, "bad-encoding", "body: it is not whole gzip, as Content-Encoding says it is.")
+class Inflater:
+    """Unpacks gzip as it comes, and stops at a limit."""
+
+    def __init__(self, limit: int, too_large: str) -> None:
+        self._limit, self._too_large = limit, too_large
+        self.body, self._member, self._members = bytearray(), zlib.decompressobj(wbits=31), 1
+
+    def feed(self, packed: bytes) -> None:
+        while packed:
+            if self._member.eof:
+                self._member, self._members = zlib.decompressobj(wbits=31), self._members + 1
+            try:
+                self.body += self._member.decompress(packed, 2**22)
+            except zlib.error:
+                raise _not_gzip() from None
+            if len(self.body) > self._limit:
+                raise Problem(413, "too-large", self._too_large)
+            if self._members > GZIP_MEMBERS:
+                raise _not_gzip()
+            packed = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+
+    def whole(self) -> bytearray:
+        if not self._member.eof:
+            raise _not_gzip()
+        return self.body
+
+
+def _not_gzip() -> Problem:
+    return Problem(400, "bad-encoding", "body: it is not whole gzip, as Content-Encoding says it is.")
 
 
 async def read(request: Request, model: type[Model]) -> Model:

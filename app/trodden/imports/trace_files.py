@@ -1,5 +1,6 @@
 """OTLP, Tempo and Jaeger JSON, read as the receiver reads spans."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from trodden.domain.fields import Json
@@ -7,8 +8,10 @@ from trodden.imports.grouping import grouped
 from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row
 from trodden.imports.traces import jaeger, otlp_json
-from trodden.imports.traces.runs import read_trace
-from trodden.imports.traces.spans import BadSpan, RawSpan, Span, read_span
+from trodden.imports.traces.raw import RawSpan
+from trodden.imports.traces.reasons import REASONS
+from trodden.imports.traces.runs import read_trace, remarks_on
+from trodden.imports.traces.spans import BadSpan, Span, read_span
 
 TRACE_KEYS = frozenset(
     {"resourceSpans", "batches", "scopeSpans", "instrumentationLibrarySpans", "resource", "spans"}
@@ -20,6 +23,7 @@ def read_traces(
     items: Iterable[Row | BadRow], options: Options, report: FileReport
 ) -> Iterator[Row | BadRow]:
     warnings: set[str] = set()
+    remarks: Counter[str] = Counter()
     runs = spans = idle_traces = 0
     # Bad rows pass through under the empty key, so that they need no memory either.
     for trace_id, packed in grouped(_packed_spans(items, options, warnings)):
@@ -29,8 +33,15 @@ def read_traces(
         found = read_trace(trace_id, map(Span.unpacked, packed)).runs
         runs, spans, idle_traces = runs + len(found), spans + len(packed), idle_traces + (not found)
         for run in found:
-            yield Row(f"trace {trace_id}, span {run.span_ids[0]}", run.outcome)
+            remarks.update(["resumed"] if run.resumed else remarks_on(run))
+            if not run.resumed:
+                yield Row(f"trace {trace_id}, span {run.span_ids[0]}", run.outcome)
     report.notes += [f"{warning}." for warning in sorted(warnings)[:REMARKS_KEPT]]
+    if options.task is not None:
+        del remarks["unnamed"]
+    for name, count in sorted(remarks.items()):
+        what = "Runs left out" if REASONS[name].effect == "left_out" else "Runs to check"
+        report.notes.append(f"{what}: {count:,}. {REASONS[name].advice}")
     if not runs:
         report.notes.append(
             f"It holds no agent run: none of its spans ({spans:,}) is an agent's (invoke_agent, or "

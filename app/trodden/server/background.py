@@ -38,6 +38,7 @@ class BackgroundJobs:
             (service.linked.seek_missing, 1.0),
             (service.run_keeper.tend, 1.0),
             (service.traces.count_runs, 0.25),
+            (service.traces.seek_reports, 2.0),
             (service.traces.forget, 15),
         ]
 

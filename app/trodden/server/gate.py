@@ -73,7 +73,8 @@ def _check_request(scope: Scope) -> None:
         raise invalid("path", "a name must be printable; remove the control character from the URL")
     if _SLASH_IN_TASK.match(scope.get("raw_path") or b""):
         raise invalid("task", "a task's name cannot hold '/'")
-    for name, value in scope["headers"]:
+    # The receiver of traces has a limit of its own.
+    for name, value in scope["headers"] if scope["path"] != "/v1/traces" else ():
         # Starlette's limit stops this body too, but answers in plain text.
         if name == b"content-length" and int(value) > limits.BODY_BYTES:
             raise Problem(413, "too-large", TOO_LARGE)

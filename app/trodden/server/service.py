@@ -7,6 +7,7 @@ from trodden.domain.decision import Signer
 from trodden.evaluation.giving_up import Backtests
 from trodden.evaluation.jobs import Evaluations
 from trodden.evaluation.saved import SavedEvaluations
+from trodden.http.large_bodies import LargeBodies
 from trodden.imports.export import Exporter
 from trodden.imports.traces.counting import TraceCounter
 from trodden.links.graph import LinkGraphs
@@ -81,6 +82,7 @@ class Service:
             database, tasks, shared, context_keys, signer, self.recommender, self.adviser, self.run_keeper
         )
         self.traces = TraceCounter(database, self.intake, self.corrections, signer, config)
+        self.large_bodies = LargeBodies()
         self.exporter = Exporter(database, shared)
         self.planner = Planner(database, tasks, linked, shared, executor)
         self.evaluations = Evaluations(database, suggestions)

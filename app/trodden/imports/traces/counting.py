@@ -17,6 +17,7 @@ from trodden.domain.text import StoredFeatures
 from trodden.domain.times import seconds_of
 from trodden.domain.validation import validate
 from trodden.imports.traces import store
+from trodden.imports.traces.reported import ReportedRuns
 from trodden.imports.traces.runs import TracedRun, read_trace
 from trodden.imports.traces.spans import Span
 from trodden.outcomes.corrections import Corrections
@@ -24,12 +25,28 @@ from trodden.outcomes.intake import Intake
 from trodden.storage.database import Database
 
 REPORTS_AT_ONCE = limits.BATCH // 10
+# How much longer a chain waits for a parent that its process may never export.
+PARENT_WAIT_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
 
 class _Amendment(Correction):
     text_features: StoredFeatures | None = None
+
+
+class _Found(NamedTuple):
+    run: TracedRun
+    # With what its decision adds.
+    outcome: Json
+
+
+class _Reading(NamedTuple):
+    trace: store.Claimed
+    found: list[_Found]
+    # When its next run has waited long enough.
+    due_at: float | None
+    keep_until: float
 
 
 class Recount(NamedTuple):
@@ -47,6 +64,7 @@ class TraceCounter:
     ) -> None:
         self._database, self._intake, self._corrections = database, intake, corrections
         self._signer, self._config = signer, config
+        self._reported = ReportedRuns(database)
 
     async def receive(self, spans: dict[str, dict[str, Span]]) -> int:
         """Stores spans, by trace and id. Returns how many were refused, as their traces are full."""
@@ -65,8 +83,19 @@ class TraceCounter:
         if not claimed:
             return 0
         wait = self._config.trace_wait_seconds
+        readings = await asyncio.to_thread(
+            lambda: [_read(trace, self._signer, now, wait) for trace in claimed]
+        )
+        outcomes = [found.outcome for reading in readings if reading for found in reading.found]
+        doubled = await self._reported.catch_up({outcome["task"] for outcome in outcomes})
+        for outcome in outcomes:
+            if "decision_id" in outcome:
+                self._reported.follow(outcome["task"], now + store.KEEP_FINISHED_SECONDS)
         recounts = await asyncio.to_thread(
-            lambda: [_recount_or_skip(trace, self._signer, now, wait) for trace in claimed]
+            lambda: [
+                _recount(reading, self._reported) if reading else _skipped(trace, now)
+                for trace, reading in zip(claimed, readings, strict=True)
+            ]
         )
         for recount in recounts:
             await self._amend(recount)
@@ -75,7 +104,17 @@ class TraceCounter:
         for start in range(0, len(new), REPORTS_AT_ONCE):
             await self._report(new[start : start + REPORTS_AT_ONCE])
         await self._database.write(store.release, [recount.after for recount in recounts], now)
+        await self._look_again(doubled, now)
         return len(claimed)
+
+    async def seek_reports(self) -> None:
+        """A report that comes after its run was counted from spans takes that outcome's place."""
+        now = time.time()
+        await self._look_again(await self._reported.catch_up(self._reported.followed(now)), now)
+
+    async def _look_again(self, trace_ids: set[str], now: float) -> None:
+        if trace_ids:
+            await self._database.write(store.look_again, trace_ids, now)
 
     async def forget(self, now: float | None = None) -> None:
         excess = await self._database.read(store.spans_held) - self._config.trace_max_spans
@@ -125,28 +164,45 @@ class TraceCounter:
                 _complain(str(outcome.id), "was not counted", problem)
 
 
-def _recount_or_skip(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Recount:
+def _read(trace: store.Claimed, signer: Signer, now: float, wait: float) -> _Reading | None:
+    arrived = {span_id: at for span_id, at, _ in trace.spans}
+    found, waits = [], []
     try:
-        return _recount(trace, signer, now, wait)
+        runs, unfinished = read_trace(trace.id, (Span.unpacked(body) for _, _, body in trace.spans))
+        for run in runs:
+            came = min(arrived[span_id] for span_id in run.span_ids)
+            due_at = came + wait + PARENT_WAIT_SECONDS * run.presumed
+            if run.outcome["id"] in trace.counted or due_at <= now:
+                found.append(_Found(run, _as_decided(run, signer, came)))
+            else:
+                waits.append(due_at)
     except Exception:
         # A row damaged in the database must not hold up every trace that is claimed with it.
         logger.exception("Skipped the unreadable trace %s", trace.id)
-        return Recount(store.Counted(trace, trace.counted, None, now), [], [], [])
+        return None
+    keep = store.KEEP_UNFINISHED_SECONDS if unfinished else store.KEEP_FINISHED_SECONDS
+    return _Reading(trace, found, min(waits, default=None), now + keep)
 
 
-def _recount(trace: store.Claimed, signer: Signer, now: float, wait: float) -> Recount:
-    runs, unfinished = read_trace(trace.id, (Span.unpacked(body) for _, _, body in trace.spans))
-    arrived = {span_id: at for span_id, at, _ in trace.spans}
-    before, counted = trace.counted, {}
-    new, changed, gone, waits = [], [], [], []
-    for run in runs:
-        outcome_id, came = run.outcome["id"], min(arrived[span_id] for span_id in run.span_ids)
-        if outcome_id not in before and came + wait > now:
-            waits.append(came + wait)
-            continue
+def _skipped(trace: store.Claimed, now: float) -> Recount:
+    return Recount(store.Counted(trace, trace.counted, None, now), [], [], [])
+
+
+def _recount(reading: _Reading, reported: ReportedRuns) -> Recount:
+    trace = reading.trace
+    before, counted = trace.counted, dict[str, Json | None]()
+    new, changed, gone = [], [], []
+    for run, outcome in reading.found:
+        outcome_id = outcome["id"]
         old = before.get(outcome_id, {})
-        counted[outcome_id] = outcome = None if old is None else _as_decided(run, signer, came)
-        if outcome is None or outcome == old:
+        if run.resumed:
+            continue
+        if old is None or reported.has_decision(outcome["task"], outcome):
+            counted[outcome_id] = None
+            gone += [old] if old else []
+            continue
+        counted[outcome_id] = outcome
+        if outcome == old:
             continue
         if old and old["task"] == outcome["task"]:
             changed.append((old, outcome))
@@ -158,8 +214,7 @@ def _recount(trace: store.Claimed, signer: Signer, now: float, wait: float) -> R
             _complain(outcome_id, "was not counted", problem)
             counted[outcome_id] = None
     gone += [old for outcome_id, old in before.items() if old and outcome_id not in counted]
-    keep = store.KEEP_UNFINISHED_SECONDS if unfinished else store.KEEP_FINISHED_SECONDS
-    return Recount(store.Counted(trace, counted, min(waits, default=None), now + keep), new, changed, gone)
+    return Recount(store.Counted(trace, counted, reading.due_at, reading.keep_until), new, changed, gone)
 
 
 def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:

@@ -9,21 +9,20 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import orjson
-
 from trodden.domain import limits
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
-from trodden.domain.json_text import check_size, split
-from trodden.imports.traces.spans import RawSpan, wanted
+from trodden.domain.json_text import check_size, loads_mended, split
+from trodden.imports.traces.raw import ERROR, OK, UNSET, RawSpan, told_by
+from trodden.imports.traces.spans import wanted
 
-STATUS_ERROR = 2
 # Server and consumer.
 ENTRY_KINDS = (2, 5)
 PARENT_IS_REMOTE = 0x200
 # So many arrays and objects are round a span, and round the value of a resource's attribute.
 SPAN_LEVEL = 6
 _ENTRY_KINDS = (*ENTRY_KINDS, "2", "5", "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
+_STATUSES = {"1": OK, "STATUS_CODE_OK": OK, "2": ERROR, "STATUS_CODE_ERROR": ERROR}
 
 
 class Malformed(Exception):
@@ -64,20 +63,20 @@ def text_in(holder: Json, key: str) -> str:
     return value
 
 
-def spans_of_request(body: bytes) -> Iterator[RawSpan]:
+def spans_of_request(body: bytes | bytearray) -> Iterator[RawSpan]:
     """One span at a time is built."""
     most = limits.TRACE_ENTRIES
-    outline, parts = split(body.removeprefix(codecs.BOM_UTF8), SPAN_LEVEL, most, too_many("entries", most))
+    outline, parts = split(body, SPAN_LEVEL, most, too_many("entries", most))
 
     def whole(stub: Any) -> Any:
         if not isinstance(stub, dict):
             return stub
         try:
-            return orjson.loads(check_size(parts[stub[""]], structures=most))
+            return loads_mended(check_size(bytes(parts[stub[""]]), structures=most))
         except Problem:
             raise too_many("entries in one span", most) from None
 
-    batches = objects_in(orjson.loads(outline or b"{}"), "resourceSpans")
+    batches = objects_in(loads_mended(outline.removeprefix(codecs.BOM_UTF8) or b"{}"), "resourceSpans")
     check_spans(sum(len(objects_in(scope, "spans")) for batch in batches for scope in _scopes(batch)))
     for batch in batches:
         yield from spans_of_resource(batch, whole=whole)
@@ -96,15 +95,15 @@ def spans_of_resource(
 ) -> Iterator[RawSpan]:
     resource = _attributes(batch.get("resource") or {}, whole)
     for scope in _scopes(batch):
+        named = scope.get("scope") or scope.get("instrumentationLibrary")
+        library = text_in(named, "name") if isinstance(named, dict) else ""
         for span in map(whole, objects_in(scope, "spans")):
             status = span.get("status") or {}
             if not isinstance(status, dict):
                 raise Malformed("status must be an object")
-            failed = status.get("code") in (STATUS_ERROR, "2", "STATUS_CODE_ERROR")
             attributes = _attributes(span)
-            for event in objects_in(span, "events") if failed else ():
-                if kind := _attributes(event).get("exception.type"):
-                    attributes["exception.type"] = kind
+            for event in objects_in(span, "events"):
+                attributes |= told_by(_attributes(event))
             yield RawSpan(
                 _id(text_in(span, "traceId"), 32, from_file),
                 _id(text_in(span, "spanId"), 16, from_file),
@@ -112,10 +111,12 @@ def spans_of_resource(
                 text_in(span, "name"),
                 whole_number(span, "startTimeUnixNano"),
                 whole_number(span, "endTimeUnixNano"),
-                failed,
+                _STATUSES.get(str(status.get("code")), UNSET),
+                text_in(status, "message"),
                 span.get("kind") in _ENTRY_KINDS or bool(whole_number(span, "flags") & PARENT_IS_REMOTE),
                 attributes,
                 resource,
+                library,
             )
 
 
@@ -149,5 +150,6 @@ def _value(value: Any) -> Any:
             return float(value["doubleValue"])
         except (TypeError, ValueError, OverflowError):
             raise Malformed("doubleValue must be a number") from None
-    # An array, a map or bytes, which no attribute of ours may be.
-    return []
+    # Of an array only a first string is of use, and nothing of a map or bytes.
+    items = objects_in(value.get("arrayValue") or {}, "values")
+    return [item.get("stringValue") for item in items[:1]]

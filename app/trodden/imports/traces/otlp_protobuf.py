@@ -1,6 +1,7 @@
 """OTLP's binary encoding. Import it on first use: protobuf is slow to load."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor
@@ -15,12 +16,12 @@ from trodden.domain.fields import Json
 from trodden.imports.traces.otlp_json import (
     ENTRY_KINDS,
     PARENT_IS_REMOTE,
-    STATUS_ERROR,
     Malformed,
     check_spans,
     too_many,
 )
-from trodden.imports.traces.spans import RawSpan, wanted
+from trodden.imports.traces.raw import RawSpan, told_by
+from trodden.imports.traces.spans import wanted
 
 _SCALARS = ("string_value", "bool_value", "int_value", "double_value")
 # As in protobuf itself.
@@ -36,7 +37,7 @@ class _Walk:
     def __init__(self, what: str) -> None:
         self._what, self._left = what, limits.TRACE_ENTRIES
 
-    def fields(self, data: bytes | memoryview) -> Iterator[tuple[int, int, int, int]]:
+    def fields(self, data: memoryview) -> Iterator[tuple[int, int, int, int]]:
         """Of each delimited field: its number, and where it begins, its content begins, and it ends."""
         end = 0
         while (start := end) < len(data):
@@ -52,24 +53,29 @@ class _Walk:
         if end > len(data):
             raise DecodeError
 
-    def split(self, data: bytes, number: int) -> tuple[bytes, list[bytes]]:
+    def split(self, data: memoryview, number: int) -> tuple[memoryview, list[memoryview]]:
         """The message without this repeated field, and the field's items."""
         rest, items, after = bytearray(), [], 0
         for found, start, content, end in self.fields(data):
             if found == number:
                 rest += data[after:start]
                 items.append(data[content : (after := end)])
-        return bytes(rest) + data[after:], items
+        rest += data[after:]
+        return memoryview(rest), items
 
-    def count(self, data: bytes | memoryview, message: Descriptor, depth: int = 0) -> None:
+    def strings(self, data: memoryview, message: Descriptor, depth: int = 0) -> Iterator[memoryview]:
+        """All of them, however deep."""
         if depth > MAX_DEPTH:
             raise DecodeError
         for number, _, content, end in self.fields(data):
-            if end > content and (field := message.fields_by_number.get(number)) and field.message_type:
-                self.count(memoryview(data)[content:end], field.message_type, depth + 1)
+            if end > content and (field := message.fields_by_number.get(number)):
+                if field.message_type:
+                    yield from self.strings(data[content:end], field.message_type, depth + 1)
+                elif field.type == field.TYPE_STRING:
+                    yield data[content:end]
 
 
-def _varint(data: bytes | memoryview, start: int) -> tuple[int, int]:
+def _varint(data: memoryview, start: int) -> tuple[int, int]:
     """Its value and its end."""
     if data[start] < 128:
         return data[start], start + 1
@@ -81,35 +87,41 @@ def _varint(data: bytes | memoryview, start: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def _parse(data: bytes, message: Any) -> Any:
-    if len(data) > 2 * limits.TRACE_ENTRIES:
-        _Walk("entries in one span or resource").count(data, message.DESCRIPTOR)
-    return message.FromString(data)
+def _parse(data: memoryview, message: Any) -> Any:
+    if len(data) <= 2 * limits.TRACE_ENTRIES:
+        with suppress(DecodeError):
+            return message.FromString(bytes(data))
+    # The walk refuses too many entries. It also mends strings that an SDK's length limit cut in a character.
+    mended = bytearray(data)
+    for text in _Walk("entries in one span or resource").strings(memoryview(mended), message.DESCRIPTOR):
+        text[:] = str(text, errors="surrogateescape").encode(errors="replace")
+    return message.FromString(bytes(mended))
 
 
-def spans_of_request(body: bytes) -> Iterator[RawSpan]:
+def spans_of_request(body: bytes | bytearray) -> Iterator[RawSpan]:
     """One span at a time is built."""
     walk, batches = _Walk("entries"), []
     try:
-        for batch in walk.split(body, service.ExportTraceServiceRequest.RESOURCE_SPANS_FIELD_NUMBER)[1]:
+        field = service.ExportTraceServiceRequest.RESOURCE_SPANS_FIELD_NUMBER
+        for batch in walk.split(memoryview(body), field)[1]:
             rest, scopes = walk.split(batch, ResourceSpans.SCOPE_SPANS_FIELD_NUMBER)
-            if spans := [
-                it for scope in scopes for it in walk.split(scope, ScopeSpans.SPANS_FIELD_NUMBER)[1]
-            ]:
-                batches.append((rest, spans))
-        check_spans(sum(len(spans) for _, spans in batches))
-        for rest, spans in batches:
+            parts = (walk.split(scope, ScopeSpans.SPANS_FIELD_NUMBER) for scope in scopes if scope)
+            if filled := [(scope, spans) for scope, spans in parts if spans]:
+                batches.append((rest, filled))
+        check_spans(sum(len(spans) for _, filled in batches for _, spans in filled))
+        for rest, filled in batches:
             resource = _attributes(_parse(rest, ResourceSpans).resource.attributes)
-            yield from (_raw(_parse(span, Span), resource) for span in spans)
+            for scope, spans in filled:
+                library = _parse(scope, ScopeSpans).scope.name
+                yield from (_raw(_parse(span, Span), resource, library) for span in spans)
     except (DecodeError, IndexError):
         raise Malformed("it is not an ExportTraceServiceRequest in protobuf") from None
 
 
-def _raw(span: Span, resource: Json) -> RawSpan:
-    failed, attributes = span.status.code == STATUS_ERROR, _attributes(span.attributes)
-    for event in span.events if failed else ():
-        if kind := _attributes(event.attributes).get("exception.type"):
-            attributes["exception.type"] = kind
+def _raw(span: Span, resource: Json, library: str) -> RawSpan:
+    attributes = _attributes(span.attributes)
+    for event in span.events:
+        attributes |= told_by(_attributes(event.attributes))
     return RawSpan(
         span.trace_id.hex(),
         span.span_id.hex(),
@@ -117,10 +129,12 @@ def _raw(span: Span, resource: Json) -> RawSpan:
         span.name,
         span.start_time_unix_nano,
         span.end_time_unix_nano,
-        failed,
+        span.status.code,
+        span.status.message,
         span.kind in ENTRY_KINDS or bool(span.flags & PARENT_IS_REMOTE),
         attributes,
         resource,
+        library,
     )
 
 
@@ -130,7 +144,9 @@ def _attributes(pairs: Iterable[KeyValue]) -> Json:
 
 def _value(value: AnyValue) -> Any:
     kind = value.WhichOneof("value")
-    return None if kind is None else getattr(value, kind) if kind in _SCALARS else []
+    if kind is None or kind in _SCALARS:
+        return kind and getattr(value, kind)
+    return [item.string_value for item in value.array_value.values[:1]]
 
 
 def receipt(rejected: int, message: str) -> bytes:

@@ -8,7 +8,7 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden_learners.features.words import both_ends
 
-MESSAGES, INPUT = "gen_ai.input.messages", "input.value"
+MESSAGES, INPUT, AI_PROMPT = "gen_ai.input.messages", "input.value", "ai.prompt"
 # Older GenAI instrumentation, and OpenInference, give each field of each message an attribute.
 _FLAT = re.compile(
     r"(?:gen_ai\.prompt|llm\.input_messages)\.(\d{1,6})\.(?:message\.)?"
@@ -21,14 +21,14 @@ MAX_DEPTH = 6
 
 
 def holds_prompt(key: str) -> bool:
-    return key in (MESSAGES, INPUT) or _FLAT.fullmatch(key) is not None
+    return key in (MESSAGES, INPUT, AI_PROMPT) or _FLAT.fullmatch(key) is not None
 
 
 def read_prompt(attributes: Json, is_run: bool) -> str:
     """`input.value` is read only of a span that may be a run: elsewhere it holds arguments."""
     text = _words(_decoded(attributes.get(MESSAGES))) or _words(_flat_messages(attributes))
     if not text and is_run:
-        text = _words(_decoded(attributes.get(INPUT)))
+        text = _words(_decoded(attributes.get(INPUT) or attributes.get(AI_PROMPT)))
     return both_ends(text, limits.TEXT // 2).replace("\0", " ").encode(errors="replace").decode()
 
 

@@ -10,9 +10,10 @@ from trodden.domain.fields import Json
 from trodden.domain.outcome import TEXT_FIELDS
 from trodden.domain.times import iso
 from trodden.imports.traces.costs import add_costs
-from trodden.imports.traces.spans import Span, clean_name
+from trodden.imports.traces.roles import DEFAULT_NAMES, clean_name
+from trodden.imports.traces.spans import Span
 from trodden.imports.traces.steps import ToolCall, steps_of
-from trodden.imports.traces.tree import SpanNode, build_tree
+from trodden.imports.traces.tree import SpanNode, began_before, build_tree
 
 
 class TracedRun(NamedTuple):
@@ -22,6 +23,13 @@ class TracedRun(NamedTuple):
     task: str
     # The spans that stand for the whole run.
     span_ids: list[str]
+    source: str
+    # It is a chain whose parent has not come, and may yet show that it is only a part.
+    presumed: bool
+    # It takes up a run that paused, whose earlier steps are in another trace.
+    resumed: bool
+    # Its task is a name that others will share, since nobody gave it one.
+    unnamed: bool
 
 
 class TraceRuns(NamedTuple):
@@ -41,6 +49,7 @@ class _Scope:
     inside: Json = field(default_factory=dict)
     # Its spans that have a prompt, and are inside no tool.
     prompted: list[Span] = field(default_factory=list)
+    models: list[Span] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     inner: "list[_Scope]" = field(default_factory=list)
 
@@ -72,7 +81,7 @@ def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
     scopes: list[_Scope] = []
     places: dict[SpanNode | None, _Position] = {None: _Position(None, None, {})}
     loose_tools: list[SpanNode] = []
-    strays = _above_stray_tools(nodes)
+    strays, whole = _above_stray_tools(nodes), _whole_chains(nodes)
     for node in nodes:
         span = node.span
         scope, call, marks = place = places[node.parent]
@@ -92,7 +101,7 @@ def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
             else:
                 call.absorb(span)
             place = _Position(scope, call, {})
-        elif _opens_run(node, scope, node in strays):
+        elif _opens_run(node, scope, node in strays) or (scope is None and node in whole):
             scopes.append(_Scope(node, scope, marks))
             if scope is not None and call is None:
                 scope.calls.append(ToolCall.of(node))
@@ -104,6 +113,8 @@ def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
             scope.inside = _merged(scope.inside, span.marks)
         if span.prompt and place.scope is not None and place.call is None:
             place.scope.prompted.append(span)
+        if span.model and place.scope is not None and place.call is None:
+            place.scope.models.append(span)
         places[node] = place
     waiting = any(not scope.node.rooted for scope in scopes)
     if loose_tools:
@@ -123,6 +134,21 @@ def _above_stray_tools(nodes: list[SpanNode]) -> set[SpanNode]:
         if stray and node.parent:
             found.add(node.parent)
     return found
+
+
+def _whole_chains(nodes: list[SpanNode]) -> set[SpanNode]:
+    """The chains that hang from a missing span, and seem to be no mere part of it."""
+    names: dict[str, set[str]] = {}
+    for node in nodes:
+        if node.parent is None and node.works:
+            names.setdefault(node.span.parent, set()).add(node.span.name)
+    return {
+        node
+        for node in nodes
+        if node.span.role == "chain" and not (node.rooted or node.span.part)
+        if node.tools_below or node.agents_below
+        if node.parent or len(names[node.span.parent]) == 1 or any(each.span.part for each in node.children)
+    }
 
 
 def _opens_run(node: SpanNode, outer: _Scope | None, above_strays: bool) -> bool:
@@ -205,7 +231,9 @@ def _run_of(trace_id: str, group: list[_Scope]) -> TracedRun | None:
         return None
     task = marks.get("task") or clean_name(name.replace("/", "-")).strip(".") or "agent"
     outcome: Json = {} if "decision_id" in marks else {"task": task}
-    steps = steps_of(last.calls)
+    failed = any(scope.node.error for scope in group)
+    stopped = not failed and any(scope.node.stopped for scope in group)
+    steps = steps_of(last.calls, stopped or bool(marks.get("cancelled")))
     outcome |= {
         "id": f"otel-{trace_id}-{span.id}",
         "at": iso(span.start // 1000 / 1e6),
@@ -220,9 +248,7 @@ def _run_of(trace_id: str, group: list[_Scope]) -> TracedRun | None:
     if marks.get("gave_up"):
         outcome["success"] = False
     elif "success" not in marks and not marks.get("cancelled"):
-        failed = any(each.error for each in spans)
-        paused = any(each.interrupted for each in spans) or (bool(steps) and "success" not in steps[-1])
-        outcome |= {"cancelled": True} if paused and not failed else {"success": not failed}
+        outcome |= {"cancelled": True} if stopped else {"success": not failed}
     if marks.keys().isdisjoint(TEXT_FIELDS):
         inside = sorted(
             (each for scope in group for each in scope.prompted), key=lambda it: (it.start, it.id)
@@ -231,4 +257,30 @@ def _run_of(trace_id: str, group: list[_Scope]) -> TracedRun | None:
     outcome |= marks
     if outcome.get("success") is False and steps and steps[-1].get("success") is False:
         outcome["failed_step"] = len(steps) - 1
-    return TracedRun(outcome, task, [each.id for each in spans])
+    return TracedRun(
+        outcome,
+        task,
+        [each.id for each in spans],
+        span.source,
+        presumed=all(
+            scope.node.span.role == "chain" and not (scope.node.rooted or scope.node.identity)
+            for scope in group
+        ),
+        resumed=_resumes(last) and marks.keys().isdisjoint(("success", "decision_id")),
+        unnamed=marks.keys().isdisjoint(("task", "decision_id"))
+        and (name in DEFAULT_NAMES or (name == span.source and not any(names))),
+    )
+
+
+def remarks_on(run: TracedRun) -> list[str]:
+    """The `REASONS` to warn of a run that is counted."""
+    if run.outcome.get("cancelled"):
+        return ["cancelled", *["unnamed"] * run.unnamed]
+    return [*["unnamed"] * run.unnamed, *["no-steps"] * (not run.outcome["path"])]
+
+
+def _resumes(scope: _Scope) -> bool:
+    span, first = scope.node.span, min(scope.models, key=lambda model: model.start, default=None)
+    if span.asks_model_first and first:
+        return any(began_before(call.start, first) for call in scope.calls)
+    return span.resumes

@@ -1,31 +1,31 @@
-"""What is kept of a span, in the GenAI, OpenInference and MCP vocabularies.
+"""What is kept of a span.
 
 Attributes are read from an allow-list, so arguments, results and error messages go no further. Of a prompt,
 the receiver stores only features.
 """
 
-import hashlib
-import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import orjson
 
 from trodden.domain import json_text, limits
 from trodden.domain.errors import Problem
-from trodden.domain.fields import Json, check_name
+from trodden.domain.fields import Json
 from trodden.domain.outcome import Outcome
 from trodden.domain.times import LATEST
 from trodden.domain.validation import validate
+from trodden.imports.traces import endings, roles
 from trodden.imports.traces.prices import ATTRIBUTES, ModelCall, Prices, read_call
 from trodden.imports.traces.prompts import holds_prompt, read_prompt
+from trodden.imports.traces.raw import RawSpan
+from trodden.imports.traces.roles import Role, clean_name
 from trodden_learners.features.text import TextFeatures
 
-Role = Literal["agent", "chain", "tool", "other"]
-
 OWN = "trodden."
+# The Vercel AI SDK puts this before the attributes that it is given.
+_METADATA = "ai.telemetry.metadata."
 _MARKS = (
     "task",
     "decision_id",
@@ -40,59 +40,7 @@ _MARKS = (
     "text",
 )
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_READ = frozenset(
-    {
-        "gen_ai.operation.name",
-        "gen_ai.agent.name",
-        "gen_ai.workflow.name",
-        "gen_ai.tool.name",
-        "openinference.span.kind",
-        "agent.name",
-        "tool.name",
-        "llm.cost.total",
-        "mcp.method.name",
-        "error.type",
-        "exception.type",
-        "service.name",
-        *ATTRIBUTES,
-    }
-)
-_AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
-_OPENINFERENCE: dict[str, Role] = {
-    "AGENT": "agent",
-    "CHAIN": "chain",
-    "TOOL": "tool",
-    "RETRIEVER": "tool",
-    "RERANKER": "tool",
-}
-_NAME_KEYS = {
-    "agent": ("gen_ai.agent.name", "gen_ai.workflow.name", "agent.name"),
-    "tool": ("gen_ai.tool.name", "tool.name"),
-}
-_NAME_IN_TITLE = re.compile(r"(?:invoke_agent|invoke_workflow|execute_tool|tools/call)\s+(\S.*)")
-# Google's ADK adds a tool span of this name after tools that ran side by side.
-_NO_TOOL = "(merged tools)"
-# Anything freer than a class's name or a code may be a message that quotes an argument.
-_ERROR_TYPE = re.compile(r"[\w.:$/-]{1,200}")
-# These are raised to pause, stop or redirect a run, and tracers mark them as errors all the same.
-_INTERRUPTS = ("GraphInterrupt", "NodeInterrupt", "GraphDrained", "CancelledError", "KeyboardInterrupt")
-_REDIRECTS = ("ParentCommand", "GeneratorExit")
-
-
-class RawSpan(NamedTuple):
-    """A span as any format gives it, with ids in hex and only the attributes that are `wanted`."""
-
-    trace_id: str
-    id: str
-    parent: str
-    title: str
-    start: int
-    end: int
-    failed: bool
-    # Its parent is in another process, which may never send it.
-    entry: bool
-    attributes: Json
-    resource: Json
+_READ = roles.ATTRIBUTES | endings.ATTRIBUTES | ATTRIBUTES | {"llm.cost.total"}
 
 
 @dataclass(slots=True)
@@ -108,7 +56,16 @@ class Span:
     named: bool = False
     entry: bool = False
     error: str = ""
-    interrupted: bool = False
+    ending: endings.Ending = "done"
+    model: bool = False
+    # It lies within a graph or a flow, so it is no run even if nothing round it ever comes.
+    part: bool = False
+    # What tells that it takes up a paused run; see `endings`.
+    resumes: bool = False
+    asks_model_first: bool = False
+    # The service and the instrumentation that it came from.
+    source: str = ""
+    library: str = ""
     cost: float | None = None
     call: ModelCall | None = None
     # A tool's word on which agent called it.
@@ -131,7 +88,11 @@ class Span:
 
     @staticmethod
     def unpacked(text: str) -> "Span":
-        span = Span(**orjson.loads(text))
+        said = orjson.loads(text)
+        # As an earlier release stored it.
+        if said.pop("interrupted", False):
+            said["ending"] = "cancelled"
+        span = Span(**said)
         span.call = span.call and ModelCall(*span.call)
         return span
 
@@ -141,23 +102,23 @@ class BadSpan(Exception):
 
 
 def wanted(key: str) -> bool:
-    return key in _READ or key.startswith(OWN) or holds_prompt(key)
+    return key in _READ or key.startswith((OWN, _METADATA + OWN)) or holds_prompt(key)
 
 
 def read_span(raw: RawSpan, prices: Prices, warnings: set[str]) -> Span:
     _check(raw)
     attributes = raw.attributes
     span = Span(raw.id, raw.parent if raw.parent.strip("0") else "", raw.start, max(raw.start, raw.end))
-    span.entry, span.role = raw.entry, _role(raw)
+    span.entry, span.role, span.model = raw.entry, roles.role_of(raw), roles.is_model_call(raw)
+    span.source, span.library = roles.source_of(raw), clean_name(raw.library)
+    span.ending, span.error = endings.ending_of(raw, span.role)
     if span.role != "other":
-        span.name, span.named = _name(raw, span.role)
+        span.name, span.named = roles.name_of(raw, span.role)
     if span.role == "tool":
-        span.agent = clean_name(_text(attributes, "gen_ai.agent.name"))
-    if raw.failed or attributes.get("error.type"):
-        kind = _text(attributes, "error.type") or _text(attributes, "exception.type")
-        span.interrupted = kind.endswith(_INTERRUPTS)
-        if not (span.interrupted or kind.endswith(_REDIRECTS)):
-            span.error = kind if _ERROR_TYPE.fullmatch(kind) else "error"
+        span.agent = clean_name(raw.text("gen_ai.agent.name"))
+    elif span.role != "other":
+        span.part, span.resumes = roles.is_part(raw), endings.resumes(raw)
+        span.asks_model_first = endings.asks_model_first(raw)
     span.marks, span.defaults = _marks(attributes, warnings), _marks(raw.resource, warnings)
     cost = span.marks.pop("cost", attributes.get("llm.cost.total"))
     if type(cost) in (int, float) and 0 <= cost <= limits.AMOUNT:
@@ -180,59 +141,10 @@ def _check(raw: RawSpan) -> None:
         raise BadSpan("a span needs a start and an end, in nanoseconds since 1970")
 
 
-def _text(attributes: Json, key: str) -> str:
-    value = attributes.get(key)
-    return value if isinstance(value, str) else ""
-
-
-def _role(raw: RawSpan) -> Role:
-    attributes = raw.attributes
-    operation = _text(attributes, "gen_ai.operation.name")
-    if operation in _AGENT_OPERATIONS:
-        return "agent"
-    if operation == "execute_tool" or attributes.get("mcp.method.name") == "tools/call":
-        return "other" if attributes.get("gen_ai.tool.name") == _NO_TOOL else "tool"
-    if kind := _text(attributes, "openinference.span.kind"):
-        return _OPENINFERENCE.get(kind.upper(), "other")
-    if operation:
-        return "chain" if operation.startswith("invoke_") else "other"
-    # Older instrumentation names the operation only in the span's title.
-    first_word = raw.title.partition(" ")[0]
-    return "agent" if first_word in _AGENT_OPERATIONS else "tool" if first_word == "execute_tool" else "other"
-
-
-def _name(raw: RawSpan, role: Role) -> tuple[str, bool]:
-    for key in _NAME_KEYS.get(role, ()):
-        if name := clean_name(_text(raw.attributes, key)):
-            return name, True
-    if (found := _NAME_IN_TITLE.search(raw.title)) and (name := clean_name(found[1])):
-        return name, True
-    stand_in = _text(raw.resource, "service.name") if raw.title in _AGENT_OPERATIONS else raw.title
-    return clean_name(stand_in) or role, False
-
-
-def clean_name(text: str) -> str:
-    """A name that the API takes. Long ones that differ stay different."""
-    if not text.isprintable():
-        text = "".join(map(_printable, text))
-    text = unicodedata.normalize("NFC", text).strip()
-    if len(text) <= limits.NAME:
-        return text
-    return f"{text[: limits.NAME - 9]}~{hashlib.blake2b(text.encode(), digest_size=4).hexdigest()}"
-
-
-def _printable(character: str) -> str:
-    try:
-        check_name(f"a{character}")
-    except ValueError:
-        return " "
-    return character
-
-
 def _marks(attributes: Json, warnings: set[str]) -> Json:
     marks: Json = {}
-    for key, value in attributes.items():
-        if not key.startswith(OWN):
+    for given, value in attributes.items():
+        if not (key := given.removeprefix(_METADATA)).startswith(OWN):
             continue
         name, _, part = key.removeprefix(OWN).partition(".")
         if name not in _MARKS or (part and name != "context"):

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from trodden.domain.fields import Json
-from trodden.imports.traces.spans import Span, clean_name
-from trodden.imports.traces.tree import SpanNode
+from trodden.imports.traces.roles import clean_name
+from trodden.imports.traces.spans import Span
+from trodden.imports.traces.tree import ROUNDING_NANOSECONDS, SpanNode
 
 SIDE_BY_SIDE = "+"
-# Some SDKs round start times to the millisecond, so calls made in turn can seem to overlap by that much.
-ROUNDING_NANOSECONDS = 1_000_000
 
 
 @dataclass(slots=True)
@@ -23,13 +22,16 @@ class ToolCall:
     error: str
     cost: float | None
     agent: str
+    paused: bool
 
     @staticmethod
     def of(node: SpanNode) -> "ToolCall":
         span = node.span
         name = span.name or span.marks.get("task") or "run"
-        success = span.marks.get("success", None if span.interrupted else not span.error)
-        return ToolCall(name, span.start, span.end, success, span.error, node.cost, span.agent)
+        success = span.marks.get("success", None if node.stopped else not node.error)
+        return ToolCall(
+            name, span.start, span.end, success, node.error, node.cost, span.agent, span.ending == "paused"
+        )
 
     def absorb(self, inner: Span) -> None:
         """An MCP tool can fail without raising, and then only the server's span of the call says so."""
@@ -38,7 +40,9 @@ class ToolCall:
             self.success, self.error = False, inner.error
 
 
-def steps_of(calls: list[ToolCall]) -> list[Json]:
+def steps_of(calls: list[ToolCall], stopped: bool) -> list[Json]:
+    """In a run that went on, a call that was held for approval has not run, and one cut short timed out."""
+    calls = [call for call in calls if stopped or not (call.paused and call.success is None)]
     groups: list[list[ToolCall]] = []
     end = 0
     for call in sorted(calls, key=lambda call: (call.start, call.end)):
@@ -49,10 +53,10 @@ def steps_of(calls: list[ToolCall]) -> list[Json]:
         else:
             groups.append([call])
             end = call.end
-    return [_step(group) for group in groups]
+    return [_step(group, stopped) for group in groups]
 
 
-def _step(calls: list[ToolCall]) -> Json:
+def _step(calls: list[ToolCall], stopped: bool) -> Json:
     step: Json = {
         "name": clean_name(SIDE_BY_SIDE.join(sorted({call.name for call in calls}))),
         # From microseconds, which is all that Jaeger keeps, so that every format gives the same figure.
@@ -62,6 +66,13 @@ def _step(calls: list[ToolCall]) -> Json:
         step |= {"success": False} | ({"error": failed[0].error} if failed[0].error else {})
     elif all(call.success for call in calls):
         step["success"] = True
+    elif not stopped:
+        # Or it lost a race with a call beside it.
+        step |= (
+            {"success": True}
+            if any(call.success for call in calls)
+            else {"success": False, "error": "cancelled"}
+        )
     if costs := [call.cost for call in calls if call.cost is not None]:
         step["cost"] = round(sum(costs), 12)
     return step

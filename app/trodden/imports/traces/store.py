@@ -1,7 +1,7 @@
 """The spans in the database. Any worker may add to a trace, and any worker may count it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -115,6 +115,12 @@ def release(connection: Connection, done: Sequence[Counted], now: float) -> None
         for trace, counted, due, keep in sorted(done, key=lambda each: each.trace.id)
     ]
     connection.execute(change, rows)
+
+
+def look_again(connection: Connection, trace_ids: Collection[str], now: float) -> None:
+    for trace_id in sorted(trace_ids):
+        due_at = func.coalesce(traces.c.due_at, now)
+        connection.execute(update(traces).where(traces.c.id == trace_id).values(due_at=due_at))
 
 
 def spans_held(connection: Connection) -> int:
