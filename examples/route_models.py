@@ -4,20 +4,17 @@ Install `openai`, set OPENAI_API_KEY and start `trodden serve`, then: python exa
 It makes 200 short, paid calls. On a server with keys, setting the goal takes an admin's.
 """
 
-import os
 import random
 
-import httpx
 from openai import OpenAI
 from trodden_client import Trodden
 
 # Dollars for a million tokens, in and out.
 PRICES = {"gpt-4.1-nano": (0.1, 0.4), "gpt-4.1": (2, 8)}
-url = os.environ.get("TRODDEN_URL", "http://127.0.0.1:8470")
-settings = {"paths": [[model] for model in PRICES], "goal": {"min_success": 0.9, "max_p95_ms": 5000}}
-httpx.put(f"{url}/v1/tasks/multiply", json=settings).raise_for_status()
+trodden, openai, rng = Trodden(), OpenAI(), random.Random(0)
+goal = {"min_success": 0.9, "max_p95_ms": 5000}
+trodden.configure("multiply", paths=[[model] for model in PRICES], goal=goal)
 
-trodden, openai, rng = Trodden(url), OpenAI(), random.Random(0)
 for digits in rng.choices([1, 4], k=200):
     a, b = rng.randrange(10**digits), rng.randrange(10**digits)
     question = f"What is {a} times {b}? Give only the digits."

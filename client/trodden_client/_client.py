@@ -24,6 +24,13 @@ from trodden_client._tried import Tried, as_sent, read_tried
 
 DEFAULT_URL = "http://127.0.0.1:8470"
 STANDBY_PATHS = 1000
+DECLARATIONS = {"paths", "stages", "graph"}
+
+
+def _address_of_task(task: str) -> str:
+    if "/" in task or task in ("", ".", ".."):
+        raise ValueError("a task's name is part of a URL, so it cannot hold '/' or be empty, '.' or '..'")
+    return f"/v1/tasks/{quote(task, safe='')}"
 
 
 class Trodden:
@@ -204,24 +211,39 @@ class Trodden:
         graph: Mapping[str, Any] | None = None,
     ) -> bool:
         """Sets which paths the task allows. False, with a warning, if the server is away."""
-        listed = None if paths is None else [cleaning.names(path, "each path") for path in paths]
-        forms = {"paths": listed, "stages": stages, "graph": graph}
+        forms = {"paths": paths, "stages": stages, "graph": graph}
         body = {form: given for form, given in forms.items() if given is not None}
         if len(body) != 1:
             raise TypeError("declare takes one of paths, stages and graph")
-        if "/" in task or task in ("", ".", ".."):
-            raise ValueError("a task's name is part of a URL, so it cannot hold '/' or be empty, '.' or '..'")
+        return self.configure(task, **body)
+
+    def configure(self, task: str, **settings: Any) -> bool:
+        """Sets any of a task's settings, by their names in the API, such as `goal` or `baseline`.
+
+        One that is left out stays, and None resets it. All but the paths take an admin's key. False, with a
+        warning, if the server is away.
+        """
+        if (listed := settings.get("paths")) is not None:
+            listed = settings["paths"] = [cleaning.names(path, "each path") for path in listed]
         stored = True
         try:
-            self._core.connection.ask("PUT", f"/v1/tasks/{quote(task, safe='')}", body, task)
+            self._core.connection.ask("PUT", _address_of_task(task), settings, task)
         except Unavailable as error:
-            self._core.warnings.warn("The paths of %r were not declared. %s", task, error)
+            what = "paths" if settings.keys() <= DECLARATIONS else "settings"
+            self._core.warnings.warn("The %s of %r were not declared. %s", what, task, error)
             stored = False
-        if stages is not None:
+        if (stages := settings.get("stages")) is not None:
             picks = islice(product(*stages), STANDBY_PATHS)
             listed = [cleaning.names(filter(None, pick), "each stage") for pick in picks]
-        self._core.standby.note_declaration(cleaning.nfc(task), listed or ())
+        if any(settings.get(form) is not None for form in DECLARATIONS):
+            self._core.standby.note_declaration(cleaning.nfc(task), listed or ())
+        if stored and "attempts" in settings:
+            self._core.standby.note_attempts(cleaning.nfc(task), settings["attempts"] or 1)
         return stored
+
+    def gain(self, task: str) -> dict[str, Any]:
+        """What the task has gained over its baseline, as the API tells it. It needs the server."""
+        return dict(self._core.connection.ask("GET", f"{_address_of_task(task)}/gain", None, task))
 
     @property
     def dropped(self) -> int:

@@ -131,6 +131,8 @@ class Suggestion:
     # The paths that would be tried from here, beginning with `path`, and the chance that one of them works.
     plan: tuple[tuple[str, ...], ...] = ()
     job_success: float | None = None
+    # Where Trodden is a shadow of the task's baseline: the path that it would have given.
+    would_choose: tuple[str, ...] | None = None
     _job_success_range: tuple[float, float] = field(default=(0.0, 1.0), repr=False)
 
 
@@ -156,5 +158,6 @@ def suggestion_of(answer: Json) -> Suggestion:
         give_up=answer["give_up"],
         plan=tuple(map(tuple, answer["plan"])),
         job_success=chance["mean"],
+        would_choose=tuple(answer["would_choose"]) if "would_choose" in answer else None,
         _job_success_range=(chance["low"], chance["high"]),
     )

@@ -72,6 +72,9 @@ class PathFinder:
         avoid = tuple(dict.fromkeys([*request.avoid, *spent]))
         request = replace(request, done=finished, avoid=avoid, tried=(*request.tried, failed.as_tried()))
         offer = self._nearest(request)
+        if offer.suggestion.mode == "baseline":
+            # It is the caller's own order, and is measured as it stands.
+            return offer.attempt(finished)
         if self.backtrack and offer.request.done:
             offer = self._or_afresh(offer)
         if request.repeats(offer.suggestion.path):

@@ -13,6 +13,7 @@ from trodden_learners.models.track_record import TrackRecord
 from trodden_learners.policy.decide import Distribution, decide
 from trodden_learners.policy.eligibility import Constraints, Eligibility
 from trodden_learners.policy.occasion import Occasion
+from trodden_learners.policy.rollout import Rollout
 from trodden_learners.registry import LEARNERS
 
 
@@ -83,13 +84,14 @@ class Simulation:
         tried: tuple[Attempt, ...] = (),
         attempts: int = 1,
         text: str | None = None,
+        rollout: Rollout | None = None,
     ) -> Distribution:
         """What the service would draw from."""
         self.fit_if_due()
         occasion = Occasion(
             Constraints(done, avoid), with_text(context or {}, text), user, now, tried, attempts
         )
-        return decide(self._allowed, self.learner, occasion)
+        return decide(self._allowed, self.learner, occasion, None, rollout or Rollout())
 
     def choose(self, **question: Any) -> Path:
         return self.decide(**question).draw(self.rng.random)[0]

@@ -31,6 +31,7 @@ class Recommendation(BaseModel):
     probability: float = Field(description="The chance that this path had of being given.")
     learner: str
     mode: Literal["learned", "pinned", "locked", "baseline"]
+    would_choose: list[str] | None = Field(None, description="Only in a shadow: what Trodden would give.")
     k: float
     band: Band
     success: Interval = Field(description="With `done`, of the rest of the path.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from trodden.cli import analyze, evaluate, importing, keys, mcp, reading, serving
+from trodden.cli import analyze, evaluate, gain, importing, keys, mcp, reading, serving
 from trodden.cli.demo import command as demo
 from trodden.cli.output import Failure
 
@@ -46,5 +46,6 @@ app.command("import")(importing.import_file)
 app.command()(reading.export)
 app.command()(analyze.analyze)
 app.command()(evaluate.evaluate)
+app.command()(gain.gain)
 app.command()(mcp.mcp)
 app.add_typer(keys.app, name="keys")

@@ -12,6 +12,7 @@ from trodden.domain.times import seconds_of
 from trodden_learners.core.intervals import Estimate
 
 UNKNOWN = "–"
+TIME_UNITS = (("h", 3_600_000), ("min", 60_000), ("s", 1000))
 
 
 def percent(share: float | None) -> str:
@@ -60,7 +61,7 @@ def counted(count: float, noun: str) -> str:
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return UNKNOWN
-    for unit, size in (("h", 3_600_000), ("min", 60_000), ("s", 1000)):
+    for unit, size in TIME_UNITS:
         if milliseconds >= size:
             return f"{milliseconds / size:,.1f} {unit}"
     return f"{number(round(milliseconds, 2))} ms"
@@ -72,6 +73,13 @@ def _seconds(moment: float | str) -> float:
 
 def clock(moment: float | str, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
     return datetime.fromtimestamp(_seconds(moment), UTC).strftime(pattern)
+
+
+def clock_pattern(span: float) -> str:
+    """For the axis of a chart that covers so many seconds."""
+    if span >= 86_400:
+        return "%d %b %H:%M" if span < 30 * 86_400 else "%d %b %Y"
+    return "%H:%M:%S" if span < 900 else "%H:%M"
 
 
 def ago(moment: float | str) -> str:

@@ -35,3 +35,5 @@ ERROR_TEXT = 20_000
 REASON_TEXT = 2000
 AMOUNT = 1e12
 PAGE = 1000
+# A baseline job stands for 1 / share others.
+LEAST_SHARE = 0.0001

@@ -18,6 +18,7 @@ from trodden.domain.fields import (
     check_text,
 )
 from trodden.domain.text import Embedding, StoredFeatures, Text
+from trodden_learners.models.gain import GROUPS
 
 
 def _check_failed_step(value: object) -> int | str:
@@ -35,6 +36,13 @@ FailedStep = Annotated[
 DecisionId = Annotated[str, Field(min_length=1, max_length=4 * 2**20, pattern=r"^[!-~]+$")]
 
 
+def _check_share(share: float) -> float:
+    if 0 < share < limits.LEAST_SHARE:
+        raise ValueError(f"should be 0, or at least {limits.LEAST_SHARE}")
+    return share
+
+
+BaselineShare = Annotated[Share, AfterValidator(_check_share)]
 ErrorText = Annotated[str, Field(max_length=limits.ERROR_TEXT), AfterValidator(check_text)]
 
 
@@ -61,7 +69,7 @@ Tried = Annotated[
 JOB_FIELDS = ("job", "tried")
 TEXT_FIELDS = ("text", "embedding", "text_features")
 # Earlier versions left columns of these names out of an import.
-NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS, "gave_up")
+NEWER_FIELDS = (*JOB_FIELDS, *TEXT_FIELDS, "gave_up", "baseline_trial")
 
 
 class StepReport(Schema):
@@ -105,6 +113,16 @@ class Outcome(Correction):
     decision_id: DecisionId | None = None
 
 
+class BaselineTrial(Schema):
+    """How a job was put in its arm, which `mode` names."""
+
+    id: Name = Field(description="Follows from the baseline's `paths` and `by`.")
+    by: Literal["job", "user"]
+    share: BaselineShare = Field(description="The chance that the job had of getting the baseline.")
+    group: int = Field(ge=0, lt=GROUPS, description="The same for all of a job, or all of a user's jobs.")
+    agreed: bool | None = Field(None, description="In a shadow: `would_choose` was the baseline's path.")
+
+
 class OutcomeRecord(Outcome):
     """An outcome with what the service knows of it, as listed, exported and imported."""
 
@@ -115,6 +133,7 @@ class OutcomeRecord(Outcome):
     recommended: Steps | None = Field(None, description="The decision's path, where the run took another.")
     blocked: Steps | None = Field(None, description="Its steps that were blocked when it ran.")
     text_features: StoredFeatures | None = Field(None, description="What was kept of `text` or `embedding`.")
+    baseline_trial: BaselineTrial | None = None
 
 
 class Receipt(BaseModel):

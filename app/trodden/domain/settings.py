@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, ValidationError, WithJson
 from trodden.domain import limits
 from trodden.domain.errors import from_faults, invalid
 from trodden.domain.fields import FEW_STEPS_IN_ALL, Amount, Json, Name, Reason, Schema, Share, Steps, TaskName
+from trodden.domain.outcome import BaselineShare
 from trodden_learners.advice.model import GIVE_UP_BELOW
 from trodden_learners.core.automaton import TooIntricate
 from trodden_learners.core.baseline import DEFAULT_SHARE, Baseline
@@ -84,7 +85,7 @@ class BaselineChange(Schema):
     paths: list[Steps] = Field(
         min_length=1, max_length=limits.ATTEMPTS, description="A fixed order of attempts."
     )
-    share: Share | None = Field(
+    share: BaselineShare | None = Field(
         None, description=f"Of jobs that get it; {DEFAULT_SHARE} by default. At 1, Trodden is a shadow."
     )
     by: Literal["job", "user"] | None = Field(None, description="What is put in an arm; by default, a job.")

@@ -47,7 +47,7 @@ class RowReader:
             (_FLAGS, read_flag),
             (_NUMBERS, self._numbers.read),
             (("at",), self._dates.read),
-            (("steps", "context", "tried", "embedding", "text_features"), read_json_cell),
+            (("steps", "context", "tried", "embedding", "text_features", "baseline_trial"), read_json_cell),
         ]
         for fields, read in kinds:
             if field in fields:

@@ -2,12 +2,14 @@
 
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock, band_under
-from trodden.recommend.fallbacks import sequel
+from trodden.recommend.fallbacks import MAX_FALLBACKS, sequel
 from trodden.runtime.linked_tasks import Ready
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, any_of, wilson
-from trodden_learners.core.run import Path
+from trodden_learners.core.learner import Option, Sequel
+from trodden_learners.core.run import Attempt, Path
 from trodden_learners.health.degradation import USUAL
+from trodden_learners.models.gain import Assignment
 from trodden_learners.policy.decide import Distribution
 from trodden_learners.policy.estimates import Estimator
 from trodden_learners.policy.occasion import Occasion
@@ -33,9 +35,10 @@ class Weighed:
         distribution: Distribution,
     ) -> None:
         self.occasion, self.distribution = occasion, distribution
-        self._state, self._learner, self._lock = state, learner, lock
+        self._state, self._learner, self._ready, self._lock = state, learner, ready, lock
         self._done = len(occasion.constraints.done)
         self._warnings = [*distribution.warnings, *([LAGGING] if ready and ready.lags else [])]
+        self._warnings += state.record.memo("adherence", lambda: state.adherence.warnings)
         self.estimate = Estimator(
             state.record,
             occasion,
@@ -44,6 +47,11 @@ class Weighed:
             distribution.answer,
         )
         self._explanations: dict[tuple[Path, bool], Json] = {}
+
+    def in_arm(self, assignment: Assignment | None) -> "Weighed":
+        if assignment and assignment.to_baseline and (arm := self.distribution.baseline):
+            return Weighed(self._state, self._learner, self._ready, self.occasion, self._lock, arm)
+        return self
 
     def explain(self, path: Path, give_up: bool = False) -> Json:
         if (path, give_up) not in self._explanations:
@@ -57,10 +65,16 @@ class Weighed:
         # These follow from the record alone, and so are the same for many contexts.
         k, runs, told, fall_warnings = state.record.memo(("told", path, done), lambda: self._record(path))
         is_held = self._lock is not None and path == distribution.held
-        degraded, warnings = self._health_of_held(path, own) if is_held else self._health(own, fall_warnings)
+        is_baseline = distribution.mode == "baseline"
+        if is_baseline:
+            degraded, warnings = False, fall_warnings
+        else:
+            degraded, warnings = (
+                self._health_of_held(path, own) if is_held else self._health(own, fall_warnings)
+            )
         if state.record.may_fall_short(path):
             warnings = [MAY_FALL_SHORT, *warnings]
-        plan, others = sequel(state, distribution, self.estimate, path)
+        plan, others = self._order(path) if is_baseline else sequel(state, distribution, self.estimate, path)
         why = f"Chosen because {self._reason(path, by_learner)}; {told}."
         return {
             "learner": self._learner,
@@ -78,7 +92,20 @@ class Weighed:
             "warnings": self._warnings + warnings,
         }
 
+    def _order(self, path: Path) -> Sequel:
+        """The rest of the baseline's."""
+        order, record = self.distribution.order, self._state.record
+        tried = (*self.occasion.tried, Attempt(path))
+        options = [
+            Option(other, record.estimate_after((*tried, *map(Attempt, order[:at])), other, self._done))
+            for at, other in enumerate(order)
+        ]
+        others = [option for option in options if option.path != path]
+        return Sequel(options[: max(self.occasion.attempts_left - 1, 0)], others[:MAX_FALLBACKS])
+
     def _reason(self, path: Path, by_learner: Estimate | None) -> str:
+        if self.distribution.mode == "baseline":
+            return "this job gets the task's baseline, and it is next in that order"
         held, answer = self.distribution.held, self.distribution.answer
         pinned = self._lock.k if self._lock is not None and held is not None else 0.0
         if path == held:
@@ -89,8 +116,11 @@ class Weighed:
             return "its runs teach nothing, and it is tried now and then to see whether they still do not"
         position = answer.menu.index[path]
         reason = answer.reason(position)
-        if self._state.record.goal and self.distribution.chances[position] > 2 * answer.chances[position]:
-            reason = "it keeps the task within its goal's limits"
+        if self.distribution.chances[position] > 2 * answer.chances[position]:
+            if self.distribution.is_capped:
+                reason = "it is the best proven path, and unproven ones are held to a share of the runs"
+            elif self._state.record.goal:
+                reason = "it keeps the task within its goal's limits"
         if by_learner:
             reason += f", and is about {by_learner.mean:.0%} likely to work"
         if held is None:
@@ -102,6 +132,8 @@ class Weighed:
         answer = self.distribution.answer
         if not self.occasion.attempts_left:
             return f"no attempt is left, since `attempts` is {self.occasion.attempts}"
+        if self.distribution.mode == "baseline":
+            return "this job gets the task's baseline, which has no further attempt"
         if self.distribution.over_limits:
             return "another attempt would break the goal's limits"
         if answer is None:

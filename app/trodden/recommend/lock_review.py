@@ -72,7 +72,9 @@ class LockReviewer:
     def _for_request(self, task: HeldTask, ask: Ask, wanted: Lock | None, ready: Ready) -> Review:
         def under(lock: Lock | None) -> Distribution:
             try:
-                return self._recommender.weigh(task, ask, ready, lock).distribution
+                return self._recommender.weigh(
+                    task, ask, ready, lock, share=task.state.gain.share
+                ).distribution
             except Problem as problem:
                 return Distribution(warnings=(f"Every recommendation would be refused ({problem.detail})",))
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import TypeVar
 
+from cachetools import LRUCache
+
 from trodden.domain.entries import Entry
 from trodden.domain.errors import Problem
 from trodden.runtime.executor import Executor, Turn, one_slice
@@ -19,6 +21,7 @@ from trodden.storage import log, snapshots
 from trodden.storage.database import Database
 from trodden_learners.core.memo import Memo
 from trodden_learners.core.run import Path
+from trodden_learners.models.gain import Assignment
 
 Result = TypeVar("Result")
 
@@ -26,6 +29,7 @@ Result = TypeVar("Result")
 MAX_PENDING_BYTES = 8 * 2**20
 # What an empty task takes.
 OWN_BYTES = 15_000
+MAX_ASSIGNMENTS, ASSIGNMENT_BYTES = 2000, 400
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +55,10 @@ class HeldTask:
         self._measured: object = None
         # How often this worker has recommended each path since it loaded the task. It is not in the log.
         self.given: dict[Path, int] = {}
+        # For unproven paths: what `state.answered` will be once this worker's decisions are all reported.
+        self.expected: dict[Path, int] = {}
+        # The arms of this worker's latest decisions, as in `Gain.open_jobs`.
+        self.assignments: LRUCache[str, tuple[float, str, Assignment]] = LRUCache(MAX_ASSIGNMENTS)
         self.decisions = Memo(8)
         # The tasks that its links led to when last followed.
         self.linked: Collection[str] = ()
@@ -123,8 +131,9 @@ class HeldTask:
         if version == self._measured:
             return False
         self._measured = version
+        own = OWN_BYTES + ASSIGNMENT_BYTES * len(self.assignments)
         self.nbytes = await self.run(
-            "measure", lambda: OWN_BYTES + self.state.nbytes + sum(slot.learner.nbytes for slot in slots)
+            "measure", lambda: own + self.state.nbytes + sum(slot.learner.nbytes for slot in slots)
         )
         return True
 

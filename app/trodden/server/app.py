@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from trodden.api import (
     evaluation,
+    gain,
     keys,
     links,
     operations,
@@ -54,6 +55,7 @@ ROUTERS = [
     plans.router,
     links.router,
     evaluation.router,
+    gain.router,
     keys.router,
     operations.router,
     *dashboard.ROUTERS,

@@ -14,7 +14,7 @@ class LockWatch:
         self._record = record
         self._lock: Lock | None = None
         self.changed_at = 0.0
-        # Runs in a row that were reported live, and chosen under no lock or pin.
+        # Runs in a row that were reported live, and chosen under no lock, pin or baseline.
         self.free_runs = 0
 
     def lock(self, now: float) -> Lock | None:
@@ -37,9 +37,9 @@ class LockWatch:
         if self._lock is not None:
             if run.path == self._lock.path:
                 self._raise_best(run.path)
-        elif outcome.get("mode", "learned") != "learned":
+        elif outcome.get("mode") in ("locked", "pinned"):
             self.free_runs = 0
-        elif "imported" not in outcome:
+        elif "imported" not in outcome and outcome.get("mode") != "baseline":
             self.free_runs += 1
 
     def note_correction(self, wrong: Run | None) -> None:

@@ -41,11 +41,18 @@ def _summarise(state: TaskState) -> Json:
         "degraded": state.watch.degraded,
         "goal_status": state.record.goal and state.record.goal.status()._asdict(),
         "goal_missed": list(state.record.goal.missed) if state.record.goal else [],
+        "gain": _gain(state),
         "over_budget": _paths_over_budget(state),
         "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
         "context_keys": list(state.context_keys),
         "answered": [[list(path), n] for path, n in answered],
     }
+
+
+def _gain(state: TaskState) -> Json | None:
+    gain = state.gain
+    history = gain.trial.comparison.history(stride=4) if gain.baseline else None
+    return None if history is None else {"verdict": gain.verdict, "history": list(map(list, history))}
 
 
 def calls_of(evidence: Evidence, step: str) -> list[int]:

@@ -11,6 +11,8 @@ from trodden.domain.fields import Json
 from trodden.domain.reading import run_of
 from trodden.domain.settings import Settings
 from trodden.domain.text import embedding_size
+from trodden.state.adherence import Adherence
+from trodden.state.gain import Gain
 from trodden.state.lock_watch import LockWatch
 from trodden.state.recent import RecentRuns
 from trodden_learners.core.counts import MAX_PATHS
@@ -34,6 +36,7 @@ class TaskState:
         self.record, self.recent = record or TrackRecord(), RecentRuns()
         self.evidence, self.traffic = self.record.evidence, self.record.traffic
         self.watch = LockWatch(self.record)
+        self.gain, self.adherence = Gain(self.record), Adherence()
         self.settings = Settings({})
         self.allowed = Eligibility(self.record, self.settings, name)
         self.outcomes = 0
@@ -104,6 +107,8 @@ class TaskState:
             count(self.embedding_sizes, size, sign)
         if "imported" not in outcome:
             count_path(self.answered, path_of(outcome.get("recommended", path)), sign)
+        self.gain.count(seq, outcome, run, sign)
+        self.adherence.count(seq, outcome, sign)
         if run is None:
             self.record.mention(path, sign)
             if outcome.get("cancelled"):
@@ -122,6 +127,7 @@ class TaskState:
         self.evidence.expected_costs, self.evidence.has_goal = settings.expected_costs, bool(settings.goal)
         self.evidence.set_weights(settings.cost_weight, settings.latency_weight)
         self.record.set_goal(settings.goal, self.recent.after(0))
+        self.gain.configure(settings)
         self.traffic.resize(settings.k_window)
         self.record.composes = settings.compose and settings.declared is None
 
@@ -150,7 +156,7 @@ class TaskState:
             + 27 * len(self.traffic.paths)
             + sum(
                 part.nbytes
-                for part in (self.recent, self.settings, self.allowed, self.listener)
+                for part in (self.recent, self.settings, self.allowed, self.gain, self.listener)
                 if part is not None
             )
         )
@@ -162,6 +168,8 @@ class TaskState:
             "settings": self.settings.stored,
             "recent": self.recent.dump(),
             "watch": self.watch.dump(),
+            "gain": self.gain.dump(),
+            "adherence": list(self.adherence.latest.items()),
             "sample": self.listener.sample.dump() if self.listener else None,
             "context_keys": dict(self.context_keys),
             "embedding_sizes": list(self.embedding_sizes.items()),
@@ -179,6 +187,9 @@ class TaskState:
         self.settings, self.recent = Settings(dumped["settings"]), recent
         self.allowed = Eligibility(self.record, self.settings, name)
         self.watch.load(dumped["watch"])
+        self.gain.configure(self.settings)
+        self.gain.load(dumped.get("gain", [[], []]))
+        self.adherence.latest = dict(dumped.get("adherence", ()))
         if self.settings.links:
             self.listener = Listener(Sample.load(dumped["sample"]))
         self.context_keys = dumped["context_keys"]

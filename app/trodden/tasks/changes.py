@@ -29,6 +29,12 @@ class TaskEditor:
         if any(changes.get(kind) is not None for kind in DECLARATIONS):
             # It can take seconds, so it is checked before the transaction and not in it.
             declared = await self._executor.sized(change.effort, lambda: checked_declaration(changes))
+        elif (
+            change.baseline
+            and changes.keys().isdisjoint(DECLARATIONS)
+            and (task := await self._tasks.find(name))
+        ):
+            declared = await task.read(lambda state: state.settings.declared)
         self._tasks.committed(
             await self._database.write(_change, name, changes, declared, change.reason, actor)
         )
@@ -46,7 +52,7 @@ def _change(
     reason: str | None,
     actor: str,
 ) -> log.Appended:
-    """`declared` is the space of the declaration among the changes, if there is one."""
+    """`declared` is the declaration's space, if the changes hold a declaration or a baseline."""
     task = log.hold_task(connection, name, create=True)
     before = Settings(orjson.loads(task.settings))
     after = before.changed(changes)
@@ -54,11 +60,19 @@ def _change(
         _check_links(connection, name, after.links)
     if task.seq and after.stored == before.stored:
         return log.unchanged(task)
-    lock = standing_lock(task)
-    if lock is not None and declared is not None and lock.path not in declared:
-        kind = next(kind for kind in DECLARATIONS if kind in after.stored)
-        detail = f"{kind}: this leaves out the {lock.mode} path {list(lock.path)}. Keep it, or release it."
-        raise Problem(409, "locked", detail)
+    if declared is not None and (kind := next((kind for kind in DECLARATIONS if kind in after.stored), None)):
+        lock = standing_lock(task)
+        if lock is not None and lock.path not in declared:
+            detail = (
+                f"{kind}: this leaves out the {lock.mode} path {list(lock.path)}. Keep it, or release it."
+            )
+            raise Problem(409, "locked", detail)
+        for path in after.baseline.paths if after.baseline else ():
+            if path not in declared:
+                field = "baseline.paths" if "baseline" in changes else kind
+                raise invalid(
+                    field, f"the baseline's path {list(path)} is not declared. Declare it, or take it out."
+                )
     detail_of = {
         key: {"from": _brief(before.all[key]), "to": _brief(value)}
         for key, value in after.all.items()

@@ -1,1 +1,1 @@
-"""From a request to the chance of each path: eligibility, then the learner, then K, then the pin."""
+"""From a request to the chance of each path: eligibility, the learner, K, the pin, then the baseline."""

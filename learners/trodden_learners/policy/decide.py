@@ -15,6 +15,7 @@ from trodden_learners.policy.eligibility import Eligibility, NoPath
 from trodden_learners.policy.k_factor import boosted
 from trodden_learners.policy.limits import within_limits
 from trodden_learners.policy.occasion import Occasion
+from trodden_learners.policy.rollout import Rollout, capped, order_left
 
 # The suppressed paths share this, so that one that is mended can show it.
 SUPPRESSED_SHARE = 0.02
@@ -23,7 +24,7 @@ SUPPRESSED = (
 )
 OVER_BUDGET = "Every allowed path is over the fragility budget, so this is the safest of them."
 GOAL_MISSED = "The latest jobs miss the goal's `{}`. It may be out of reach, and this is the nearest to it."
-_NO_CHANCES = np.empty(0)
+_NO_CHANCES, _UNHINDERED = np.empty(0), Rollout()
 
 
 class Pin(Protocol):
@@ -52,6 +53,13 @@ class Distribution:
     # The chance that a later attempt is given up, to stay within the goal's limits.
     over_limits: float = 0.0
     over_budget: Callable[[Path], bool] | None = None
+    # Whether a cap on unproven paths moved some of their chance.
+    is_capped: bool = False
+    # The baseline's arm and its share of the decisions. All else here is of the other arm.
+    baseline: "Distribution | None" = None
+    share: float = 0.0
+    # In the baseline's arm: the attempts that would follow.
+    order: tuple[Path, ...] = ()
 
     def give_up(self, path: Path) -> float:
         """The chance that the caller is told to give the job up, once this path is drawn."""
@@ -63,6 +71,20 @@ class Distribution:
 
     def draw(self, uniform: Callable[[], float]) -> tuple[Path, float]:
         """A path, and the chance that it had."""
+        if self.baseline is None:
+            return self.draw_in_arm(uniform)
+        path, _ = (self.baseline if uniform() < self.share else self).draw_in_arm(uniform)
+        return path, self.chance(path)
+
+    def chance(self, path: Path) -> float:
+        """Over both arms."""
+        own = self.reserved.get(path, 0.0)
+        if self.answer is not None and (position := self.answer.menu.index.get(path)) is not None:
+            own += (1 - sum(self.reserved.values())) * self.chances.item(position)
+        other = self.baseline.chance(path) if self.baseline else 0.0
+        return min((1 - self.share) * own + self.share * other, 1.0)
+
+    def draw_in_arm(self, uniform: Callable[[], float]) -> tuple[Path, float]:
         left = 1.0
         for path, share in self.reserved.items():
             if self.answer is None or uniform() * left < share:
@@ -78,13 +100,45 @@ class Distribution:
         if self.answer is not None:
             paths = self.answer.menu.paths
             rows += [(paths[at], left * self.chances.item(at)) for at in np.flatnonzero(self.chances)]
+        if self.baseline is not None:
+            either = dict(rows) | self.baseline.reserved
+            rows = [(path, chance) for path in either if (chance := self.chance(path))]
         return sorted(rows, key=lambda row: -row[1])
 
 
 def decide(
-    allowed: Eligibility, learner: Learner[Any] | None, occasion: Occasion, pin: Pin | None = None
+    allowed: Eligibility,
+    learner: Learner[Any] | None,
+    occasion: Occasion,
+    pin: Pin | None = None,
+    rollout: Rollout = _UNHINDERED,
 ) -> Distribution:
     """Changes nothing, and draws nothing. Only a lock needs no learner. Raises `NoPath`."""
+    if not rollout.paths or (pin is not None and pin.k == 1):
+        return _learned(allowed, learner, occasion, pin, rollout)
+    order = order_left(rollout.paths, occasion)
+    # Once its order is spent the baseline gives up, and its last path is the least bad.
+    paths = order or tuple(filter(occasion.constraints.allow, rollout.paths))[-1:]
+    try:
+        decision = _learned(allowed, learner, occasion, pin, rollout)
+    except NoPath:
+        if not paths:
+            raise
+        return _following(paths[0], order, occasion)
+    if rollout.share and (paths or occasion.tried):
+        arm = _following(paths[0] if paths else decision.table()[0][0], order, occasion)
+        decision.baseline, decision.share = arm, rollout.share
+    return decision
+
+
+def _following(path: Path, order: tuple[Path, ...], occasion: Occasion) -> Distribution:
+    is_spent = not (order and occasion.attempts_left)
+    return Distribution("baseline", reserved={path: 1.0}, exhausted=is_spent, order=order[1:])
+
+
+def _learned(
+    allowed: Eligibility, learner: Learner[Any] | None, occasion: Occasion, pin: Pin | None, rollout: Rollout
+) -> Distribution:
     constraints = occasion.constraints
     decision = _held(pin, occasion)
     decision.exhausted = not occasion.attempts_left
@@ -124,6 +178,12 @@ def decide(
             limited = within_limits(allowed.record, answer, decision.chances, question, learner.answer)
             decision.chances, decision.over_limits = limited
         decision.warnings += tuple(GOAL_MISSED.format(part) for part in control.missed)
+    if rollout.max_new_share is not None and len(decision.reserved) > (decision.held is not None):
+        # The suppressed paths are unproven too, and have had their share.
+        rollout = rollout._replace(max_new_share=max(rollout.max_new_share - SUPPRESSED_SHARE, 0.0))
+    kept = capped(allowed.record, answer, decision.chances, rollout, len(constraints.done))
+    decision.is_capped = kept is not decision.chances and not np.array_equal(kept, decision.chances)
+    decision.chances = kept
     decision.warnings += answer.warnings
     return decision
 

@@ -38,4 +38,8 @@ _PARSERS = {
     "day-first": _parser("%d/%m/%Y"),
     "year-first": _parser("%Y/%m/%d"),
 }
-DUE_DATES = Workload("find-due-date", new_reminder, _FINDERS | _PARSERS, [list(_FINDERS), list(_PARSERS)])
+# As a program written for one country would do it. The demo is short, so its share is large.
+_BASELINE = {"paths": [["date-after-due", "month-first"]], "share": 0.4}
+DUE_DATES = Workload(
+    "find-due-date", new_reminder, _FINDERS | _PARSERS, [list(_FINDERS), list(_PARSERS)], _BASELINE
+)

@@ -77,7 +77,7 @@ class Orchestrator:
 
     def declare(self, workload: Workload) -> None:
         settings = {"stages": workload.stages, "k_window": K_WINDOW, "attempts": ATTEMPTS}
-        self._call("PUT", f"/v1/tasks/{workload.task}", settings)
+        self._call("PUT", f"/v1/tasks/{workload.task}", settings | {"baseline": workload.baseline})
 
     def work(self, workload: Workload, job: Job) -> JobResult:
         ask = _about(workload, job)

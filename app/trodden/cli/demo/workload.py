@@ -25,6 +25,7 @@ class Workload:
     new_job: Callable[[Random], Job]
     tools: Mapping[str, Tool]
     stages: Sequence[Sequence[str | None]]
+    baseline: Mapping[str, Any] | None = None
 
 
 def pick(random: Random, weights: Mapping[str, int]) -> str:

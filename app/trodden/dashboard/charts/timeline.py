@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from trodden.dashboard.charts.lines import Chart, Curve, Tick, across, line_chart, stacked_chart
-from trodden.dashboard.formats import clock
+from trodden.dashboard.formats import clock, clock_pattern
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
@@ -65,7 +65,5 @@ class Timeline:
 
     def _label(self, end: float) -> str:
         times = self._traffic.times
-        span = times[-1] - times[0]
-        pattern = "%H:%M:%S" if span < 900 else "%H:%M" if span < 86_400 else "%d %b %H:%M"
-        moment = clock(times[int(end) - 1], pattern if span < 30 * 86_400 else "%d %b %Y")
+        moment = clock(times[int(end) - 1], clock_pattern(times[-1] - times[0]))
         return f"{moment}\nrun {self._forgotten + int(end):,}"

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.attention import Concern, concerns_of
+from trodden.dashboard.charts.gain import overall_panels
 from trodden.dashboard.pages import page_router, render
 from trodden.dashboard.paging import sheet_of
 from trodden.domain import limits
@@ -27,6 +28,7 @@ from trodden.storage.locks import standing_lock
 from trodden.tasks.overview import Overview
 from trodden.tasks.views import headline
 from trodden_learners.core.intervals import wilson
+from trodden_learners.models.gain import Totals
 
 CONCERNS_SHOWN, MAX_CONCERNS = 6, 100
 
@@ -58,9 +60,11 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
     found = [entry for entry in entries if _mentions(entry, words)]
     found.sort(key=SORTS[sort.removeprefix("-")], reverse=sort.startswith("-"))
     runs = sum(entry.summary["lately"][1] for entry in entries)
+    gains = [gain["history"] for entry in entries if (gain := entry.summary.get("gain"))]
     return render(
         request,
         "overview.html",
+        gains=overall_panels([list(map(Totals._make, history)) for history in gains]),
         tasks=len(entries),
         outcomes=sum(entry.summary["outcomes"] for entry in entries),
         success=sum(entry.summary["lately"][0] for entry in entries) / runs if runs else None,

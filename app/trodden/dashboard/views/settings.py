@@ -26,6 +26,7 @@ from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden.tasks.changes import TaskEditor
 from trodden.tasks.views import listed_paths
+from trodden_learners.core.baseline import DEFAULT_SHARE
 from trodden_learners.core.goal import Goal
 from trodden_learners.registry import LEARNERS
 
@@ -50,17 +51,20 @@ TIME = Kind("line", milliseconds_in, time_text)
 JSON = Kind("area", json_in, _json_rows)
 NAMES = Kind("area", lines_in, "\n".join)
 FLAG = Kind("select", json_in, choices=[("false", "No"), ("true", "Yes")])
+UNIT = Kind("select", text_in, str, [("job", "Jobs"), ("user", "Users")])
 LEARNER = Kind("select", text_in, str, [(name, name) for name in LEARNERS])
 
 
 class Setting(NamedTuple):
-    # A field of `TaskChange`, which checks it, or a part of `goal`.
+    # A field of `TaskChange`, which checks it, or a part of one of `COMPOSITE`.
     name: str
     label: str
     kind: Kind
     hint: str
 
 
+COMPOSITE = ("goal", "baseline")
+_DEFAULTS = DEFAULTS | {"baseline.share": DEFAULT_SHARE, "baseline.by": "job"}
 # A new setting is one line here.
 GROUPS = {
     "Goal": [
@@ -81,12 +85,24 @@ GROUPS = {
             'A first guess for each step, such as {"small": 0.001, "large": 0.02}. Outcomes correct it.',
         ),
     ],
+    "Baseline": [
+        Setting("baseline.paths", "Order of attempts", JSON, 'Such as [["fetch", "parse"], ["browser"]].'),
+        Setting("baseline.share", "Its share", SHARE, "At 100%, Trodden only says what it would choose."),
+        Setting("baseline.by", "Of", UNIT, "A user keeps the same arm from job to job."),
+        Setting(
+            "baseline.max_loss",
+            "Lose at most",
+            SHARE,
+            "How far success so far may fall behind it, such as 1%.",
+        ),
+    ],
     "Learning": [
         Setting("learner", "Learner", LEARNER, "Answers when a request names none."),
         Setting("attempts", "Attempts", NUMBER, f"How many a job may have, 1 to {limits.ATTEMPTS}."),
         Setting("cost_weight", "Cost weight", NUMBER, "Value lost for each unit of cost."),
         Setting("latency_weight", "Latency weight", NUMBER, "Value lost for each second."),
         Setting("fragility_budget", "Fragility budget", NUMBER, "The highest chance of failure, 0 to 1."),
+        Setting("max_new_share", "Share of new paths", SHARE, "The most that paths not yet proven may get."),
         Setting("give_up_below", "Give up below", NUMBER, "An open-ended run's chance, 0 to 1."),
         Setting("links", "Learns from", NAMES, "Tasks, one to a line."),
         Setting("keep_text", "Keep text", FLAG, "Store each request's words, not only their features."),
@@ -132,9 +148,11 @@ async def _review(request: Request, task: str, changes: Json, reviewed: str) -> 
 
 def _fields(state: TaskState) -> Json:
     stored, texts, defaults = state.settings.in_effect(), {}, {}
-    stored = stored | {f"goal.{part}": value for part, value in stored.get("goal", {}).items()}
+    stored = stored | {
+        f"{whole}.{part}": value for whole in COMPOSITE for part, value in stored.get(whole, {}).items()
+    }
     for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
-        default = DEFAULTS.get(name)
+        default = _DEFAULTS.get(name)
         defaults[name] = "" if default in (None, {}, []) else kind.write(default)
         value = stored.get(name, default if kind.choices else None)
         texts[name] = "" if value in (None, {}, []) else kind.write(value)
@@ -149,7 +167,7 @@ async def settings_page(request: Request, task: TaskName) -> Response:
 @router.post("/tasks/{task}/settings", openapi_extra=ADMINS)
 async def save_settings(request: Request, task: TaskName) -> Response:
     form = form_of(request)
-    goal = await provide(request, TaskCache).read(task, lambda state: state.settings.all["goal"] or {})
+    stored = await provide(request, TaskCache).read(task, lambda state: state.settings.stored)
     try:
         # Only what was edited is sent, so that a change made elsewhere meanwhile is not undone.
         edited = {
@@ -158,8 +176,11 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             for name, _, kind, _ in group
             if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
         }
-        if parts := {part: edited.pop(f"goal.{part}") for part in Goal._fields if f"goal.{part}" in edited}:
-            edited["goal"] = goal | parts
+        for name in [name for name in edited if "." in name]:
+            whole, part = name.split(".")
+            edited[whole] = (edited.get(whole) or stored.get(whole) or {}) | {part: edited.pop(name)}
+        if "baseline" in stored and edited.get("baseline", {}).get("paths", ()) is None:
+            edited["baseline"] = None
         change = validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
         changes = change.changes()
         reviewed = _fingerprint(as_json([changes.get("goal"), changes.get("attempts")]))

@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from trodden.dashboard.attention import concerns_of
 from trodden.dashboard.charts.flow import flow
+from trodden.dashboard.charts.gain import task_panels
 from trodden.dashboard.charts.timeline import Timeline
 from trodden.dashboard.goals import goal_view
 from trodden.dashboard.pages import page_router, render_task
@@ -37,6 +38,7 @@ from trodden.storage import audit
 from trodden.storage.database import Database
 from trodden.storage.log import AnyRow
 from trodden.tasks import views
+from trodden.tasks.gain import gain_view
 from trodden.tasks.overview import Overview
 from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
@@ -99,7 +101,10 @@ async def task_page(request: Request, task: TaskName) -> Response:
 
     def view(state: TaskState) -> Json:
         summary, lock, settings = summarise(state), state.watch.lock(time.time()), state.settings
+        gain = gain_view(state) if settings.baseline else None
         return {
+            "gain": gain,
+            "gains": gain and task_panels(gain, state.gain.trial.comparison.history()),
             "headline": views.headline(task, summary, lock),
             "lately": wilson(*summary["lately"]),
             "summary": summary,
