@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AnyHttpUrl, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import from_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 
 def default_database_url() -> str:
@@ -34,6 +35,20 @@ def _decoded(value: object) -> object:
         raise ValueError(f"should be JSON ({error})") from None
 
 
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _signing_secret(secret: str) -> str:
+    try:
+        Webhook(secret)
+    except (ValueError, EmptyWebhookSecretError):
+        raise ValueError(
+            "should be whsec_ and then base64, such as that of `openssl rand -base64 32`"
+        ) from None
+    return secret
+
+
 class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TRODDEN_", env_ignore_empty=True, hide_input_in_errors=True)
 
@@ -48,6 +63,8 @@ class Config(BaseSettings):
     poll_seconds: float = Field(0.25, gt=0, allow_inf_nan=False)
     # A model on the Hugging Face hub, or a folder, that reads text in place of the default encoder.
     embedder: str | None = None
+    alert_webhooks: Annotated[list[AnyHttpUrl], NoDecode, BeforeValidator(_split)] = Field([], repr=False)
+    alert_secret: Annotated[str, AfterValidator(_signing_secret)] | None = Field(None, repr=False)
     log_requests: bool = False
     # SDKs send a batch every five seconds, so by then a run's other processes have sent their part.
     trace_wait_seconds: float = Field(6, ge=0, le=600)

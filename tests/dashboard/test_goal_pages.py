@@ -106,9 +106,7 @@ def test_the_pages_say_whether_the_goal_is_met(api):
         "Missed over the last 200 jobs Success 94.5% at least 90% p95 3.0 s at most 2 s Mean cost 3" in page
     )
     assert "Looks out of reach" in page
-    assert re.search(
-        "Goal missed t Over the last 200 jobs, p95 is 3.0 s.* goal missed", words(visit(api, "/"))
-    )
+    assert re.search("Goal missed t Over 200 jobs, p95 was 3,000 ms.* goal missed", words(visit(api, "/")))
 
 
 def test_a_goal_that_the_latest_jobs_meet_is_not_called_out_of_reach(api):

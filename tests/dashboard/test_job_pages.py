@@ -43,8 +43,8 @@ def test_the_page_stands_when_no_path_can_be_given(api):
     assert ("93 of 100" in page, "Learned order" in page) == (True, False)
 
 
-@pytest.mark.parametrize(("worked", "rescued", "flagged"), [(40, 50, False), (40, 10, True), (0, 90, True)])
-def test_a_first_try_that_often_fails_is_no_concern_while_its_jobs_are_rescued(api, worked, rescued, flagged):
+@pytest.mark.parametrize(("worked", "rescued", "flagged"), [(40, 50, False), (40, 10, False), (0, 90, True)])
+def test_a_first_try_that_often_fails_is_no_concern_unless_it_never_works(api, worked, rescued, flagged):
     first = [
         run | {"failed_step": None if run["success"] else 0} for run in runs(["cheap"], worked, 100 - worked)
     ]

@@ -8,7 +8,7 @@ from tests.support.pages import TABS, submit, visit, words
 from tests.support.servers import Postgres, wait_for
 from trodden_learners.registry import LEARNERS
 
-EVERY_PAGE = ["/", "/tools", "/audit", "/keys", *(f"/tasks/t{tab}" for tab in [*TABS, "/steer"])]
+EVERY_PAGE = ["/", "/alerts", "/tools", "/audit", "/keys", *(f"/tasks/t{tab}" for tab in [*TABS, "/steer"])]
 
 
 def pending(api):
@@ -51,15 +51,16 @@ def test_attention_puts_the_worst_first(api):
     api.report(runs(B, 0, 20, task="stuck"))
     attention = words(visit(api, "/")).partition("Needs attention")[2].partition("All tasks")[0]
     assert re.search(
-        "Degraded lock stuck .* Failing step broken llm failed 8 of its last 20 calls.* "
-        "Over budget risky 1 path fails .* Outcomes missing t fetch parse has 0 outcomes for 40 rec",
+        "No eligible path risky Every allowed path is over the fragility budget.* Degraded lock stuck .* "
+        "Failing step broken llm failed 8 calls in a row.* Failing path stuck .* "
+        "Outcomes missing t fetch parse was recommended 40 times, and 0 came back",
         attention,
     )
     assert "fine" not in attention
     api.report(runs(C, 20, task="broken"))
     submit(api, "/tools", step="browser")
     assert "Failing step" not in words(visit(api, "/"))
-    assert "Blocked lock stuck" in words(visit(api, "/"))
+    assert "No eligible path stuck browser is blocked and on the locked path" in words(visit(api, "/"))
 
 
 def test_search_sort_and_paging(api):

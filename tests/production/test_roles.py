@@ -21,7 +21,7 @@ LEAST_ROLE = {
         GET /v1/tasks/{task}/steps       GET /v1/tasks/{task}/outcomes     GET /v1/tasks/{task}/audit
         GET /v1/tasks/{task}/lock        GET /v1/steps                     GET /v1/locks
         GET /v1/blocks                   GET /v1/learners                  GET /v1/export
-        GET /metrics                     GET /openapi.json""",
+        GET /metrics                     GET /openapi.json                 GET /v1/alerts""",
     "orchestrator": """
         GET /v1/recommend                POST /v1/recommend                POST /v1/outcomes
         PUT /v1/tasks/{task}             POST /v1/import
@@ -30,7 +30,7 @@ LEAST_ROLE = {
     "admin": """
         DELETE /v1/tasks/{task}          PUT /v1/tasks/{task}/lock         DELETE /v1/tasks/{task}/lock
         PUT /v1/blocks/{step}            DELETE /v1/blocks/{step}          GET /v1/keys
-        POST /v1/keys                    DELETE /v1/keys/{id}""",
+        POST /v1/keys                    DELETE /v1/keys/{id}              POST /v1/alerts/{id}/dismiss""",
 }
 # These take a body, but store nothing, or only end the caller's own session.
 VIEWERS_MAY_POST = re.compile(r"/v1/analyze.*|/plans|/v1/tasks/\{task\}/evaluate|/sign-(in|out)")

@@ -1,10 +1,10 @@
 from typing import Literal
 
-from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from trodden.alerts.keeper import AlertKeeper
 from trodden.domain.errors import unavailable
 from trodden.domain.fields import Json
 from trodden.http.parts import provide
@@ -39,5 +39,7 @@ async def readiness(request: Request) -> Json:
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=READERS)
 async def metrics(request: Request) -> Response:
-    """Prometheus metrics, summed over this server's workers."""
-    return Response(provide(request, Metrics).render(), media_type=CONTENT_TYPE_LATEST)
+    """Prometheus metrics, summed over this server's workers, in the format that `Accept` asks for."""
+    open_alerts = await provide(request, AlertKeeper).open_counts()
+    text, media_type = provide(request, Metrics).render(request.headers.get("accept", ""), open_alerts)
+    return Response(text, headers={"Vary": "Accept"}, media_type=media_type)

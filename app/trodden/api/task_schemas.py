@@ -26,6 +26,10 @@ class LaterRuns(BaseModel):
     latency_ms: float | None
 
 
+class LaterRunsOfPath(LaterRuns):
+    degraded: bool = Field(description="They do clearly worse than they did; `success` is of the latest.")
+
+
 class LaterAttempt(LaterRuns):
     attempt: int = Field(description="Its place in the job, from 2.")
 
@@ -55,7 +59,9 @@ class TaskHeadline(BaseModel):
     success: Interval = Field(description="Over whole first attempts, of any path.")
     jobs: JobsView
     goal_status: GoalStatus | None
-    leader: Leader | None = Field(description="The path with the highest K.")
+    leader: Leader | None = Field(
+        description="The path with the highest K, unless it is dead and another works."
+    )
     last_outcome_at: str | None
     lock: dict[str, Any] | None
 
@@ -74,13 +80,13 @@ class PathView(BaseModel):
     k: float
     band: Band
     success: Interval = Field(description="Its chance now, as a recommendation with no context gives it.")
-    degraded: bool = Field(description="It, or a step of it, does clearly worse than it did.")
+    degraded: bool = Field(description="It, or a step of it, does clearly worse than it did, in any attempt.")
     reward: float | None = Field(description="The mean.")
     cost: float | None = Field(description="The mean, over the whole runs that told it, later ones too.")
     latency_ms: float | None
     p50_ms: Percentile
     p95_ms: Percentile
-    later: LaterRuns | None
+    later: LaterRunsOfPath | None
     allowed: bool = Field(description="The task's declaration allows it.")
     over_budget: bool
     suggested: int = Field(description="How often it was recommended.")
@@ -115,3 +121,4 @@ class StepView(StepCounts):
 
 class SharedStepView(StepCounts):
     tasks: int = Field(description="How many tasks have run it.")
+    degraded: bool = Field(description="In some task; `success` is then of its latest calls in those.")

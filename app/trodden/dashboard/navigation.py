@@ -14,6 +14,7 @@ class NavItem(NamedTuple):
 MENUS = {
     "navigation": [
         NavItem("Tasks", "/"),
+        NavItem("Alerts", "/alerts"),
         NavItem("Tools", "/tools"),
         NavItem("Runs", "/runs"),
         NavItem("Links", "/links"),

@@ -8,6 +8,7 @@ from starlette.types import Scope
 from trodden.dashboard.assets import assets
 from trodden.dashboard.pages import PageRoute, page_router
 from trodden.dashboard.views import (
+    alerts,
     evaluation,
     history,
     keys,
@@ -64,6 +65,7 @@ _VIEWS = [
     steer,
     settings,
     tools,
+    alerts,
     keys,
     sign_in,
     plans,

@@ -28,7 +28,7 @@ def _load(connection: Connection) -> Loaded:
 class GlobalState:
     def __init__(self, database: Database, notifications: Notifications) -> None:
         self._database, self._notifications = database, notifications
-        self._version, self.blocks, self.keyring = database.read_now(_load)
+        self.version, self.blocks, self.keyring = database.read_now(_load)
 
     @property
     def blocked_steps(self) -> frozenset[str]:
@@ -45,8 +45,8 @@ class GlobalState:
         return result
 
     async def reload(self) -> None:
-        known = self._version
+        known = self.version
         loaded = await self._database.watch(lambda db: None if global_version(db) == known else _load(db))
         # Reloads can finish out of order. Only a restored database takes the version back.
-        if loaded is not None and (loaded.version > self._version or self._version == known):
-            self._version, self.blocks, self.keyring = loaded
+        if loaded is not None and (loaded.version > self.version or self.version == known):
+            self.version, self.blocks, self.keyring = loaded

@@ -4,8 +4,11 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, multiprocess
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
 GAUGES = {
@@ -15,6 +18,13 @@ GAUGES = {
     "workers_without_database": "Workers that cannot reach the database.",
     "workers_without_redis": "Workers that cannot reach their Redis.",
 }
+
+
+class Collected(NamedTuple):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
 
 
 class Metrics:
@@ -61,15 +71,20 @@ class Metrics:
         for name, value in self._read().items():
             self._gauges[name].set(value)
 
-    def render(self) -> bytes:
+    def render(self, accept: str, open_alerts: Mapping[str, int]) -> tuple[bytes, str]:
+        """The text, and its media type. Alerts are counted in the database, so they are not added up."""
         self.read_gauges()
-        folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
-        if folder is None:
-            return generate_latest(self._registry)
-        _forget_dead_workers(Path(folder))
-        everyone = CollectorRegistry()
-        multiprocess.MultiProcessCollector(everyone)  # type: ignore[no-untyped-call]
-        return generate_latest(everyone)
+        registry = self._registry
+        if (folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR")) is not None:
+            _forget_dead_workers(Path(folder))
+            multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
+        alerts = GaugeMetricFamily(
+            "trodden_open_alerts", "Open alerts of the whole service.", labels=["kind"]
+        )
+        for kind, count in open_alerts.items():
+            alerts.add_metric([kind], count)
+        encode, media_type = choose_encoder(accept)
+        return encode(Collected([*registry.collect(), alerts])), media_type
 
 
 def _forget_dead_workers(folder: Path) -> None:

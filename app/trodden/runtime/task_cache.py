@@ -54,6 +54,8 @@ class TaskCache:
         self._unpolled: set[int] = set()
         # When any task was last asked about, written to or folded.
         self.active_at = 0.0
+        # Told of each of this worker's commits, whether or not the task is held.
+        self.on_commit: Callable[[log.Appended], None] = lambda _: None
 
     def blank(self, task_id: int, name: str) -> HeldTask:
         return HeldTask(TaskState(task_id, name), self._executor, self._database)
@@ -140,6 +142,8 @@ class TaskCache:
         """Call it after each commit to a task's log, before answering. It waits for nothing."""
         if appended.entries:
             self._notifications.tell(appended.task_id)
+            self.on_commit(appended)
+            self.active_at = time.monotonic()
         self._absorb(appended)
 
     def _absorb(self, appended: log.Appended) -> None:

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from trodden.api import (
+    alerts,
     evaluation,
     gain,
     keys,
@@ -56,6 +57,7 @@ ROUTERS = [
     links.router,
     evaluation.router,
     gain.router,
+    alerts.router,
     keys.router,
     operations.router,
     *dashboard.ROUTERS,

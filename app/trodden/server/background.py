@@ -40,6 +40,9 @@ class BackgroundJobs:
             (service.traces.count_runs, 0.25),
             (service.traces.seek_reports, 2.0),
             (service.traces.forget, 15),
+            (self._seldom_when_idle(service.alerts.tend), 0.5),
+            (service.alerts.forget_old, 3600),
+            *((webhook.send_due, 0.5) for webhook in service.webhooks),
         ]
 
     @contextlib.asynccontextmanager

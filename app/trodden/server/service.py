@@ -2,6 +2,8 @@
 
 from trodden.access.keys import Keys
 from trodden.advice.adviser import Adviser
+from trodden.alerts.keeper import AlertKeeper
+from trodden.alerts.webhooks import Sender
 from trodden.config import Config
 from trodden.domain.decision import Signer
 from trodden.evaluation.giving_up import Backtests
@@ -88,6 +90,11 @@ class Service:
         self.evaluations = Evaluations(database, suggestions)
         self.backtests = Backtests(executor)
         self.saved_evaluations = SavedEvaluations(database, self.evaluations)
+        urls = dict.fromkeys(map(str, config.alert_webhooks))
+        self.webhooks = [Sender(database, url, config.alert_secret) for url in urls]
+        self.alerts = AlertKeeper(
+            database, tasks, shared, suggestions, [each.target for each in self.webhooks]
+        )
 
     @property
     def parts(self) -> dict[type, object]:

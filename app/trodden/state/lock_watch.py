@@ -28,8 +28,8 @@ class LockWatch:
     def change(self, stored: Json | None, at: float) -> None:
         self._lock = lock = None if stored is None else Lock.of(stored)
         self.changed_at, self.free_runs = at, 0
-        if lock is None or lock.path not in self._record.best_records:
-            self._record.best_records.clear()
+        if lock is None or lock.path not in self._record.first.best_records:
+            self._record.first.best_records.clear()
         if lock is not None:
             self._raise_best(lock.path)
 
@@ -58,20 +58,20 @@ class LockWatch:
                 records.append((successes, runs))
         # From the record at the time of locking on. A few hundred of them are enough to find the best.
         some = records[:: -1 - len(records) // 200]
-        self._record.best_records[wrong.path] = max(some, key=lambda record: wilson(*record).low)
+        self._record.first.best_records[wrong.path] = max(some, key=lambda record: wilson(*record).low)
 
     def _raise_best(self, path: Path) -> None:
         runs, successes, _ = self._record.evidence.record(path)
-        best = self._record.best_records.get(path, (0, 0))
+        best = self._record.first.best_records.get(path, (0, 0))
         if not best[1] or wilson(successes, runs).low > wilson(*best).low:
-            self._record.best_records[path] = (successes, runs)
+            self._record.first.best_records[path] = (successes, runs)
 
     def dump(self) -> list[Any]:
-        best = next(iter(self._record.best_records.values()), (0, 0))
+        best = next(iter(self._record.first.best_records.values()), (0, 0))
         return [self._lock and self._lock.stored, self.changed_at, self.free_runs, best]
 
     def load(self, dumped: list[Any]) -> None:
         stored, self.changed_at, self.free_runs, (successes, runs) = dumped
         if stored:
             self._lock = Lock.of(stored)
-            self._record.best_records[self._lock.path] = (successes, runs)
+            self._record.first.best_records[self._lock.path] = (successes, runs)

@@ -4,14 +4,13 @@ from trodden.domain.fields import Json
 from trodden.state.jobs import jobs_of
 from trodden.state.task_state import TaskState
 from trodden_learners.core.evidence import Evidence
+from trodden_learners.core.run import Path
 from trodden_learners.core.tallies import StepTally
 from trodden_learners.core.traffic import TrafficWindow
+from trodden_learners.health.degradation import Degradation
 
 TREND_POINTS, TREND_RUNS = 20, 1000
-MAX_LISTED_PATHS = 1000
 LATEST_RUNS = 100
-# A step that has not got worse is failing if it fails half of so many calls, and at least so often.
-STEP_CALLS, STEP_FAILURES = 20, 5
 _NO_CALLS = StepTally()
 
 
@@ -21,8 +20,7 @@ def summarise(state: TaskState) -> Json:
 
 def _summarise(state: TaskState) -> Json:
     evidence, traffic = state.evidence, state.traffic
-    leader = traffic.leader
-    answered = sorted(state.answered.items(), key=lambda item: -item[1])[:MAX_LISTED_PATHS]
+    leader, suspects = leader_of(state), state.record.suspects()
     return {
         "outcomes": state.outcomes,
         "runs": evidence.total.runs,
@@ -37,15 +35,14 @@ def _summarise(state: TaskState) -> Json:
         "k": 0.0 if leader is None else traffic.k(leader),
         "trend": success_trend(traffic),
         "lately": [sum(traffic.successes[-LATEST_RUNS:]), len(traffic.successes[-LATEST_RUNS:])],
-        "failing": failing_steps(state),
+        "degraded_steps": {
+            step: fall[:2] for step in suspects if isinstance(step, str) and (fall := fall_of(state, step))
+        },
         "degraded": state.watch.degraded,
         "goal_status": state.record.goal and state.record.goal.status()._asdict(),
-        "goal_missed": list(state.record.goal.missed) if state.record.goal else [],
         "gain": _gain(state),
-        "over_budget": _paths_over_budget(state),
         "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
         "context_keys": list(state.context_keys),
-        "answered": [[list(path), n] for path, n in answered],
     }
 
 
@@ -69,30 +66,24 @@ def success_trend(traffic: TrafficWindow) -> list[float]:
     return [sum(piece) / len(piece) for piece in pieces]
 
 
-def _paths_over_budget(state: TaskState) -> int:
-    """Of the allowed paths that have been run."""
-    if state.settings.fragility_budget is None:
-        return 0
-    return sum(state.allowed.over_budget(path) and path in state.allowed for path in state.evidence.paths)
+def fall_of(state: TaskState, step: str) -> Degradation | None:
+    """In first attempts, or else in later ones."""
+    return state.record.step_degradation(step) or state.record.step_degradation(step, later=True)
 
 
-def failing_steps(state: TaskState) -> dict[str, list[int]]:
-    """Calls and failures of the steps in use that have got worse, or lately fail half the time."""
-    record, failing = state.record, {}
-    first, jobs = state.evidence.total, jobs_of(state.evidence)
-    # A cheap first try may be meant to fail often, if later attempts rescue most of its jobs.
-    rescued = 2 * (jobs.successes - first.successes) > jobs.started - first.successes
-    for step in record.failed_after:
-        series = record.step_series.get(step)
-        if (
-            series is None
-            or not series.results
-            or state.traffic.runs_since(*series.moment(-1)) >= LATEST_RUNS
-        ):
-            continue
-        fall = record.step_degradation(step)
-        worked, calls = series.latest(max(STEP_CALLS, fall.runs if fall else 0))
-        seldom_works = not worked if rescued else 2 * worked <= calls
-        if fall is not None or (calls - worked >= STEP_FAILURES and seldom_works):
-            failing[step] = [calls, calls - worked]
-    return failing
+def leader_of(state: TaskState) -> Path | None:
+    """The path with the highest K. K remembers a dead path for long, so that gives way to any that works."""
+    record, traffic = state.record, state.traffic
+
+    def is_dead(path: Path) -> bool:
+        fall = record.degradation(path)
+        alarms = (record.alarm(each) for each in (path, fall.step) if each is not None) if fall else ()
+        return any(alarm and 2 * alarm.successes < alarm.runs for alarm in alarms)
+
+    leader = traffic.leader
+    if leader is None or not is_dead(leader):
+        return leader
+    busiest = sorted(traffic.counts, key=lambda path: (traffic.counts[path], path), reverse=True)
+    return next(
+        (path for path in busiest if record.evidence.record(path).successes and not is_dead(path)), leader
+    )

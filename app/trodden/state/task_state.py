@@ -135,7 +135,6 @@ class TaskState:
     def nbytes(self) -> int:
         """About how much it holds, for deciding what to evict. The figures are those of CPython 3.11."""
         evidence, record = self.evidence, self.record
-        series = [*record.path_series.values(), *record.step_series.values()]
         mean_path = 8 * sum(map(len, evidence.paths)) // max(len(evidence.paths), 1)
         # Where paths are few, equal ones are one object.
         user_path = 330 + mean_path * (len(evidence.paths) > 1000)
@@ -144,7 +143,8 @@ class TaskState:
             + 400 * (len(evidence.steps) + len(evidence.transitions))
             + sum(60 + len(error) for tally in evidence.steps.values() for error in tally.errors)
             + user_path * len(evidence.user_paths)
-            + sum(400 + 19 * len(each.results) for each in series)
+            + record.first.nbytes
+            + record.later.nbytes
             + 650 * len(evidence.later.paths)
             + 400 * (len(evidence.later.steps) + len(evidence.later.transitions) + len(evidence.after))
             + user_path * len(evidence.later.user_paths)

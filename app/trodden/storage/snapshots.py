@@ -51,6 +51,6 @@ def summaries(connection: Connection, names: Collection[str], format: int) -> di
             summary = orjson.loads(text)
         except ValueError:
             continue
-        if isinstance(summary, dict) and "jobs" in summary:
+        if isinstance(summary, dict) and "degraded_steps" in summary:
             found[name] = seq, summary
     return found

@@ -204,3 +204,48 @@ evaluations = Table(
     Column("report", Text),
     Column("reported_at", Double),
 )
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("number", Id, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
+    # Null once a later alert has the same one.
+    Column("subject", Text),
+    Column("incident", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("step", Text),
+    Column("path", Text),
+    Column("detail", Text, nullable=False),
+    Column("basis", Text, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("resolved_at", Double),
+    # Null while it is open.
+    Column("resolution", Text, index=True),
+    Column("standing", Boolean, nullable=False),
+    Index("ix_alerts_subject", "task_id", "subject", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# A row goes once its webhook has taken it.
+alert_messages = Table(
+    "alert_messages",
+    metadata,
+    Column("number", Id, primary_key=True),
+    Column("alert", Id, ForeignKey("alerts.number", ondelete="CASCADE"), nullable=False, index=True),
+    Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), nullable=False),
+    # A digest of the webhook's URL.
+    Column("target", Text, nullable=False),
+    Column("incident", Text, nullable=False),
+    # "open", or the alert's resolution.
+    Column("state", Text, nullable=False),
+    Column("still_open", Integer, nullable=False),
+    Column("made_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False),
+    # Null until a worker first claims it.
+    Column("message", Text),
+    Column("attempts", Integer, nullable=False),
+    sqlite_autoincrement=True,
+)

@@ -13,7 +13,7 @@ from trodden.storage import audit, snapshots
 from trodden.storage.database import Database
 from trodden.storage.log import AnyRow, task_rows
 from trodden.storage.pages import Rows
-from trodden.tasks.views import known_steps, most_failures_first, step_counts
+from trodden.tasks.views import health, known_steps, most_failures_first, step_counts
 
 
 class Overview:
@@ -49,12 +49,18 @@ class Overview:
     async def steps(self, blocked: frozenset[str]) -> list[Json]:
         """The most failures first."""
         totals = {step: [0] * 5 for step in blocked}
+        # The latest successes and calls, in the tasks where it has got worse.
+        falls: dict[str, list[int]] = {}
         async for _, summary in self.every_task():
+            for step, latest in summary["degraded_steps"].items():
+                falls[step] = list(map(add, falls.get(step, [0, 0]), latest))
             for step, calls in summary["steps"].items():
                 totals[step] = list(map(add, totals.get(step, [0] * 5), [1, *calls]))
         ordered = sorted(totals.items(), key=lambda item: most_failures_first(item[0], item[1][1:]))
         return [
-            step_counts(step, calls) | {"tasks": used_by, "blocked": step in blocked}
+            step_counts(step, calls)
+            | health(falls.get(step))
+            | {"tasks": used_by, "blocked": step in blocked}
             for step, (used_by, *calls) in ordered
         ]
 

@@ -11,11 +11,11 @@ from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import lacks_outcomes
 from trodden.state.jobs import Jobs, later_runs
-from trodden.state.summary import calls_of, summarise
+from trodden.state.summary import calls_of, fall_of, summarise
 from trodden.state.task_state import TaskState
 from trodden_learners.core.intervals import Estimate, wilson
 from trodden_learners.core.run import Path
-from trodden_learners.core.tallies import PathTally, RunTally, Spend, StepTally, pooled, pooled_latencies
+from trodden_learners.core.tallies import PathTally, Spend, StepTally, pooled, pooled_latencies
 
 COMMONEST_ERRORS = 5
 
@@ -115,10 +115,10 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
         "k": k,
         "band": band_under(state.watch.lock(time.time()), path, k, evidence.total.runs),
         "success": success._asdict(),
-        "degraded": state.record.degradation(path) is not None,
+        "degraded": any(state.record.degradation(path, later=later) for later in (False, True)),
         "reward": tally.reward / tally.runs if tally.runs else None,
         **_spending_with_percentiles(tally, evidence.later.paths.get(path)),
-        "later": _later_view(later_runs(evidence, path)),
+        "later": _later_view(state, path),
         "allowed": path in state.allowed,
         "over_budget": state.allowed.over_budget(path),
         "suggested": suggested.get(path, 0),
@@ -126,9 +126,17 @@ def _path_view(state: TaskState, path: Path, success: Estimate, suggested: Mappi
     }
 
 
-def _later_view(tallies: Sequence[RunTally]) -> Json | None:
+def _later_view(state: TaskState, path: Path) -> Json | None:
+    tallies, fall = later_runs(state.evidence, path), state.record.degradation(path, later=True)
     runs, successes = sum(tally.runs for tally in tallies), sum(tally.successes for tally in tallies)
-    return _record(runs, successes) | _spending(pooled(*tallies)) if runs else None
+    return (
+        _record(runs, successes) | _spending(pooled(*tallies)) | health(fall and fall[:2]) if runs else None
+    )
+
+
+def health(latest: Sequence[int] | None) -> Json:
+    """What is degraded is judged by its latest (successes, runs)."""
+    return {"degraded": True, "success": wilson(*latest)._asdict()} if latest else {"degraded": False}
 
 
 def known_steps(state: TaskState) -> list[str]:
@@ -158,13 +166,12 @@ def step_counts(step: str, calls: Sequence[int]) -> Json:
 
 
 def step_view(state: TaskState, step: str, blocked: frozenset[str]) -> Json:
-    evidence, fall = state.evidence, state.record.step_degradation(step)
+    evidence, fall = state.evidence, fall_of(state, step)
     tallies = [counts.steps[step] for counts in (evidence, evidence.later) if step in counts.steps]
     seen = sum((Counter(tally.errors) for tally in tallies), Counter[str]())
     errors = sorted(seen.items(), key=lambda item: (-item[1], item[0]))[:COMMONEST_ERRORS]
     return step_counts(step, calls_of(evidence, step)) | {
-        **({"success": wilson(*fall[:2])._asdict()} if fall else {}),
-        "degraded": fall is not None,
+        **health(fall and fall[:2]),
         **_spending_with_percentiles(*tallies),
         "errors": [{"error": error, "count": times} for error, times in errors],
         "blocked": step in blocked,

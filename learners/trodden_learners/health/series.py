@@ -39,6 +39,20 @@ class Series:
         results = self.results[-most:]
         return results.count(1), len(results)
 
+    def is_clear(self, most: int) -> bool:
+        """Whether the latest all worked."""
+        return 0 not in self.results[-most:]
+
+    @property
+    def streak(self) -> int:
+        """Failures since the last success."""
+        return len(self.results) - 1 - self.results.rfind(1)
+
+    def by_run(self, after: int = 0) -> "Series":
+        """The last result of each run numbered above `after`. Calls in one run tend to fail together."""
+        rows = zip(self.times, self.numbers, self.results, strict=True)
+        return Series(*zip(*{row[1]: row for row in rows if row[1] > after}.values(), strict=True))
+
     def moment(self, position: int) -> tuple[float, int]:
         """For telling which of two results came first."""
         return self.times[position], self.numbers[position]

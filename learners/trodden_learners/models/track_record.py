@@ -2,28 +2,20 @@
 got worse. Every answer, page, plan and lock reads both from here."""
 
 import heapq
-from bisect import insort
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trodden_learners.core.counts import MAX_PATHS, MAX_STEPS
 from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.goal import Goal
 from trodden_learners.core.intervals import UNKNOWN, Estimate, from_moments, wilson
 from trodden_learners.core.memo import Memo
-from trodden_learners.core.run import EDGE, Attempt, Path, Run, path_of
+from trodden_learners.core.run import Attempt, Path, Run, path_of
 from trodden_learners.core.space import MAX_MENU
-from trodden_learners.core.tallies import PathTally, StepTally, make_room
+from trodden_learners.core.tallies import PathTally, StepTally
 from trodden_learners.core.traffic import TrafficWindow
-from trodden_learners.health.degradation import (
-    LEAST_EARLIER_RUNS,
-    STEEP,
-    Degradation,
-    degradation,
-    earlier_rate,
-)
-from trodden_learners.health.series import Series
+from trodden_learners.health.degradation import RECOVERY, Alarm, Degradation, has_recovered, is_retracted
 from trodden_learners.models.goal_control import GoalControl
+from trodden_learners.models.latest_results import LatestResults, Subject
 from trodden_learners.models.shortlist import merit_of
 from trodden_learners.models.step_model import PRIOR_PASSED, PRIOR_STOPPED
 
@@ -36,14 +28,9 @@ FIRST_ATTEMPT_RUNS = 2
 class TrackRecord:
     def __init__(self) -> None:
         self.evidence, self.traffic = Evidence(), TrafficWindow()
-        self.path_series: dict[Path, Series] = {}
-        self.step_series: dict[str, Series] = {}
-        # For each step's latest failures: the run's number, and the step before.
-        self.failed_after: dict[str, list[tuple[int, str]]] = {}
+        self.first, self.later = LatestResults(self.evidence), LatestResults(self.evidence.later)
         # As many of the paths seen as can be weighed whole: the best records, and the newest.
         self.promising: dict[Path, None] = {}
-        # A locked path is held to its best (successes, runs), since a long fall wears down its average.
-        self.best_records: dict[Path, tuple[float, float]] = {}
         # Whether the task makes up new paths, which nobody has said are enough for its work.
         self.composes = False
         self.goal: GoalControl | None = None
@@ -75,24 +62,9 @@ class TrackRecord:
         if self.goal:
             self.goal.add(number, run, self.evidence)
             self._reprice()
-        if run.tried:
-            return
-        path, at = run.path, run.at
-        if not run.done:
-            self.traffic.add(at, number, path, run.success)
-            _series(self.path_series, path, MAX_PATHS).add(at, number, run.success)
-        for position, verdict in enumerate(run.verdicts):
-            if verdict is not None:
-                _series(self.step_series, path[position], MAX_STEPS).add(at, number, verdict)
-                if not verdict:
-                    self._note_failure(number, path[position - 1] if position else EDGE, path[position])
-
-    def _note_failure(self, number: int, before: str, step: str) -> None:
-        if step not in self.failed_after:
-            make_room(self.failed_after, MAX_STEPS, len)
-        failures = self.failed_after.setdefault(step, [])
-        insort(failures, (number, before))
-        del failures[: -2 * STEEP]
+        (self.later if run.tried else self.first).add(number, run)
+        if run.is_fresh:
+            self.traffic.add(run.at, number, run.path, run.success)
 
     def remove(self, number: int, run: Run) -> None:
         self.evidence.add(run, -1)
@@ -101,11 +73,7 @@ class TrackRecord:
             self.goal.remove(number, run)
             self._reprice()
         self.traffic.remove(run.at, number)
-        for series in (self.path_series.get(run.path), *map(self.step_series.get, run.path)):
-            if series is not None:
-                series.remove(run.at, number)
-        for step in self.failed_after.keys() & run.path:
-            self.failed_after[step] = [failure for failure in self.failed_after[step] if failure[0] != number]
+        (self.later if run.tried else self.first).remove(number, run)
 
     def mention(self, path: Path, sign: int) -> None:
         """For an outcome that teaches nothing, or with a sign of −1 its retraction."""
@@ -127,49 +95,56 @@ class TrackRecord:
         tally = self.evidence.paths.get(path) or PathTally()
         return merit_of(tally.runs, tally.reward)
 
-    def degradation(self, path: Path, done: int = 0) -> Degradation | None:
+    def degradation(self, path: Path, done: int = 0, later: bool = False) -> Degradation | None:
         """Whether the path, or its rest, has got worse: by its own runs, or by a step that it shares."""
+        results = self.later if later else self.first
+
+        def by_steps() -> Degradation | None:
+            falls = (self.step_degradation(step, later) for step in results.failed_after.keys() & path[done:])
+            shared = (fall for fall in falls if fall and results.through_step(path, fall))
+            return min(shared, key=lambda fall: (fall.successes / fall.runs, fall.step), default=None)
+
         return self.memo(
-            ("degradation", path, done),
-            lambda: (None if done else self._own_degradation(path)) or self._shared_degradation(path, done),
+            ("degradation", path, done, later),
+            lambda: (None if done else results.degradation(path)) or by_steps(),
         )
 
-    def _own_degradation(self, path: Path) -> Degradation | None:
-        series, best = self.path_series.get(path), self.best_records.get(path)
-        tally = self.evidence.paths.get(path)
-        if series is None or not (best or (tally and tally.runs >= LEAST_EARLIER_RUNS)):
-            return None
-        runs, successes, _ = self.evidence.record(path)
-        at_best = wilson(*best).low if best and best[0] else 0.0
-        return degradation(series, lambda latest: max(earlier_rate((successes, runs), latest), at_best))
+    def step_degradation(self, step: str, later: bool = False) -> Degradation | None:
+        results = self.later if later else self.first
+        return self.memo(("step degradation", step, later), lambda: results.degradation(step))
 
-    def _shared_degradation(self, path: Path, done: int) -> Degradation | None:
-        own, found = self.path_series.get(path), []
-        for step in self.failed_after.keys() & path[done:]:
-            fall = self.step_degradation(step)
-            # A step whose failures a run gets past does not bring its paths down.
-            if fall is None or 2 * self.evidence.steps[step].fatal < self.evidence.steps[step].failures:
-                continue
-            series = self.step_series[step]
-            began = series.moment(series.results.index(0, -fall.runs))
-            # The path's own latest run, if it has worked since, says more of it.
-            if not (own is not None and own.results[-1:] == b"\1" and own.moment(-1) > began):
-                found.append((fall.successes / fall.runs, step, fall))
-        return min(found)[2] if found else None
+    def suspects(self) -> list[Subject]:
+        """The only ones that can raise an alarm: steps, and then paths."""
+        tables = (self.first.steps, self.later.steps, self.first.paths, self.later.paths)
+        found: dict[Subject, None] = {
+            subject: None
+            for table in tables
+            for subject, series in table.items()
+            if len(series.results) >= RECOVERY and not series.is_clear(RECOVERY)
+        }
+        return list(found)
 
-    def step_degradation(self, step: str) -> Degradation | None:
-        def judge() -> Degradation | None:
-            tally, series = self.evidence.steps.get(step), self.step_series.get(step)
-            befores = [before for _, before in self.failed_after.get(step, ())][-STEEP:]
-            pair = self.evidence.transitions.get((max(befores, key=befores.count, default=EDGE), step))
-            if tally is None or series is None or pair is None:
-                return None
-            # A step that has always failed after a certain other has not changed when that pair is run more.
-            records = [(each.runs - each.failures, each.runs) for each in (tally, pair)]
-            fall = degradation(series, lambda latest: min(earlier_rate(each, latest) for each in records))
-            return fall and fall._replace(step=step)
+    def alarm(self, subject: Subject, after: int = 0) -> Alarm | None:
+        """Whether the runs numbered above `after` leave no doubt that a step or a path is failing."""
+        if raised := self.first.alarm(subject, after) or self.first.never_works(subject, after):
+            return raised
+        raised = self.later.alarm(subject, after)
+        # A retry may never help, though the tool is sound.
+        if raised is None and self.first.series(subject) is None:
+            raised = self.later.never_works(subject, after)
+        return raised and raised._replace(later=True)
 
-        return self.memo(("step degradation", step), judge)
+    def has_recovered(self, subject: Subject, raised: Alarm, after: int) -> bool:
+        """Whether it has been seen to work since the run numbered `after`, or never failed after all."""
+        own, other = (self.later, self.first) if raised.later else (self.first, self.later)
+        series = own.series(subject)
+        if series is None or not series.results or is_retracted(series, raised, after):
+            return True
+        if has_recovered(series, raised, after):
+            return own.degradation(subject) is None
+        # A learner may have moved it to another place in its jobs.
+        elsewhere, failed = other.series(subject), series.numbers[series.results.rfind(0)]
+        return elsewhere is not None and has_recovered(elsewhere, raised, max(after, failed))
 
     def estimate(self, path: Path, done: int = 0) -> Estimate:
         """The chance that the path, or its rest, works now: by its own runs, or else by its steps."""
@@ -205,6 +180,11 @@ class TrackRecord:
         first = self.estimate(path, done)
         if not tried or (done and done == len(path)):
             return first
+        if fall := self.degradation(path, done, later=True):
+            return min(wilson(fall.successes, fall.runs), self._usually_after(tried, path, first))
+        return self._usually_after(tried, path, first)
+
+    def _usually_after(self, tried: Sequence[Attempt], path: Path, first: Estimate) -> Estimate:
         later, pairs = self.evidence.later.paths.get(path), self.evidence.after
         # The failure that says most is the one after which the path has done worst.
         seen = [tally for attempt in tried if (tally := pairs.get((attempt.path, path)))]
@@ -240,9 +220,8 @@ class TrackRecord:
         return {
             "evidence": self.evidence.dump(),
             "traffic": self.traffic.dump(),
-            "path_series": [[path, *series.dump()] for path, series in self.path_series.items()],
-            "step_series": [[step, *series.dump()] for step, series in self.step_series.items()],
-            "failed_after": {step: list(failures) for step, failures in self.failed_after.items()},
+            **self.first.dump(),
+            "later_results": self.later.dump(),
             "promising": list(self.promising),
             "goal": self.goal and self.goal.dump(),
         }
@@ -251,20 +230,9 @@ class TrackRecord:
     def load(cls, state: dict[str, Any]) -> "TrackRecord":
         self = cls()
         self.evidence, self.traffic = Evidence.load(state["evidence"]), TrafficWindow.load(state["traffic"])
-        self.path_series = {path_of(path): Series(*columns) for path, *columns in state["path_series"]}
-        self.step_series = {step: Series(*columns) for step, *columns in state["step_series"]}
-        self.failed_after = {
-            step: list(map(tuple, failures)) for step, failures in state["failed_after"].items()
-        }
+        self.first = LatestResults.load(self.evidence, state)
+        self.later = LatestResults.load(self.evidence.later, state.get("later_results"))
         self.promising = dict.fromkeys(map(path_of, state["promising"]))
         if goal := state.get("goal"):
             self.goal, self.evidence.has_goal = GoalControl.load(goal), True
         return self
-
-
-def _series(table: dict[Any, Series], key: object, limit: int) -> Series:
-    series = table.get(key)
-    if series is None:
-        make_room(table, limit, lambda series: len(series.results))
-        series = table[key] = Series()
-    return series

@@ -144,7 +144,7 @@ class Eligibility:
             return False
         runs, successes, _ = evidence.record(path, done)
         if in_context is None and (fall := record.degradation(path, done)):
-            series = record.path_series[path] if fall.step is None else record.step_series[fall.step]
+            series = record.first.paths[path] if fall.step is None else record.first.steps[fall.step]
             fresh = record.traffic.runs_since(*series.moment(-1)) < DEGRADED_FOR_RUNS
             if fresh and 1 - wilson(fall.successes, fall.runs, DEGRADED_Z).high > budget:
                 return True

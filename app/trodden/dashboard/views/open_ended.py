@@ -1,6 +1,5 @@
 """For a task whose runs make their path up as they go: its map, and the page of one of its runs."""
 
-import time
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.advice.adviser import Adviser
-from trodden.dashboard.attention import concerns_of
+from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.charts.flow import Node, step_map
 from trodden.dashboard.charts.lines import Chart, Curve, line_chart
 from trodden.dashboard.charts.timeline import Timeline
@@ -22,10 +21,8 @@ from trodden.domain.reading import readable, run_of, shown
 from trodden.evaluation.giving_up import Backtests
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
-from trodden.runtime.global_state import GlobalState
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
-from trodden.state.summary import summarise
 from trodden.state.task_state import TaskState
 from trodden.storage import outcomes as store
 from trodden.storage.database import Database
@@ -39,19 +36,13 @@ router = page_router()
 async def map_page(request: Request, task: HeldTask) -> Response:
     """Takes the place of the task's list of paths."""
     backtest = await provide(request, Backtests).backtest(task)
-    blocked = provide(request, GlobalState).blocked_steps
+    alerts = await provide(request, AlertKeeper).open(task.name)
     key, value = request.query_params.get("key"), request.query_params.get("value", "")
 
     def view(state: TaskState) -> Json:
-        lock, timeline = state.watch.lock(time.time()), Timeline(state)
-        concerns = concerns_of(task.name, summarise(state), lock, {}, blocked)
+        timeline = Timeline(state)
         return state.record.large_memo(("map", key, value), lambda: _mapped(state, key, value)) | {
-            # An agent's tests are there to fail, so a step that fails is news only once it has got worse.
-            "concerns": [
-                each
-                for each in concerns
-                if each.title != "Failing step" or any(map(state.record.step_degradation, each.steps or ()))
-            ],
+            "alerts": alerts,
             "history": timeline.success_chart(),
             "window": timeline.success_window,
         }

@@ -2,25 +2,23 @@
 
 import time
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.attention import Concern, concerns_of
+from trodden.alerts.alert import FAILURES
+from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.charts.gain import overall_panels
 from trodden.dashboard.pages import page_router, render
 from trodden.dashboard.paging import sheet_of
-from trodden.domain import limits
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock
 from trodden.http.parts import provide
 from trodden.http.roles import READERS
-from trodden.runtime.global_state import GlobalState
-from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import summarise
 from trodden.storage.database import Database
@@ -29,8 +27,6 @@ from trodden.tasks.overview import Overview
 from trodden.tasks.views import headline
 from trodden_learners.core.intervals import wilson
 from trodden_learners.models.gain import Totals
-
-CONCERNS_SHOWN, MAX_CONCERNS = 6, 100
 
 router = page_router()
 
@@ -54,7 +50,8 @@ SORTS: dict[str, Callable[[TaskRow], Any]] = {
 @router.get("/", openapi_extra=READERS)
 async def overview(request: Request, q: str = "", sort: str = "") -> Response:
     entries = await _entries(request)
-    concerns = await _concerns(request, entries)
+    alerts = await provide(request, AlertKeeper).open()
+    failing = {(alert.task, alert.finding.about) for alert in alerts if alert.finding.kind in FAILURES}
     sort = sort if sort.removeprefix("-") in SORTS else "-outcomes"
     words = unicodedata.normalize("NFC", q).casefold().split()
     found = [entry for entry in entries if _mentions(entry, words)]
@@ -69,18 +66,18 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
         outcomes=sum(entry.summary["outcomes"] for entry in entries),
         success=sum(entry.summary["lately"][0] for entry in entries) / runs if runs else None,
         locks=[entry.lock.mode for entry in entries if entry.lock is not None],
-        concerns=concerns[:CONCERNS_SHOWN],
-        more_concerns=concerns[CONCERNS_SHOWN:MAX_CONCERNS],
-        concern_count=len(concerns),
-        troubled={concern.task for concern in concerns},
-        sheet=sheet_of(request, found).shown_as(_row),
+        alerts=alerts,
+        troubled={alert.task for alert in alerts},
+        sheet=sheet_of(request, found).shown_as(lambda entry: _row(entry, failing)),
         sort=sort,
     )
 
 
-def _row(entry: TaskRow) -> Json:
-    summary = entry.summary
-    return summary | headline(entry.name, summary, entry.lock) | {"lately": wilson(*summary["lately"])}
+def _row(entry: TaskRow, failing: Container[object]) -> Json:
+    summary, leader = entry.summary, tuple(entry.summary["leader"] or ())
+    leader_fails = any((entry.name, each) in failing for each in (leader, *leader))
+    shown = {"lately": wilson(*summary["lately"]), "leader_fails": leader_fails}
+    return summary | headline(entry.name, summary, entry.lock) | shown
 
 
 def _mentions(entry: TaskRow, words: list[str]) -> bool:
@@ -100,16 +97,3 @@ async def _entries(request: Request) -> list[TaskRow]:
     return [
         TaskRow(task.id, name, await task.read(summarise), task.state.watch.lock(now)) for name, task in held
     ]
-
-
-async def _concerns(request: Request, entries: list[TaskRow]) -> list[Concern]:
-    """The worst kinds first, and within a kind the tasks that ran last."""
-    blocked, concerns = provide(request, GlobalState).blocked_steps, []
-    # By the hour, or busy tasks would change places at every refresh.
-    latest = sorted(entries, key=lambda entry: -(SORTS["seen"](entry) // 3600))
-    for start in range(0, len(latest), limits.PAGE):
-        part = latest[start : start + limits.PAGE]
-        suggested = await provide(request, Suggestions).as_known([entry.id for entry in part])
-        for entry in part:
-            concerns += concerns_of(entry.name, entry.summary, entry.lock, suggested[entry.id], blocked)
-    return sorted(concerns, key=lambda concern: concern.rank)

@@ -24,6 +24,7 @@ from trodden.plans.question import PlanQuestion, read_question
 from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
 from trodden.plans.serving import Planner
 from trodden.runtime.task_cache import TaskCache
+from trodden.state.summary import leader_of
 
 EXAMPLE = """\
 budget: 0.1
@@ -49,7 +50,7 @@ async def plans_page(request: Request, task: TaskName | None = None) -> Response
     """An example, or the task's leading path."""
     if task is None:
         return await _page(request, EXAMPLE, None, None)
-    if not (leader := await provide(request, TaskCache).read(task, lambda state: state.traffic.leader)):
+    if not (leader := await provide(request, TaskCache).read(task, leader_of)):
         why = "has no runs yet" if leader is None else "mostly uses no tool"
         return render(request, "plans/plan.html", **_form("", task, None), nothing=f"This task {why}.")
     return await _page(request, to_yaml({"sequence": list(leader)}), task, None)

@@ -11,7 +11,7 @@ import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.attention import concerns_of
+from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.charts.flow import flow
 from trodden.dashboard.charts.gain import task_panels
 from trodden.dashboard.charts.timeline import Timeline
@@ -108,7 +108,6 @@ async def task_page(request: Request, task: TaskName) -> Response:
             "headline": views.headline(task, summary, lock),
             "lately": wilson(*summary["lately"]),
             "summary": summary,
-            "concerns": concerns_of(task, summary, lock, suggested, blocked),
             "aim": goal_view(state, settings.goal, most_attempts(state, settings.attempts), blocked, named),
             "flow": flow(list(named), [path["k"] for path in drawn]) if named else None,
             "history": _history(state, named, events) if state.traffic.paths else None,
@@ -119,6 +118,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
         task,
         "task.html",
         view=view,
+        alerts=await provide(request, AlertKeeper).open(task),
         recommended=sum(suggested.values()),
         order=await _learned_order(request, held),
         drawn=drawn,
@@ -178,6 +178,7 @@ async def steps_page(request: Request, task: TaskName) -> Response:
         sheet = sheet_of(request, views.known_steps(state)).shown_as(
             lambda step: views.step_view(state, step, blocked)
         )
-        return {"sheet": sheet, "failing": summarise(state)["failing"]}
+        return {"sheet": sheet}
 
-    return await render_task(request, task, "steps.html", view=view)
+    alerts = await provide(request, AlertKeeper).open(task)
+    return await render_task(request, task, "steps.html", view=view, alerts=alerts)

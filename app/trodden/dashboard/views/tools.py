@@ -1,11 +1,13 @@
 """Every tool across all tasks, and blocking one."""
 
 import time
+from collections import Counter
 from contextlib import suppress
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.forms import expiry_in, form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
 from trodden.dashboard.paging import sheet_of
@@ -36,7 +38,9 @@ async def _page(request: Request, refused: Problem | None = None) -> Response:
     wanted = request.query_params.get("q", "").strip().casefold()
     sheet = sheet_of(request, [tool for tool in tools if wanted in tool["step"].casefold()])
     in_force = [blocks.show_block(row) for row in shared.blocks.in_force(time.time())]
-    return render(request, "tools.html", refused, sheet=sheet, blocks=in_force)
+    alerts = await provide(request, AlertKeeper).open()
+    failing = Counter(alert.finding.step for alert in alerts if alert.finding.kind == "failing_step")
+    return render(request, "tools.html", refused, sheet=sheet, blocks=in_force, failing=failing)
 
 
 @router.get("/tools", openapi_extra=READERS)
