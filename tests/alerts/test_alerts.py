@@ -36,7 +36,15 @@ def test_a_dead_tool_stays_in_sight_after_the_learner_has_left_it(sqlite_url):
         for _ in range(rounds):
             answer = served.recommend()
             worked = rng.random() < rates[answer["path"][0]]
-            failure = {} if worked else {"failed_step": 0, "user": "ada", "steps": [{"error": "secret"}]}
+            failure = (
+                {}
+                if worked
+                else {
+                    "failed_step": 0,
+                    "user": "someone",
+                    "steps": [{"name": answer["path"][0], "error": "secret"}],
+                }
+            )
             served.report({"decision_id": answer["decision_id"], "success": worked, **failure})
 
     with running(sqlite_url) as served:
@@ -46,7 +54,7 @@ def test_a_dead_tool_stays_in_sight_after_the_learner_has_left_it(sqlite_url):
         play(served, 150, api=0, scrape=0.8)
         (alert,) = alerts(served)
         assert (alert["kind"], alert["task"], alert["step"]) == ("failing_step", "t", "api")
-        assert not re.search("ada|secret", str(alert))
+        assert not re.search("someone|secret", str(alert))
     with running(sqlite_url) as served:
         assert alerts(served) == [alert]
         assert served.path(["api", "render"])["k"] > 0.5
@@ -194,6 +202,18 @@ def test_a_missed_goal_is_an_alert_until_it_is_met(api):
         "Goal missed in 't': over 50 jobs, the mean cost was 2."
     ]
     api.report(runs(A, 100, cost=0.1))
+    assert alerts(api) == []
+
+
+def test_losing_to_the_baseline_is_an_alert_while_there_is_one(api):
+    api.put_task(paths=[A], baseline={"paths": [A], "share": 0.5})
+    answers = [api.recommend() for _ in range(80)]
+    api.report(
+        [{"decision_id": each["decision_id"], "success": each["mode"] == "baseline"} for each in answers]
+    )
+    (alert,) = alerts(api)
+    assert (alert["kind"], "points less often" in alert["text"]) == ("losing_to_baseline", True)
+    api.put_task(baseline=None)
     assert alerts(api) == []
 
 

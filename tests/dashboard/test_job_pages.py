@@ -31,7 +31,8 @@ def test_the_page_shows_jobs_where_only_requests_allow_them(api):
     assert "first attempts; 93% of all jobs" in words(visit(api, "/"))
     for url in ("/tools", "/tasks/t/steps"):
         assert re.search(
-            r"browser 74% \S+ 74% in later attempts 40 40 later 10 10 later", words(visit(api, url))
+            r"browser failing.* 5% \S+ its latest calls 40 40 later 10 10 later .* 98% in later attempts",
+            words(visit(api, url)),
         )
 
 

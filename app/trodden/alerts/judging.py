@@ -49,6 +49,7 @@ class Judge:
         for kind, find in (
             ("no_eligible_path", self._no_eligible_path),
             ("degraded_lock", self._degraded_lock),
+            ("losing_to_baseline", self._losing_to_baseline),
             ("goal_missed", self._goal_missed),
             ("missing_outcomes", self._missing_outcomes),
         ):
@@ -144,6 +145,23 @@ class Judge:
             return None
         how = "is failing, and the task is" if step is None else "is failing, on a path that the task is"
         return Finding("degraded_lock", f"{how} {lock.mode} to{' it' * (step is None)}.", step, lock.path)
+
+    def _losing_to_baseline(self, standing: Finding | None) -> Finding | None:
+        gain = self._state.gain
+        if gain.baseline is None:
+            return None
+        verdict, success = gain.verdict, gain.changes[0]
+        # A verdict at the edge comes and goes with each job.
+        if standing and verdict == "undecided" and success.mean < 0:
+            return standing
+        if verdict != "worse":
+            return None
+        how = (
+            f"succeeded {-100 * success.mean:.1f} points less often than"
+            if success.high < 0
+            else "were worth less, with their cost and time, than"
+        )
+        return standing or Finding("losing_to_baseline", f"the learner's jobs {how} the baseline's.")
 
     def _goal_missed(self, standing: Finding | None) -> Finding | None:
         control = self._record.goal
