@@ -93,6 +93,29 @@ def test_another_case_with_the_same_id_is_still_a_clash(server, task, step, day)
     assert Api(server.http).get(f"/v1/tasks/{task}/outcomes/1")["path"] == ["receive"]
 
 
+def test_files_that_were_imported_without_their_durations_add_nothing(server):
+    table = "task,path,success,start_time,end_time\ntimed,a,1,2025-03-01 09:00,2025-03-01 09:02"
+    log = "task,case,activity,success,start_time,end_time\ntimed,1,a,1,2025-03-01 09:00,2025-03-01 09:02"
+    for text, again in ((table, "1 already stored"), (log, "1 case brought up to date, 0 already stored")):
+        assert import_text(server, text, "--column", "end=").stdout.startswith("1 new")
+        assert import_text(server, text).stdout == f"0 new outcomes in 1 task; {again}.\n"
+    assert Api(server.http).get("/v1/tasks/timed/outcomes/1")["latency_ms"] == 120_000
+
+
+def test_a_name_near_a_known_one_is_pointed_out(server):
+    run = {"task": "sum up", "path": ["fetch"], "success": True}
+    assert "differs" not in import_text(server, lines([run])).stderr
+    said = import_text(server, lines([run | {"task": " Sum up ", "path": ["fetch", "Fetch"]}])).stderr
+    assert "The task ' Sum up ' differs from 'sum up' only by spaces or case" in said
+    assert "The step 'Fetch' differs from 'fetch'" in said
+
+
+def test_a_name_that_the_locale_lacks_is_printed_escaped():
+    row = lines([{"task": "t", "path": ["résumé"], "success": True}])
+    result = trodden_process("import", "-", "--dry-run", input=row, PYTHONIOENCODING="ascii")
+    assert (result.returncode, r"r\u00e9sum\u00e9" in result.stdout) == (0, True)
+
+
 def test_a_traced_run_that_the_receiver_knew_better_counts_once(server):
     spans = [agent("traced", 1, 0, 0, 9, error="E"), tool(A[0], 2, 1, 1, 2, error="E")]
     # As the receiver stores a run whose decision had more steps than ran.

@@ -29,7 +29,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(json.dumps({"accepted": len(outcomes), "duplicates": 0}))
 
     def do_GET(self):
-        self.answer(self.server.export)
+        self.answer(self.server.export if self.path.startswith("/v1/export") else '{"items":[],"next":null}')
 
     def answer(self, text):
         self.send_response(200)
@@ -76,6 +76,12 @@ def read(content, **options):
     result = check(content, **options)
     assert result.bad == []
     return result.outcomes
+
+
+def refusal(content, *flags):
+    result = _trodden("import", "-", *flags, input=content)
+    assert result.exit_code == 1
+    return result.stderr
 
 
 def exported_as_csv(records):

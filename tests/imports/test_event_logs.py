@@ -20,10 +20,10 @@ def test_a_case_is_its_completed_events_in_order_of_time():
         "id": "c1",
         "at": "2025-03-14T09:30:00Z",
         "path": ["receive", "ship"],
-        "steps": [{"name": "receive", "cost": 0.5}, {"name": "ship", "cost": 2}],
+        "steps": [{"name": "receive", "cost": 0.5, "latency_ms": 5_400_000}, {"name": "ship", "cost": 2}],
         "success": True,
         "cost": 2.5,
-        "latency_ms": 1_800_000,
+        "latency_ms": 7_200_000,
         "context": {"channel": "web"},
     }
     assert (second["path"], second["success"]) == (["receive", "reject"], False)
@@ -85,10 +85,10 @@ def test_a_log_with_the_newest_first_reads_the_same():
 
 
 def test_a_failed_activity_is_a_step_and_what_is_left_out_is_named():
-    log = "case,activity,lifecycle\n1,a,Started\n1,a,Done\n1,b,FAILED"
+    log = "case,activity,lifecycle\n1,a,Scheduled\n1,a,Done\n1,b,FAILED"
     [run], _, notes = check(log, task="t", success_if_lacks=["b"])
     assert (run["path"], run["failed_step"]) == (["a", "b"], 1)
-    assert "1 ('started')" in notes
+    assert "1 ('scheduled')" in notes
     assert "--column time=HEADER" in notes
 
 

@@ -29,7 +29,7 @@ def test_json_lines_with_a_bad_first_line_is_still_json_lines(top):
 
 
 @pytest.mark.parametrize(
-    "content", ["[" + json.dumps(RUN), "[\n" + "[" * 100_000, "// runs\n[\n]"], ids=range(3)
+    "content", ["[" + json.dumps(RUN), "[\n" + "[" * 100_000, "// runs\n[\n{]"], ids=range(3)
 )
 def test_broken_json_is_a_bad_row(content):
     assert "not valid JSON" in check(content).bad[0]

@@ -26,9 +26,20 @@ def catch_up(remote: Remote, row: bytes) -> Literal["grown", "stored", "clash"]:
     if _has_grown(stored, case):
         remote.call("PATCH", target, dict.fromkeys(_OF_THE_EVENTS) | case)
         return "grown"
+    if not any("latency_ms" in step for step in stored.get("steps", ())):
+        timed = any("latency_ms" in step for step in case.get("steps", ()))
+        if timed and case["path"] == stored["path"] and _untimed(case) == _untimed(stored):
+            # It was imported without its steps' starts and ends.
+            remote.call("PATCH", target, {field: case.get(field) for field in ("steps", "latency_ms")})
+            return "grown"
     # A correction may have added what the log does not tell, such as a reward.
     agrees = all(stored.get(field, False) == value for field, value in case.items() if field != "text")
     return "stored" if agrees or _has_grown(case, stored) else "clash"
+
+
+def _untimed(case: Json) -> tuple[object, ...]:
+    steps = case.get("steps") or [{"name": name} for name in case["path"]]
+    return case.get("success"), [step | {"latency_ms": None} for step in steps]
 
 
 def _has_grown(earlier: Json, later: Json) -> bool:

@@ -10,14 +10,17 @@ import orjson
 from rich.console import Console
 
 from trodden.cli.output import Failure, counted, path_text
-from trodden.cli.remote import Remote
+from trodden.cli.remote import Remote, task_url
 from trodden.cli.upload import Upload
+from trodden.domain import limits
 from trodden.imports.files import read_file
+from trodden.imports.near_names import near_names
 from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import Unreadable
 from trodden.imports.staging import Staging
+from trodden.imports.statuses import MEND
 
-RUNS_SHOWN = 3
+RUNS_SHOWN, TASKS_SOUGHT = 3, 5
 
 
 def run_import(file: Path, options: Options, url: str | None, skip_bad: bool) -> None:
@@ -26,14 +29,16 @@ def run_import(file: Path, options: Options, url: str | None, skip_bad: bool) ->
     with tempfile.TemporaryFile() as spool:
         staging = Staging(spool, options.task)
         report = _check(file, options, staging)
-        for note in report.notes:
+        for note in (*report.notes, *_near_names(staging, None if staging.bad and not skip_bad else remote)):
             print(f"{file}: {note}", file=sys.stderr)
         if remote is None:
             _preview(report, staging)
         if staging.bad and not skip_bad:
             _list_bad_rows(file, staging)
             so = "so nothing would be stored" if remote is None else "so nothing was stored"
-            raise Failure(f"{counted(staging.bad, 'bad row')}, {so}. Mend them, or give --skip-bad.")
+            raise Failure(f"{counted(staging.bad, 'bad row')}, {so}. {_what_to_do(staging)}")
+        if staging.bad and staging.outcomes and not staging.successes:
+            print(f"{file}: No good row is a success, so only failures are learned from.", file=sys.stderr)
         upload = None if remote is None else Upload(remote, staging, skip_bad, report.source).run()
     _list_bad_rows(file, staging)
     skipped = f", {counted(staging.bad, 'bad row')} skipped" if staging.bad else ""
@@ -62,6 +67,28 @@ def _check(file: Path, options: Options, staging: Staging) -> FileReport:
     except Unreadable as cause:
         raise Failure(f"cannot read {file}: {cause}") from None
     return report
+
+
+def _near_names(staging: Staging, remote: Remote | None) -> list[str]:
+    stored, cursor = [], ""
+    # The list may be long, and only a new name needs it.
+    if remote and (
+        len(staging.tasks) > TASKS_SOUGHT or not all(remote.find(task_url(it)) for it in staging.tasks)
+    ):
+        while cursor is not None:
+            page = remote.call("GET", f"/v1/tasks?limit={limits.PAGE}&cursor={cursor}")
+            stored += [task["name"] for task in page["items"]]
+            cursor = page["next"]
+    return near_names("task", staging.tasks, stored) + near_names("step", staging.steps)
+
+
+def _what_to_do(staging: Staging) -> str:
+    """Skipping rows by their verdicts would leave a false picture."""
+    if any(MEND in row.cause for row in staging.bad_rows):
+        return "Give --status for each such word."
+    if not staging.successes:
+        return "Mend them: the other rows hold no success." if staging.outcomes else "Mend them."
+    return "Mend them, or give --skip-bad."
 
 
 def _preview(report: FileReport, staging: Staging) -> None:

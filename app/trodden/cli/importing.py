@@ -21,7 +21,7 @@ def import_file(
     file: Annotated[
         Path,
         typer.Argument(
-            help="Runs, an event log or traces: CSV, TSV, JSON or JSON Lines, or gzip. - is standard input.",
+            help="Runs, an event log or traces: CSV, TSV, JSON, JSON Lines or XES, or gzip. - reads stdin.",
             allow_dash=True,
         ),
     ],
@@ -39,6 +39,13 @@ def import_file(
     ] = None,
     context: Annotated[list[str] | None, _table("Put a column in the context. Repeatable.", "HEADER")] = None,
     path_separator: Annotated[str | None, _table("What stands between steps, if not '>'.")] = None,
+    status: Annotated[
+        list[str] | None,
+        _table(
+            "A status means success, failure, cancelled, skipped or unfinished. Repeatable.", "WORD=MEANING"
+        ),
+    ] = None,
+    time_format: Annotated[str | None, _table("For unusual times, as in %d-%m-%Y:%H.%M.", "CODES")] = None,
     date_order: Annotated[DateOrder | None, _table("How to read 01/02/2026.")] = None,
     timezone: Annotated[str | None, _table("For times that name none. By default, UTC.", "ZONE")] = None,
     decimal: Annotated[DecimalMark | None, _table("The decimal mark, which settles 1,234.")] = None,
@@ -58,6 +65,8 @@ def import_file(
         columns=column or (),
         context=context or (),
         path_separator=path_separator,
+        statuses=status or (),
+        time_format=time_format,
         date_order=date_order,
         timezone=timezone,
         decimal=decimal,

@@ -1,3 +1,6 @@
+import codecs
+import io
+import json
 import sys
 from typing import Annotated, Any
 
@@ -9,8 +12,17 @@ from trodden.cli.demo import command as demo
 from trodden.cli.output import Failure
 
 
+def _escaped(error: Any) -> tuple[str, int]:
+    """As JSON does it, so that output in JSON stays valid."""
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        # A name may have letters that the locale lacks.
+        codecs.register_error("trodden-escape", _escaped)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="trodden-escape")
         try:
             return super().invoke(ctx)
         except Failure as failure:

@@ -126,7 +126,7 @@ def is_retry(report: Report, stored: Json) -> bool:
     """Whether the report says what the stored outcome says. What the service added is not compared."""
 
     ignored = {"imported", "claimed_at", "blocked", "text"}
-    for fields in (("gave_up",), JOB_FIELDS, TEXT_FIELDS):
+    for fields in (("gave_up",), ("latency_ms",), JOB_FIELDS, TEXT_FIELDS):
         if "imported" in stored and "imported" in report.outcome and stored.keys().isdisjoint(fields):
             # An earlier version may have imported this row, and left those columns out.
             ignored.update(fields)

@@ -13,7 +13,7 @@ from trodden.imports.options import Options
 from trodden.imports.rows import Unreadable
 
 CONTEXT = "context."
-RUN_FIELDS = (*OutcomeRecord.model_fields, "latency_s")
+RUN_FIELDS = (*OutcomeRecord.model_fields, "latency_s", "start", "end")
 EVENT_FIELDS = ("case", "activity", "lifecycle", "step_success", "error")
 _OF_BOTH = (
     "task",
@@ -27,6 +27,8 @@ _OF_BOTH = (
     "expert",
     "cancelled",
     "gave_up",
+    "start",
+    "end",
 )
 # Other headers that mean a field, the likeliest first. Those with `concept` are the XES standard's.
 _ALSO = {
@@ -44,9 +46,21 @@ _ALSO = {
     "activity": ("concept_name", "activity_name", "step", "tool", "tool_name", "event"),
     "lifecycle": ("lifecycle_transition",),
 }  # fmt: skip
+# These play no part in finding the header, and a status counts only where nothing else gives a verdict,
+# so that a file is read as it was when its rows got their ids.
+_LATER = {
+    "start": ("start_time", "started_at", "start_timestamp", "start_date", "datetime_start", "start_at"),
+    "end": ("end_time", "ended_at", "finished_at", "completed_at", "end_timestamp", "complete_timestamp",
+            "end_date", "datetime_complete", "finish_time", "close_time", "stop_date"),
+}  # fmt: skip
+_STATUS_HEADERS = ("conclusion", "status", "state")
 _CONTEXT_HEADER = re.compile(r"context\s*[.:_ ]\s*(.+)", re.I | re.S)
 _NUMBERS = re.compile(r"\[\s*-?[\d.e+-]+\s*[,\]]", re.I)
 _ATTEMPTS = re.compile(r"\[\s*[\[({]")
+
+
+class NoTable(Unreadable):
+    """It lacks the columns that any table needs, and so may be no table at all."""
 
 
 class ColumnLayout(NamedTuple):
@@ -57,6 +71,8 @@ class ColumnLayout(NamedTuple):
     clock: int | None
     # The newer fields, where only a header names them. Stored ids were made without such columns.
     unkeyed: tuple[str, ...]
+    # The fields that --column names.
+    given: frozenset[str]
 
     @property
     def is_event_log(self) -> bool:
@@ -88,7 +104,7 @@ class ColumnMatcher:
                 self._given[field] = header
             else:
                 self._left_out.add(field)
-        usual = [field for field in (*RUN_FIELDS, *EVENT_FIELDS) if field not in NEWER_FIELDS]
+        usual = [field for field in (*RUN_FIELDS, *EVENT_FIELDS) if field not in (*NEWER_FIELDS, *_LATER)]
         self._known = {plain(name) for name in (*usual, *self._given.values())}
         self._known.update(plain(name) for names in _ALSO.values() for name in names)
 
@@ -123,10 +139,11 @@ class ColumnMatcher:
             kind = "an event log" if events else "a table of runs, which has no activity column"
             raise Unreadable(f"--column {misfits[0]} has no meaning in {kind}.")
         for field in allowed:
-            if field in fields or (field in NEWER_FIELDS and plains.count(field) > 1):
+            if field in (*fields, *_LATER) or (field in NEWER_FIELDS and plains.count(field) > 1):
                 continue
             if (at := find(field)) is not None and _suits(field, cells_of(at)):
                 fields[field] = at
+        self._add_later_columns(fields, plains, events)
         for at, name in enumerate(header):
             if (found := _CONTEXT_HEADER.fullmatch(name)) and at not in fields.values():
                 # Where the headers have been put in capitals, so has the key.
@@ -135,14 +152,39 @@ class ColumnMatcher:
                     raise Unreadable(f"two columns are named {name!r}. Rename or remove one.")
         needed = ("case",) if events else ("path", "steps", "decision_id")
         if not any(field in fields for field in needed):
-            raise Unreadable(
+            raise NoTable(
                 f"no column is named {needed[0]}. Name one with --column path=HEADER or, for an event log, "
                 f"--column case=HEADER --column activity=HEADER. {listed(header)}"
             )
         apart = "at" in fields and plains[fields["at"]] == "date" and "time" in plains
         clock = plains.index("time") if apart and plains.index("time") not in taken else None
         unkeyed = tuple(field for field in NEWER_FIELDS if field not in self._given)
-        return ColumnLayout(header, fields, clock, unkeyed)
+        return ColumnLayout(header, fields, clock, unkeyed, frozenset(self._given))
+
+    def _add_later_columns(self, fields: dict[str, int], plains: list[str], events: bool) -> None:
+        def take(field: str, *names: str) -> None:
+            free = set(range(len(plains))) - {at for other, at in fields.items() if other != "at"}
+            found = (at for name in names for at in sorted(free) if plains[at] == plain(name))
+            if field not in (*fields, *self._left_out) and (at := next(found, None)) is not None:
+                fields[field] = at
+
+        if not events and "cancelled" not in fields:
+            take("success", *_STATUS_HEADERS)
+        for field, names in _LATER.items():
+            take(field, field, *names)
+        if "start" in self._given and "at" not in self._left_out:
+            fields.setdefault("at", fields["start"])
+        if "at" in fields and fields["at"] not in (fields.get("start"), fields.get("end")):
+            # An event's own time is its end, in XES. A time that is named beside an end is the start.
+            if "start" in fields and events:
+                take("end", "time_timestamp", "timestamp")
+            if "end" in fields and not self._given.keys().isdisjoint(("at", "end")):
+                take("start", plains[fields["at"]])
+        if ("start" in fields) != ("end" in fields):
+            fields.pop("start", None)
+            if "end" in self._given:
+                raise Unreadable("--column end needs a start. Give --column start=HEADER too.")
+            fields.pop("end", None)
 
 
 def _suits(field: str, cells: Iterable[str]) -> bool:
@@ -164,7 +206,7 @@ def _find_given(header: Sequence[str], plains: list[str], name: str) -> int:
     found = [at for at, each in enumerate(header) if each == name]
     found = found or [at for at, each in enumerate(plains) if each == plain(name)]
     if len(found) != 1:
-        raise Unreadable(f"{'more than one' if found else 'no'} column is named {name!r}. {listed(header)}")
+        raise NoTable(f"{'more than one' if found else 'no'} column is named {name!r}. {listed(header)}")
     return found[0]
 
 

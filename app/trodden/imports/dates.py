@@ -17,7 +17,9 @@ _CLOCK = re.compile(
     r"(?:,? at |,? |t|:)(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)?)"
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<hours>[+-]\d\d?):?(?P<minutes>\d\d)?)?(?: utc| \(.*\))?$"
 )
-_DOTTED_CLOCK = re.compile(r"(?<=\d[ T])\d\d?\.\d\d(?:\.\d\d)?(?!\d)")
+_DOTTED_CLOCK = re.compile(
+    r"(?:(?<=\d[ T])|(?<=[-/.]\d{4}:)|(?<=\d{4}-\d\d-\d\d:))\d\d?\.\d\d(?:\.\d\d)?(?!\d)"
+)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d])")
@@ -25,7 +27,7 @@ _DAY, _MONTH = r"\d\d?(?:st|nd|rd|th|\.)?", r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|s
 _NAMED_MONTH = re.compile(rf"({_DAY}[-/ ]?{_MONTH}|{_MONTH}[-/ ]{_DAY}(?!\d)),?[-/ ]?((?:19|20)?\d\d)")
 _NUMBER = re.compile(r"(\d{5}|\d{9,19})(?:[.,](\d+))?")
 _SPREADSHEET_ZERO = datetime(1899, 12, 30)
-_UNREADABLE = "is not a time. Write it like 2026-03-01 12:00:00, with an offset such as +01:00 for a zone"
+_UNREADABLE = "is not a time. Write it like 2026-03-01 12:00:00+01:00, or describe it with --time-format"
 
 
 class _Words(parserinfo):
@@ -39,6 +41,9 @@ class Dates:
     def __init__(self, options: Options, column: Callable[[], Iterable[str]]) -> None:
         """`column` gives all the file's times, and is called only if one can be read in two ways."""
         self._order, self._column = options.date_order, column
+        self._format = options.time_format
+        if self._format is not None and not re.search("%[YyGcx]", self._format):
+            raise Unreadable("--time-format needs a year, in strptime's codes, as in '%d-%m-%Y:%H.%M'.")
         try:
             self._zone: tzinfo = ZoneInfo(options.timezone) if options.timezone else UTC
         except (KeyError, ValueError, OSError):
@@ -49,10 +54,15 @@ class Dates:
     def read(self, text: str) -> str:
         """As ISO 8601, with its offset."""
         try:
-            moment = _counted(text) if _NUMBER.fullmatch(text) else self._spelt(text)
+            if self._format:
+                moment = datetime.strptime(text, self._format)
+            else:
+                moment = _counted(text) if _NUMBER.fullmatch(text) else self._spelt(text)
             return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).isoformat()
-        except (ValueError, OverflowError, OSError):
-            raise ValueError(_UNREADABLE) from None
+        except (ValueError, OverflowError, OSError, re.error):
+            raise ValueError(
+                f"is not a time like {self._format!r}" if self._format else _UNREADABLE
+            ) from None
 
     def _spelt(self, original: str) -> datetime:
         # Before ISO 8601 is tried, which takes 09.30 for nine o'clock and a fraction.

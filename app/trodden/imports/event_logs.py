@@ -7,21 +7,18 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from trodden.domain.fields import Json
+from trodden.imports.durations import milliseconds
 from trodden.imports.grouping import grouped
 from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
-from trodden.imports.tables import RowReader
+from trodden.imports.statuses import Status
+from trodden.imports.tables import RowReader, note_left_out, settle_verdict
 
 ACTIVITIES_COUNTED, ACTIVITIES_SHOWN = 10_000, 8
-# In XES, an activity's other events (such as `start`) lead up to one of these.
-_ENDINGS: dict[str, bool | None] = {
-    **dict.fromkeys(
-        ("", "complete", "completed", "end", "ended", "done", "finished", "success", "succeeded")
-    ),
-    **dict.fromkeys(
-        ("ate_abort", "pi_abort", "abort", "aborted", "fail", "failed", "failure", "error"), False
-    ),
-}
+# In XES, an activity's other events lead up to one that ends it. Completing says nothing of success.
+_COMPLETIONS = ("", "end", "ended")
+_ABORTS = ("ate_abort", "pi_abort", "abort", "aborted")
+_STARTS = ("start", "started")
 _OF_THE_CASE = ("task", "success", "reward", "expert", "cancelled", "gave_up")
 _RULES = "--success-if-has, --success-if-ends or --success-if-lacks ACTIVITY"
 
@@ -41,6 +38,7 @@ class EventLog:
         self._activities: Counter[str] = Counter()
         self._passed_over = 0
         self._other_stages: set[str] = set()
+        self._steps_left_out, self._cases_left_out = Counter[str](), Counter[str]()
 
     def read(self) -> Iterator[Row | BadRow]:
         columns = self._table.layout.fields
@@ -49,13 +47,17 @@ class EventLog:
             if not judged:
                 raise Unreadable(
                     f"it is an event log that does not say which cases succeeded. Give {_RULES}, "
-                    f"or --column success=HEADER. {self._common_activities()}"
+                    f"or --column success=HEADER or step_success=HEADER. {self._common_activities()}"
                 )
             # A case that lacks one of its steps would teach a path that never ran.
             if bad := [BadRow(event["place"], event["cause"]) for event in events if "cause" in event]:
                 yield from bad
-            else:
-                yield self._run(events)
+            elif why := next((event["left_out"] for event in events if "left_out" in event), None):
+                self._cases_left_out[why] += 1
+            elif steps := _with_starts(events):
+                yield self._run(steps)
+        note_left_out("Steps", self._steps_left_out, self._findings)
+        note_left_out("Cases", self._cases_left_out, self._findings)
         if self._activities and self._unmet:
             missing = f"case has the activity {min(self._unmet)!r}. {self._common_activities()}"
             # A misspelt name would make a failure of every case.
@@ -92,14 +94,39 @@ class EventLog:
             task = unicodedata.normalize("NFKC", cells.cells[columns["task"]]) if "task" in columns else ""
             key = ascii(unicodedata.normalize("NFC", cells.cells[columns["case"]]))
             if isinstance(row, Row):
-                if (stage := row.fields.get("lifecycle", "").lower()) not in _ENDINGS:
-                    self._passed_over += 1
-                    if len(self._other_stages) < ACTIVITIES_SHOWN:
-                        self._other_stages.add(stage[:60])
+                if (kept := self._as_event(row)) is None:
                     continue
-                row = self._checked(row)
+                row = kept
             event = row.fields if isinstance(row, Row) else {"cause": row.cause}
             yield key, json.dumps(event | {"place": row.place, "of_task": task.casefold()})
+
+    def _as_event(self, row: Row) -> Row | BadRow | None:
+        """None for one that is no step, and tells nothing of its case."""
+        fields = row.fields
+        stage = fields.pop("lifecycle", "").lower()
+        status, of_stage = fields.get("step_success"), self._status_of_stage(stage)
+        if "skipped" in (status, of_stage):
+            self._steps_left_out["skipped"] += 1
+            # It ran in no case so far, but its name is no slip.
+            self._unmet.discard(_plain(fields.get("activity", "")))
+            return None
+        if of_stage in (None, "unfinished"):
+            if stage in _STARTS and {"activity", "at"} <= fields.keys():
+                return row._replace(fields={"begins": fields["activity"], "at": fields["at"]})
+            self._passed_over += 1
+            if len(self._other_stages) < ACTIVITIES_SHOWN:
+                self._other_stages.add(stage[:60])
+            return None
+        if why := settle_verdict(fields) or (status if status == "unfinished" else None):
+            return row._replace(fields={"left_out": why})
+        if status is None and of_stage != "success":
+            fields["step_success"] = of_stage
+        return self._checked(row)
+
+    def _status_of_stage(self, stage: str) -> Status | None:
+        statuses = self._table.statuses
+        usual: Status | None = "success" if stage in _COMPLETIONS else "failure" if stage in _ABORTS else None
+        return statuses.given(stage) or usual or statuses.find(stage)
 
     def _checked(self, row: Row) -> Row | BadRow:
         layout = self._table.layout
@@ -135,24 +162,51 @@ class EventLog:
         if any(len(step) > 1 for step in steps):
             run["steps"] = steps
         if self._options.judges_cases:
-            run["success"] = self._succeeded([_plain(name) for name in run["path"]])
+            run["success"] = self._succeeded(events)
         elif "success" not in run and "success" in steps[-1]:
             run["success"] = steps[-1]["success"]
+        if events[-1].get("step_success") == "cancelled" and not run.get("success"):
+            run["cancelled"] = True
         if run.get("success") is False and steps[-1].get("success") is False:
             run["failed_step"] = len(steps) - 1
         if costs := [step["cost"] for step in steps if "cost" in step]:
             run["cost"] = round(sum(costs), 12)
-        if "at" in run and len(events) > 1 and not all("latency_ms" in step for step in steps):
-            taken = datetime.fromisoformat(events[-1]["at"]) - datetime.fromisoformat(run["at"])
-            run["latency_ms"] = round(taken.total_seconds() * 1000, 3)
+        times = sorted(
+            (event[key] for event in events for key in _time_keys(event)), key=datetime.fromisoformat
+        )
+        if len(times) > 1 and not all("latency_ms" in event for event in events):
+            run["latency_ms"] = milliseconds(times[0], times[-1])
         return Row(place, run)
 
-    def _succeeded(self, path: list[str]) -> bool:
+    def _succeeded(self, events: list[Json]) -> bool:
+        """An activity that failed or was cancelled does not make a success."""
+        path = [_plain(event["activity"]) for event in events]
+        worked = [
+            _plain(it["activity"]) if it.get("step_success", "success") == "success" else None
+            for it in events
+        ]
         return (
-            (not self._has or not self._has.isdisjoint(path))
-            and (not self._ends or path[-1] in self._ends)
+            (not self._has or not self._has.isdisjoint(worked))
+            and (not self._ends or worked[-1] in self._ends)
             and self._lacks.isdisjoint(path)
         )
+
+
+def _time_keys(event: Json) -> tuple[str, ...]:
+    return ("start", "end") if "start" in event else ("at",) if "at" in event else ()
+
+
+def _with_starts(events: list[Json]) -> list[Json]:
+    """Without the events that begin an activity, whose times go to those that end it."""
+    steps = [event for event in events if "begins" not in event]
+    if len(steps) < len(events):
+        begun: dict[str, list[str]] = {}
+        for event in sorted(events, key=lambda it: (datetime.fromisoformat(it["at"]), "begins" not in it)):
+            if "begins" in event:
+                begun.setdefault(event["begins"], []).append(event["at"])
+            elif starts := begun.get(event["activity"]):
+                event |= {"start": starts.pop(0), "end": event["at"]} | event
+    return steps
 
 
 def _in_order(events: list[Json]) -> list[Json]:
@@ -167,5 +221,7 @@ def _step(event: Json) -> Json:
     step = {"name": event["activity"]} | {
         key: event[key] for key in ("cost", "latency_ms", "error") if key in event
     }
-    success = event.get("step_success", _ENDINGS[event.get("lifecycle", "").lower()])
-    return step if success is None else step | {"success": success}
+    if "start" in event:
+        step.setdefault("latency_ms", milliseconds(event["start"], event["end"]))
+    status = event.get("step_success")
+    return step | {"success": status == "success"} if status in ("success", "failure") else step

@@ -97,7 +97,8 @@ def _is_header(cells: list[str], plains: list[str]) -> bool:
 def _is_comment(cells: list[str], header: list[str]) -> bool:
     """An id such as #12 begins no comment, and a comment may hold the delimiter."""
     if cells[0][:1] != "#":
-        return False
+        # The end of a Markdown block.
+        return cells[0] == "```" and not any(cells[1:])
     return not any(cells[1:]) or (
         cells[0][:2] == "# " and cells[0][2:3].isalpha() and len(cells) < len(header)
     )

@@ -19,7 +19,9 @@ LISTS = ("resourceSpans", "batches", "data", "items", "outcomes", "runs")
 ENVELOPES = ("trace", "result")
 MAX_ITEM = 256 * 2**20
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+# What may stand between objects, in a file that was edited or copied from a chat.
+ASIDES = ("//", "#", "```")
+_SPACE = re.compile(r"(?:[\s\ufeff]+|(?://|#).*\n|```\w*)*+")
 _DECODER = json.JSONDecoder()
 
 
@@ -94,7 +96,7 @@ class _Scanner:
 def read_json_lines(file: TextFile) -> Iterator[Row | BadRow]:
     with file.open() as lines:
         for number, line in enumerate(lines, 1):
-            if text := line.lstrip("\ufeff").strip():
+            if (text := line.lstrip("\ufeff").strip()) and not text.startswith(ASIDES):
                 try:
                     yield _row(f"line {number}", orjson.loads(text))
                 except orjson.JSONDecodeError as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from trodden.config import Price
 
-FileFormat = Literal["jsonl", "json", "csv", "tsv"]
+FileFormat = Literal["jsonl", "json", "csv", "tsv", "xes"]
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
 # What a file's outcomes are made from.
@@ -23,6 +23,9 @@ class Options:
     columns: Sequence[str] = ()
     context: Sequence[str] = ()
     path_separator: str | None = None
+    # Each is WORD=MEANING.
+    statuses: Sequence[str] = ()
+    time_format: str | None = None
     date_order: DateOrder | None = None
     timezone: str | None = None
     decimal: DecimalMark | None = None
@@ -34,6 +37,10 @@ class Options:
     @property
     def judges_cases(self) -> bool:
         return bool(self.success_if_has or self.success_if_ends or self.success_if_lacks)
+
+    @property
+    def describes_a_table(self) -> bool:
+        return bool(self.columns or self.context or self.statuses or self.time_format or self.judges_cases)
 
 
 @dataclass

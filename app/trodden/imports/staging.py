@@ -19,7 +19,7 @@ from trodden.imports.rows import BadRow, Row
 BATCH_ROWS, BATCH_BYTES = 2000, 4 * 2**20
 # A model may take a tenth of a second over each text.
 BATCH_TEXTS = 250
-BAD_ROWS_KEPT = 20
+BAD_ROWS_KEPT, STEPS_KEPT = 20, 100_000
 
 
 class LockRecord(Schema):
@@ -50,6 +50,7 @@ class Staging:
         self._spool, self._task = spool, task
         self.outcomes = self.successes = 0
         self.tasks: set[str] = set()
+        self.steps: set[str] = set()
         self.records: list[tuple[str, TaskRecord | BlockRecord]] = []
         self.bad_rows: list[BadRow] = []
         self.bad = 0
@@ -96,6 +97,8 @@ class Staging:
             raise invalid("row", f"it is larger than {limits.BODY_BYTES // 2**20} MiB")
         self._spool.write(orjson.dumps(row.place) + b"\t" + line + b"\n")
         self._has_text |= bool(record.text)
+        if len(self.steps) < STEPS_KEPT:
+            self.steps.update(record.path or (step.name for step in record.steps or ()))
         self.outcomes += 1
         self.successes += bool(record.success)
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -11,12 +12,15 @@ from trodden.domain.fields import Json
 from trodden.imports.cells import MISSING, read_flag, read_json_cell, read_path, unguarded
 from trodden.imports.columns import CONTEXT, ColumnLayout
 from trodden.imports.dates import Dates
+from trodden.imports.durations import Durations, milliseconds
 from trodden.imports.grids import Cells, Grid
 from trodden.imports.numbers import Numbers
 from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row, Unreadable
+from trodden.imports.statuses import Statuses
 
-_FLAGS = ("success", "step_success", "expert", "cancelled", "gave_up", "narrowed")
+_VERDICTS = ("success", "step_success")
+_FLAGS = ("expert", "cancelled", "gave_up", "narrowed")
 _NUMBERS = ("reward", "cost", "latency_ms", "latency_s", "probability")
 _PATHS = ("path", "done", "recommended", "blocked")
 _BOOLEANS = {"true": True, "false": False}
@@ -26,7 +30,7 @@ _OTHER_SEPARATOR = re.compile("[,;|]")
 
 
 class RowReader:
-    def __init__(self, grid: Grid, layout: ColumnLayout, options: Options) -> None:
+    def __init__(self, grid: Grid, layout: ColumnLayout, options: Options, notes: list[str]) -> None:
         self.grid, self.layout, self._options = grid, layout, options
         fields = layout.fields
         if not grid.delimiter:
@@ -34,7 +38,10 @@ class RowReader:
         numeric = [at for field, at in fields.items() if field in _NUMBERS]
         self._numbers = Numbers(options, grid.delimiter, lambda: grid.column(*numeric))
         self._dates = Dates(options, lambda: grid.column(fields["at"]))
-        self._readers = [(field, at, self._reader(field)) for field, at in fields.items()]
+        self.statuses, self._durations = Statuses(options.statuses), Durations(grid, layout, options, notes)
+        self._readers = [
+            (field, at, self._reader(field)) for field, at in fields.items() if field not in ("start", "end")
+        ]
 
     def _reader(self, field: str) -> Callable[[str], Any]:
         if field in _PATHS:
@@ -44,6 +51,7 @@ class RowReader:
         if field == "text":
             return str
         kinds: list[tuple[tuple[str, ...], Callable[[str], Any]]] = [
+            (_VERDICTS, lru_cache(256)(self.statuses.read)),
             (_FLAGS, read_flag),
             (_NUMBERS, self._numbers.read),
             (("at",), self._dates.read),
@@ -59,6 +67,7 @@ class RowReader:
         return self._numbers.read_if_number(text) if flag is None else flag
 
     def read(self, row: Cells) -> Row | BadRow:
+        """A `success` or a `step_success` is still a `Status`."""
         if row.fault:
             return BadRow(row.place, row.fault)
         fields: Json = {}
@@ -81,6 +90,12 @@ class RowReader:
                 context[field.removeprefix(CONTEXT)] = value
             elif value is not None:
                 fields[field] = value
+        try:
+            fields |= self._durations.read(cells)
+        except ValueError as cause:
+            return BadRow(row.place, str(cause))
+        except Unreadable as doubt:
+            raise Unreadable(f"{row.place}: {doubt}") from None
         if "latency_s" in fields:
             fields.setdefault("latency_ms", round(fields.pop("latency_s") * 1000, 6))
         if context and isinstance(whole := fields.get("context", {}), dict):
@@ -88,13 +103,38 @@ class RowReader:
         return Row(row.place, fields, self.layout.unkeyed)
 
 
+def settle_verdict(fields: Json) -> str | None:
+    """Turns its status into `success` or `cancelled`, or returns why the run is left out."""
+    match status := fields.pop("success", None):
+        case "success" | "failure":
+            fields["success"] = status == "success"
+        case "cancelled":
+            fields["cancelled"] = True
+        case _:
+            return str(status) if status else None
+    return None
+
+
+def note_left_out(what: str, counts: Counter[str], report: FileReport) -> None:
+    report.notes += [f"{what} left out as {why}: {count:,}." for why, count in sorted(counts.items())]
+
+
 def read_runs(table: RowReader, options: Options, report: FileReport) -> Iterator[Row | BadRow]:
     """One run to a row."""
     split, unsplit = False, None
+    left_out: Counter[str] = Counter()
     for cells in table.grid.rows():
         row = table.read(cells)
         if isinstance(row, Row):
             fields = row.fields
+            if why := settle_verdict(fields):
+                left_out[why] += 1
+                continue
+            if "end" in fields:
+                taken = milliseconds(fields.pop("start"), fields.pop("end"))
+                if "latency_ms" not in fields:
+                    fields["latency_ms"] = taken
+                    row = row._replace(unkeyed=(*row.unkeyed, "latency_ms"))
             if not ("path" in fields or "steps" in fields or "decision_id" in fields):
                 fields["path"] = []
             path = fields.get("path")
@@ -109,6 +149,7 @@ def read_runs(table: RowReader, options: Options, report: FileReport) -> Iterato
                 elif failed.lower() in MISSING:
                     del fields["failed_step"]
         yield row
+    note_left_out("Runs", left_out, report)
     if unsplit and not split and not options.path_separator:
         report.notes.append(
             f"No path has a '>', so {unsplit.string[:60]!r} is one step. "

@@ -11,19 +11,12 @@ from typing import IO, TextIO
 
 from charset_normalizer import from_bytes
 
+from trodden.imports.other_formats import refuse_binary
 from trodden.imports.rows import Unreadable
 
 CHUNK = 2**20
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 SAMPLE_LINES = 10_000
-_NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"PAR1": "Parquet. Write it as CSV or JSON Lines",
-    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or use gzip",
-    b"\xfd7zXZ": "packed with xz. Unpack it, or use gzip",
-    b"BZh9": "packed with bzip2. Unpack it, or use gzip",
-}
 # Western text has no long runs of accents, and no symbols inside words.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[A-Za-z][\x82-\x84\x86-\x89\x8b\x98\xa1-\xa9\xb3\xb9][A-Za-z]")
 
@@ -36,9 +29,7 @@ class TextFile:
         file.seek(0)
         self._packed = file.read(2) == b"\x1f\x8b"
         head = self._bytes().read(4096)
-        for magic, what in _NOT_TEXT.items():
-            if head.startswith(magic):
-                raise Unreadable(f"it is {what}.")
+        refuse_binary(head)
         if head.startswith(_BYTE_ORDER_MARKS):
             self.encoding: str = json.detect_encoding(head)
         else:

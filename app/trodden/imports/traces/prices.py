@@ -67,9 +67,8 @@ def read_call(attributes: Json, start: int, prices: Prices, warnings: set[str]) 
 
 
 def _names(attributes: Json, keys: tuple[str, ...]) -> list[str]:
-    return [
-        name[: limits.NAME].lower() for key in keys if isinstance(name := attributes.get(key), str) and name
-    ]
+    names = (name for key in keys if isinstance(name := attributes.get(key), str) and name)
+    return [name[: limits.NAME].lower().encode(errors="replace").decode() for name in names]
 
 
 def _tokens(attributes: Json) -> Tokens:
