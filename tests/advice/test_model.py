@@ -61,13 +61,29 @@ def test_giving_up_does_not_confirm_itself(says_so):
     assert share_given_up(20, True) == 0
 
 
+def test_a_state_that_always_fails_is_soon_given_up():
+    follower, trouble = Follower([], 0), [Step("open", True)]
+    for _ in range(200):
+        follower.report([Step("open"), Step("save")], True)
+        follower.report([*trouble, Step("retry", True)], False)
+    assert follower.model.advise(trouble, {}, None).give_up
+
+
+def test_a_task_that_has_yet_to_succeed_sees_every_other_run_through():
+    follower, stops = Follower(["try"], 0), []
+    for _ in range(200):
+        follower.choose([])
+        stops.append(follower.model.advise([], {}, None).give_up)
+        follower.report([] if stops[-1] else [Step("try", True)], False)
+    assert sum(stops[-20:]) == 10
+
+
 def test_followed_advice_finds_a_remedy_that_depends_on_an_earlier_error():
     follower, world, results = Follower(outage.TOOLS, 0), np.random.default_rng(0), []
     for _ in range(900):
         steps, success = outage.play(follower.choose, world)
         follower.report(steps, success)
         results.append(success)
-    # Trying every remedy in turn gives 0.65.
     assert np.mean(results[-300:]) > 0.72
 
 

@@ -75,7 +75,8 @@ def test_it_learns_recovers_and_serves_on(tmp_path):
         with httpx.Client(base_url=printed(r"Dashboard: (\S+)")[1], trust_env=False) as http:
             assert broken not in http.get(printed(r"curl '(\S+)'")[1]).json()["path"]
             tasks = {task["name"]: task["outcomes"] for task in http.get("/v1/tasks").json()["items"]}
-            assert tasks.keys() == {"read-invoices", "find-due-date", "unpack-attachments"}
+            assert tasks.keys() == {"read-invoices", "find-due-date", "unpack-attachments", "unwrap-settings"}
+            assert "Where runs go wrong" in http.get("/tasks/unwrap-settings").text
             assert tasks["read-invoices"] == pytest.approx(JOBS * choosing[-1][1], abs=3)
             steps = {step["step"]: step for step in http.get("/v1/tasks/read-invoices/steps").json()["items"]}
             assert steps[broken]["errors"][0]["error"].startswith("JSONDecodeError")

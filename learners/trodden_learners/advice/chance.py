@@ -17,8 +17,9 @@ from trodden_learners.core.saved import Array, Saved
 # With each run that has its feature, a weight drifts by this share of its prior variance.
 DRIFT = 1e-4
 # A large weight is also given room to grow, less as it is seen more. This acts as a prior with heavy tails,
-# where a normal one would take thousands of runs to admit that a state is hopeless.
-GROWTH, SETTLING = 0.25, 10
+# where a normal one would take thousands of runs to admit that a state is hopeless. The room goes by the
+# squared log odds of the least sure state that has the feature, so that middling states are not overfitted.
+GROWTH, SETTLING, SUREST = 0.1, 10, 9
 
 
 class LogOdds(NamedTuple):
@@ -78,13 +79,16 @@ class Chance(Saved):
         known = places >= 0
         values, places, prior = states.values[:, known], places[known], prior[known]
         self.seen[places] += 1
-        growth = GROWTH * self.mean[places] ** 2 / (self.seen[places] + SETTLING)
+        mean = self.mean[places]
+        odds = values.dot(mean)
+        surety = np.where(values != 0, odds[:, None] ** 2, np.inf).min(0).clip(0, SUREST)
+        growth = GROWTH * surety * mean**2 / (self.seen[places] + SETTLING)
         self.covariance[places, places] += DRIFT * prior + growth
 
         # By the Woodbury identity, so only a matrix with a row for each state is inverted.
         shared = values.dot(self.covariance.take(places, 0))
         among = shared.take(places, 1).dot(values.T)
-        chances = LogOdds(values.dot(self.mean[places]), among.diagonal()).chances
+        chances = LogOdds(odds, among.diagonal()).chances
         scale = np.sqrt(weights * chances * (1 - chances)) + 1e-6
         root = lapack.dpotrf(scale[:, None] * among * scale + np.eye(len(scale)), lower=True)[0]
         inverse = lapack.dtrtri(root, lower=True)[0]

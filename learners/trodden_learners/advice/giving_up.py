@@ -6,6 +6,8 @@ from trodden_learners.core.saved import Array, Saved
 
 # After so many runs have been stopped, the next hopeless one is seen to its end.
 STOPS = 9
+# A task with fewer successes may only lack the knack, which it cannot gain from runs that are stopped.
+FEW_SUCCESSES, EARLY_STOPS = 20, 1
 WINDOW = 1024
 
 
@@ -25,7 +27,7 @@ class GivingUp(Saved):
     def note(self, lowest: float, at_stop: float) -> None:
         self.hopes = np.vstack((self.hopes[1 - WINDOW :], (lowest, at_stop)))
 
-    def is_trial_due(self, threshold: float) -> bool:
+    def is_trial_due(self, threshold: float, successes: int) -> bool:
         seen_through, stopped = (self.hopes < threshold).T
         since = np.flatnonzero(seen_through).max(initial=-1) + 1
-        return bool(stopped[since:].sum() >= STOPS)
+        return bool(stopped[since:].sum() >= (STOPS if successes >= FEW_SUCCESSES else EARLY_STOPS))

@@ -21,7 +21,7 @@ from trodden_learners.features.encoder import PlainEncoder
 GIVE_UP_BELOW = 0.05
 GOING_FEATURES, FINISHING_FEATURES = 384, 256
 # A run's states share one result, so together they count for about this many, and none for more than that.
-RUN_WEIGHT, STATE_WEIGHT = 3.0, 0.6
+RUN_WEIGHT, STATE_WEIGHT = 2.0, 1.0
 # A step is credited by TD(λ). The discount makes a step that changes nothing a little worse than none.
 LAMBDA, DISCOUNT = 0.9, 0.95
 # As the share of runs that end in a state rises between these, its chance becomes that of finishing.
@@ -50,7 +50,7 @@ class Advice(NamedTuple):
 class RunModel(Observer[Params]):
     name = "next"
     plans_jobs = True
-    format = 2
+    format = 3
     stored = {
         "runs": int,
         "successes": int,
@@ -123,7 +123,7 @@ class RunModel(Observer[Params]):
         names = [name for name in offered if name not in blocked]
         moves = self._moves(names, tools is not None, forecast, going_on, finishing, bool(steps))
         hopeless = success.high < give_up_below
-        on_trial = hopeless and self.giving_up.is_trial_due(give_up_below)
+        on_trial = hopeless and self.giving_up.is_trial_due(give_up_below, self.successes)
         return Advice(
             sorted(moves, key=lambda move: -move.probability), success, hopeless and not on_trial, on_trial
         )

@@ -24,6 +24,7 @@ SPREADS = {
     "streak":            Spreads(0.2,  0,   0.05, 0.07),
     "repeats":           Spreads(0.2,  0,   0.1,  0.07),
     "trend":             Spreads(0.4,  0.4, 0,    0),
+    "loops":             Spreads(0.3,  0,   0,    0),
     "last step":         Spreads(0,    0,   0.15, 0.2),
     "last":              Spreads(0.3,  1.5, 0.25, 0.33),
     "last two":          Spreads(0,    0.7, 0.25, 0.2),

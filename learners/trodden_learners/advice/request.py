@@ -3,16 +3,18 @@
 import math
 from functools import lru_cache
 
-from trodden_learners.advice.states import Feature
+from trodden_learners.advice.states import Feature, Request
 from trodden_learners.core.run import Context, Floats
-from trodden_learners.features.encoder import CATEGORY, USER, Encoder
+from trodden_learners.features.encoder import CATEGORY, COARSE_VALUES, USER, Encoder
 from trodden_learners.features.text import OWN, VECTOR, unpacked
 
 # Up to so many keys may each matter in full. Among more, each is expected to matter less.
 TELLING_KEYS = 4
+# Only keys with few values are paired with a run's progress. The pairs of others would crowd out the steps.
+PAIRED = 8
 
 
-def request_features(encoder: Encoder, row: Floats, context: Context) -> dict[Feature, float]:
+def request_features(encoder: Encoder, row: Floats, context: Context) -> Request:
     """`row` is what the encoder made of the request."""
     features: dict[Feature, float] = {}
     keys = sum(not key.startswith(OWN) for key in context)
@@ -31,7 +33,9 @@ def request_features(encoder: Encoder, row: Floats, context: Context) -> dict[Fe
         name, _, packed = str(context[VECTOR]).rpartition(" ")
         vector = zip(_dimensions(name, len(packed)), unpacked(packed).tolist(), strict=True)
         features |= {dimension: value for dimension, value in vector if value}
-    return features
+    values = [feature[1:] for feature in features if feature[0] == "context"]
+    paired = [value for value in values if encoder.values_held[value[0], value[1]] <= COARSE_VALUES]
+    return Request(features, paired[:PAIRED])
 
 
 @lru_cache(maxsize=8)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -18,10 +18,16 @@ Feature = tuple[str, ...]
 
 # A state tells of so many different steps, the latest.
 REMEMBERED = 24
-# So many of a context's values are also paired with how the run is going.
-PAIRED = 8
 OPEN_ERRORS, ERROR_WORDS = 3, 8
 _PARTICULARS = re.compile(r"""(?<!\w)(['"`]).*?\1|<\w+>|\d+""")
+
+
+class Request(NamedTuple):
+    """What is true of a whole run."""
+
+    features: dict[Feature, float]
+    # The context's values that are also paired with how the run is going.
+    paired: list[Feature]
 
 
 class States(NamedTuple):
@@ -39,10 +45,9 @@ class States(NamedTuple):
         return States([self.features[at] for at in kept], self.values.take(kept, 1))
 
 
-def states_of(steps: Sequence[Step], request: Mapping[Feature, float], first: int = 0) -> States:
-    """After `first` steps, and after each later one. `request` holds what is true of the whole run."""
-    paired = [feature[1:] for feature in request if feature[0] == "context"][:PAIRED]
-    progress, columns = _Progress(), {feature: at for at, feature in enumerate(request)}
+def states_of(steps: Sequence[Step], request: Request, first: int = 0) -> States:
+    """After `first` steps, and after each later one."""
+    progress, columns = _Progress(), {feature: at for at, feature in enumerate(request.features)}
     rows: list[int] = []
     places: list[int] = []
     cells: list[float] = []
@@ -50,12 +55,12 @@ def states_of(steps: Sequence[Step], request: Mapping[Feature, float], first: in
         if count:
             progress.add(steps[count - 1])
         if count >= first:
-            state = progress.state(paired)
+            state = progress.state(request.paired)
             rows += [count - first] * len(state)
             places += [columns.setdefault(feature, len(columns)) for feature in state]
             cells += state.values()
     values = np.zeros((len(steps) + 1 - first, len(columns)))
-    values[:, : len(request)] = list(request.values())
+    values[:, : len(request.features)] = list(request.features.values())
     values[rows, places] = cells
     return States(list(columns), values)
 
@@ -118,6 +123,8 @@ class _Progress:
         state["trend", "failures"] = math.log1p(self.failures)
         state["trend", "streak"] = math.log1p(self.streak)
         state["trend", "repeats"] = math.log1p(self.repeats)
+        state["loops", "calls"] = math.log1p(self.steps - len(self.calls))
+        state["loops", "most"] = math.log(max(self.calls.values(), default=1))
         for value in paired:
             state["context and trend", *value] = length
         for name in self.results:

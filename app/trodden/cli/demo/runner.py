@@ -14,6 +14,7 @@ from trodden.cli.demo.orchestrator import Orchestrator
 from trodden.cli.demo.scenario import JOBS, run_scenario
 from trodden.cli.demo.scratch import listen, serving
 from trodden.cli.demo.screen import screen, summary
+from trodden.cli.demo.unwrapping import unwrap
 
 
 class StopSignal:
@@ -44,10 +45,11 @@ def run_demo(port: int, seconds: float, seed: int | None, keep_serving: bool) ->
         console.out(f"Trodden is serving {url} from a scratch database.\n")
         # The server shares this process, and takes its own draws from the same source.
         random.seed(seed)
-        started = time.monotonic()
+        started, files = time.monotonic(), random.Random(seed)
         with screen(console) as draw:
             for state in run_scenario(Orchestrator(http), Path(folder), random.Random(seed)):
                 draw(state)
+                unwrap(http, files)
                 stop.wait_until(started + seconds * len(state.jobs) / JOBS)
                 if stop.received:
                     return
