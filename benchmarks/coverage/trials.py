@@ -12,6 +12,7 @@ from trodden_learners.evaluation import policies
 from trodden_learners.evaluation.estimators import Assessment, judge
 from trodden_learners.evaluation.logbook import Logbook, Logged
 from trodden_learners.evaluation.outcome_model import OutcomeModel
+from trodden_learners.evaluation.replay import Replay, ReplayedLearner, Setup
 from trodden_learners.policy.decide import Distribution
 from trodden_learners.simulation import Simulation
 
@@ -83,16 +84,15 @@ class Case(NamedTuple):
     truth: float
 
 
-class WatchedReplay(policies.ReplayedLearner):
-    """Keeps the learner's odds in each run, from which its true value follows."""
+class WatchedLearner(ReplayedLearner):
+    """Keeps its odds in each run, from which its true value follows."""
 
-    def __init__(self, book: Logbook, modelled: int, learner: str) -> None:
-        super().__init__(book, modelled, learner, {}, policies.Setup(SPACE))
+    def __init__(self, replay: Replay, learner: str) -> None:
+        super().__init__(replay, learner, {})
         self.seen: list[Floats] = []
 
-    def decision(self, run: Run) -> Distribution | None:
-        decision = super().decision(run)
-        assert decision is not None
+    def ask(self, row: int, run: Run) -> Distribution:
+        decision = super().ask(row, run)
         self.seen.append(decision.chances)
         return decision
 
@@ -104,10 +104,11 @@ def trial(world: str, logger: str, runs: int, seed: int, learners: tuple[str, ..
     model = OutcomeModel(book)
     for path, truth in zip(PATHS, truths.mean(axis=0), strict=True):
         yield Case("path", judge(book, model, policies.fixed_path(book, model.paths, path)), truth)
-    for learner in learners:
-        replay = WatchedReplay(book, model.paths, learner)
-        verdict = judge(book, model, replay.play(lambda _: None))
-        yield Case("learner", verdict, float((np.array(replay.seen) * truths).sum(axis=1).mean()))
+    replay = Replay(book, model.paths, Setup(SPACE))
+    watched = [WatchedLearner(replay, learner) for learner in learners]
+    for learner, play in zip(watched, replay.play(watched, lambda _: None), strict=True):
+        truth = float((np.array(learner.seen) * truths[play.rows]).sum(axis=1).mean())
+        yield Case("learner", judge(book, model, play), truth)
 
 
 def covered(cases: list[Case], estimator: str = "best") -> list[bool]:

@@ -16,9 +16,13 @@ from trodden.evaluation.jobs import uneven_reporting
 from trodden.evaluation.report import evaluate
 from trodden.evaluation.schemas import EvaluationRequest, Report
 from trodden_learners.core.run import Run
+from trodden_learners.core.space import listed
+from trodden_learners.evaluation import replay
 from trodden_learners.evaluation.logbook import Logbook, Logged
-from trodden_learners.evaluation.policies import ReplayedLearner, Setup
+from trodden_learners.evaluation.replay import Replay, ReplayedLearner, Setup
+from trodden_learners.features.text import features_of
 from trodden_learners.registry import LEARNERS
+from trodden_learners.simulation import Simulation
 
 
 def report_of(outcomes, task=None, **wanted):
@@ -94,6 +98,73 @@ def test_the_gain_over_a_baseline_is_in_successes_and_cost():
     assert "worse" in item["verdict"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_learning_among_three_paths_shows_its_gain_over_random_choice(seed):
+    rates = {("poor",): 0.5, ("fair",): 0.7, ("good",): 0.9}
+    simulation, log = Simulation("auto", listed(rates), seed=seed), []
+    for _ in range(1000):
+        path, probability = simulation.decide().draw(simulation.rng.random)
+        success = bool(simulation.rng.random() < rates[path])
+        simulation.report(Run.of(path, success))
+        log.append({"path": list(path), "success": success, "probability": probability, "mode": "learned"})
+    paths = list(map(list, rates))
+    chance, *worse, best = report_of(log, {"paths": paths}, learners=["uniform"], paths=paths)["items"]
+    gain = chance["gain"]["successes"]
+    assert 0 < gain["low"] < sum(outcome["success"] for outcome in log) - 700 < gain["high"]
+    assert [item["hindsight"] for item in (*worse, best)] == [False, False, True]
+    assert (best["times_run"] > 900, best["remedy"]) == (True, None)
+    assert all("baseline" in item["remedy"] and "better" not in item["verdict"] for item in worse)
+
+
+def test_a_path_may_be_typed_and_an_unknown_step_is_questioned():
+    log = shuffled(runs(A, 40, probability=0.5) + runs(B, 10, 30, probability=0.5))
+    typed = ["browser › parse", "fetch > pasre", "fetch->ocr"]
+    known, misspelt, unrun = report_of(log, {"stages": [A[:1], ["ocr"]]}, paths=typed)["items"]
+    assert (known["path"], known["hindsight"], known["times_run"]) == (B, False, 40)
+    assert misspelt["verdict"].endswith("step 'pasre'. Did you mean 'parse'?")
+    assert "never did" in unrun["verdict"]
+
+
+def test_later_attempts_are_told_of_and_do_not_count_against_their_path():
+    first = shuffled(runs(A, 50, 50, probability=0.5) + runs(B, 90, 10, probability=0.5))
+    later = runs(B, 10, 40, probability=1.0, tried=[{"path": A}])
+    report = report_of(first + later, {"attempts": 2}, learners=["auto"], paths=[B])
+    item = report["items"][1]
+    assert (report["later_attempts"], item["snips"]["mean"]) == (50, pytest.approx(0.9))
+    assert item["verdict"].startswith("As a first attempt")
+    assert "rescued 10 jobs" in report["warnings"][0]
+
+
+def test_under_a_goal_the_best_is_the_cheapest_that_meets_it():
+    log = runs(A, 270, 30, cost=1.0) + runs(B, 297, 3, cost=9.0) + runs(C, 150, 150, cost=0.5)
+    log = shuffled([outcome | {"probability": 1 / 3} for outcome in log])
+    report = report_of(log, {"goal": {"min_success": 0.8}}, learners=["auto"], paths=[A, B, C])
+    learner, enough, dear, weak = report["items"]
+    assert [item["hindsight"] for item in (enough, dear, weak)] == [True, False, False]
+    assert "cost more" in dear["verdict"]
+    assert "missed the goal's `min_success`" in weak["verdict"]
+    (aimless,) = report_of(log, learners=["auto"])["items"]
+    assert learner["cost"]["mean"] < 5 < aimless["cost"]["mean"]
+
+
+def test_a_shadow_does_not_dilute_the_runs_that_had_a_choice():
+    free = shuffled(runs(A, 45, 5, probability=0.5) + runs(B, 25, 25, probability=0.5))
+    shadow = runs(A, 180, 20, probability=1.0, mode="baseline", baseline_trial={"share": 1.0})
+    report = report_of(shadow + free, paths=[A, B])
+    assert [item["runs"] for item in report["items"]] == [300, 100]
+    assert (report["items"][1]["ips"]["mean"], report["locked"]) == (pytest.approx(0.5), 0)
+    assert "shadow" in report["warnings"][0]
+
+
+def test_on_a_long_log_learners_start_from_counts_and_paths_use_it_all(monkeypatch):
+    monkeypatch.setattr(replay, "MAX_REPLAYED", 600)
+    log = shuffled(runs(A, 450, 50, probability=0.5) + runs(B, 200, 300, probability=0.5))
+    report = report_of(log, learners=["auto", "recency"], paths=[A])
+    assert [item["runs"] for item in report["items"]] == [200, 200, 1000]
+    assert all(item["value"]["low"] < 0.9 < item["value"]["high"] for item in report["items"])
+    assert "latest 300 outcomes" in report["warnings"][0]
+
+
 def test_outcomes_that_cannot_be_scored_are_counted_and_left_out():
     scored = shuffled(runs(A, 50, 50, probability=0.5) + runs(B, 50, 50, probability=0.5))
     others = (
@@ -101,13 +172,13 @@ def test_outcomes_that_cannot_be_scored_are_counted_and_left_out():
     )
     report = report_of(others + scored, paths=[A])
     assert (report["runs"], report["skipped"], report["unscored"]) == (200, 500, 7)
-    assert report["items"] == report_of(scored, paths=[A])["items"]
+    assert report["items"] == [report_of(scored, paths=[A])["items"][0] | {"times_run": 600}]
     assert "500" in report["warnings"][0]
 
 
 def test_a_locked_period_tells_only_of_the_locked_path():
     locked = runs(A, 180, 20, probability=1.0, mode="locked")
-    report = report_of(locked, learners=["ucb"], paths=[A, B])
+    report = report_of(locked, {"paths": [A, B]}, learners=["ucb"], paths=[A, B])
     learner, own, other = report["items"]
     assert own["value"]["low"] < 0.9 < own["value"]["high"]
     assert (learner["value"], other["value"], report["locked"]) == (None, None, 200)
@@ -133,11 +204,8 @@ def test_a_path_that_another_system_gave_no_chance_for_most_of_its_log_gets_no_v
 def test_a_replayed_learner_cannot_see_the_future(learner):
     def chances(log):
         book = Logbook([Logged(Run.of(tuple(path), success), 0.5) for path, success in log])
-        return (
-            ReplayedLearner(book, len(book.numbers), learner, {}, Setup())
-            .play(lambda _: None)
-            .chances.tolist()
-        )
+        once = Replay(book, len(book.numbers), Setup())
+        return once.play([ReplayedLearner(once, learner, {})], lambda _: None)[0].chances.tolist()
 
     past = shuffled([(A, True), (A, False), (B, True), (B, False)] * 10)
     one = chances([*past, (A, True), *[(A, True)] * 40])
@@ -155,11 +223,14 @@ def test_a_learner_that_forgets_is_found_to_do_better_after_a_change():
     assert 0.85 < forgetting["snips"]["mean"] < 1
 
 
-def test_a_learner_is_replayed_with_each_runs_context():
+@pytest.mark.parametrize(
+    "about", [lambda kind: {"context": {"kind": kind}}, lambda kind: {"text_features": features_of(kind)}]
+)
+def test_a_learner_is_replayed_with_each_runs_context_or_text(about):
     log = []
-    for kind, good, bad in (("x", A, B), ("y", B, A)):
-        log += runs(good, 140, 10, probability=0.5, context={"kind": kind})
-        log += runs(bad, 10, 140, probability=0.5, context={"kind": kind})
+    for kind, good, bad in (("add up this table", A, B), ("write a short poem", B, A)):
+        log += runs(good, 140, 10, probability=0.5, **about(kind))
+        log += runs(bad, 10, 140, probability=0.5, **about(kind))
     aware, blind = report_of(shuffled(log), learners=["auto", "thompson"])["items"]
     assert aware["value"]["low"] > 0.75 > 0.65 > blind["value"]["high"]
 
@@ -169,7 +240,7 @@ def test_by_default_every_learner_and_the_most_run_paths_are_evaluated():
     told = []
     timed = [{"at": "2020-01-01T00:00:00Z"} | outcome for outcome in log]
     report = evaluate(timed, Settings({}), EvaluationRequest(), told.append)
-    assert [item.get("learner") or item["path"] for item in report["items"]] == [*LEARNERS, A, B]
+    assert [item.get("learner") or item["path"] for item in report["items"]] == [*LEARNERS, "uniform", A, B]
     assert told == sorted(told)
     assert told[-1] == 1
 

@@ -3,12 +3,15 @@
 import json
 import random
 
+import pytest
 from playwright.sync_api import expect
+from sqlalchemy import NullPool, create_engine, select
 
 from tests.support.api import A, B, ok, problem, runs
 from tests.support.browser import PHONE, press, scrolls_sideways
 from tests.support.servers import trodden, wait_for
 from trodden.evaluation import jobs
+from trodden.storage.tables import evaluations, tasks
 
 pytest_plugins = ["tests.support.browser"]
 
@@ -61,7 +64,7 @@ def test_the_command_evaluates_probabilities_that_were_imported(site):
     assert printed.startswith("160 runs with a probability, which earned 0.600 each; 1 without.")
     assert "always browser > parse\n  value 0.29" in printed
     assert "the logged runs gained +4" in printed
-    assert "always x\n  Not enough evidence" in printed
+    assert "always x\n  Not enough evidence: the task has never run or declared a step 'x'" in printed
     assert "no task named" in trodden("evaluate", "nothing", "--url", site.url).stderr
 
 
@@ -70,9 +73,18 @@ def test_an_admin_evaluates_picks_a_baseline_and_switches_learner(page, site):
     page.goto(f"{site.url}/tasks/t")
     press(page, "Evaluate")
     gain = page.locator("#gain")
+    expect(gain.locator("option:checked")).to_have_text("Random choice")
+    expect(gain.locator(".stat").nth(2)).to_contain_text("60%")
+    expect(page.locator("#fixed-paths tr", has_text="best in hindsight")).to_contain_text("fetch")
+    named = page.get_by_label("A path to compare with")
+    named.fill("browser > pasre")
+    press(page, "Evaluate again")
+    expect(page.get_by_text("Did you mean 'parse'?")).to_be_visible()
+    named.fill("browser > parse")
+    press(page, "Evaluate again")
     expect(gain).to_contain_text("would have done worse")
     expect(gain.locator(".stat").first).to_contain_text("+4")
-    page.get_by_label("Compared with always running").select_option(label="<script>x</script>")
+    page.get_by_label("Compared with").select_option(label="Always <script>x</script>")
     press(page, "Compare")
     expect(gain).to_contain_text("Not enough evidence")
     values = [float(value) for value in page.locator("td.ranked b").all_inner_texts()]
@@ -84,5 +96,35 @@ def test_an_admin_evaluates_picks_a_baseline_and_switches_learner(page, site):
     page.set_viewport_size(PHONE)
     for address in ("/tasks/t", "/tasks/t/evaluation"):
         page.goto(site.url + address)
-        expect(page.get_by_text("Successes gained")).to_be_visible()
+        expect(page.get_by_text("Successes gained", exact=True)).to_be_visible()
         assert not scrolls_sideways(page)
+    press(page, "Use <script>x</script> as the baseline")
+    assert site.get("/v1/tasks/t")["baseline"]["paths"] == [["<script>x</script>"]]
+
+
+def test_the_baselines_jobs_weigh_as_any_others(site):
+    site.put_task(paths=[A, B], baseline={"paths": [B], "share": 0.4})
+    for _ in range(10):
+        decisions = [site.recommend() for _ in range(20)]
+        site.report([{"decision_id": d["decision_id"], "success": d["path"] == A} for d in decisions])
+    good, bad = ok(site.http.post(EVALUATE, json={"paths": [A, B]}))["items"]
+    assert [item["weights"]["mean"] for item in (good, bad)] == pytest.approx([1, 1], abs=0.4)
+    assert (good["runs"], bad["runs"]) == (200, 200)
+    assert good["value"]["low"] > 0.8 > 0.2 > bad["value"]["high"]
+
+
+def test_an_evaluation_that_an_earlier_release_saved_is_shown(site):
+    ok(site.http.post("/v1/import", json=logged_elsewhere()))
+    report = ok(site.http.post(EVALUATE, json={"learners": ["ucb"], "paths": [B]}))
+    del report["later_attempts"]
+    newer = ("times_run", "hindsight", "remedy")
+    report["items"] = [{k: v for k, v in item.items() if k not in newer} for item in report["items"]]
+    with create_engine(
+        site.service.database.url.set(drivername="sqlite"), poolclass=NullPool
+    ).begin() as connection:
+        task_id = connection.scalar(select(tasks.c.id))
+        row = {"task_id": task_id, "touched_at": 0, "report": json.dumps(report), "reported_at": 0}
+        connection.execute(evaluations.insert().values(row))
+    assert "Evaluate again, or choose a path" in site.http.get("/tasks/t").text
+    chosen = site.http.get("/tasks/t/evaluation", params={"baseline": json.dumps(B, separators=(",", ":"))})
+    assert "Successes gained</dt>" in chosen.text

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
 
 from trodden.domain.fields import Interval, Schema, Steps
+from trodden.domain.path_text import SEPARATOR, path_from_text
 from trodden.domain.settings import check_learner
 from trodden_learners.registry import LEARNERS
 
@@ -19,11 +20,21 @@ Contestant = Annotated[
 ]
 
 
+def _spelt_out(path: object) -> object:
+    """A lone name is refused, since `["fetch", "parse"]` is more likely one path than two."""
+    return path_from_text(path) if isinstance(path, str) and SEPARATOR.search(path) else path
+
+
+Rival = Annotated[Steps, BeforeValidator(_spelt_out, json_schema_input_type=Steps | str)]
+
+
 class EvaluationRequest(Schema):
-    """With neither field: every learner, and the ten most run paths."""
+    """With neither field: every learner, random choice, and the ten most run paths."""
 
     learners: Annotated[list[Contestant], Field(max_length=100, fail_fast=True)] | None = None
-    paths: Annotated[list[Steps], Field(max_length=MAX_PATHS, fail_fast=True)] | None = None
+    paths: Annotated[list[Rival], Field(max_length=MAX_PATHS, fail_fast=True)] | None = Field(
+        None, description="Each is a list of steps, or text such as `fetch > parse`."
+    )
 
 
 class Weights(BaseModel):
@@ -43,6 +54,8 @@ class Gain(BaseModel):
 class Item(BaseModel):
     learner: str | None = Field(None, description="An item has this or `path`.")
     path: list[str] | None = None
+    times_run: int | None = Field(None, description="Of a path: as a whole first attempt.")
+    hindsight: bool | None = Field(None, description="Of a path: it did best, which only the log has shown.")
     value: Interval | None = Field(description="For each run. Null where the evidence is too thin.")
     success: Interval | None
     cost: Interval | None
@@ -51,6 +64,7 @@ class Item(BaseModel):
     effective_runs: float = Field(description="As many plain runs would leave the same doubt.")
     runs: int = Field(description="The logged runs that it was scored on.")
     verdict: str
+    remedy: str | None = Field(description="Where the evidence is thin: how to get more.")
     ips: Interval | None
     snips: Interval | None
     dr: Interval | None
@@ -69,6 +83,9 @@ class Report(BaseModel):
     logged: Earned | None = Field(description="The mean of the runs that have a probability.")
     runs: int = Field(description="Whole runs that have a probability.")
     skipped: int = Field(description="Outcomes with no probability.")
-    unscored: int = Field(description="Outcomes with one that were cancelled, resumed or blocked.")
+    unscored: int = Field(
+        description="Outcomes with one that were cancelled, resumed, blocked or later attempts."
+    )
+    later_attempts: int = Field(description="Outcomes with `tried`. Only first attempts are scored.")
     locked: int = Field(description="Those of `runs` that were made under a full lock.")
     warnings: list[str]

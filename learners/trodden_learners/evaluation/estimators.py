@@ -17,7 +17,7 @@ from trodden_learners.evaluation.policies import Play
 MIN_ROWS = 30
 MIN_WEIGHTED_RUNS = 20
 MIN_MODELLED_RUNS = 5
-# A wider interval, as a part of the measure's range, says nothing.
+# A wider interval, as a part of the measure's range, says nothing, unless all of it is below the log.
 MAX_WIDTH = 0.8
 # The weights average 1 if the log gave a chance to all that the policy does. Below this, it may not have.
 MIN_MEAN_WEIGHT = 0.9
@@ -102,7 +102,8 @@ def judge(book: Logbook, model: OutcomeModel, play: Play) -> Assessment:
         mean, reach = predicted.mean.clip(0, 1), MODEL_Z * np.sqrt(predicted.variance)
         shunned = uncovered * np.maximum(SHUNNED * mean, predicted.degradation) * EARNINGS
         modelled = np.array([mean, mean - reach - shunned, mean + reach])
-        if predicted.effective_runs >= MIN_MODELLED_RUNS and _width(modelled) <= MAX_WIDTH:
+        tells = _width(modelled) <= MAX_WIDTH or modelled[2, 0] < earned[:, 0].mean()
+        if predicted.effective_runs >= MIN_MODELLED_RUNS and tells:
             best = _unscaled(book, modelled)
             return verdict._replace(method="model", best=best, effective_runs=predicted.effective_runs)
     if weighable:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Floats, Run
 from trodden_learners.features.encoder import BEND, RANK, RANK_SCALE, TOPIC
 from trodden_learners.features.window import Window
@@ -22,7 +21,7 @@ PERIODS = 4
 class Logged(NamedTuple):
     run: Run
     probability: float | None = None
-    # Under a full lock, no other path had any chance.
+    # Under a full lock or in a shadow, no other path had any chance.
     locked: bool = False
     # Chosen by a Trodden learner, which sees nothing but the context, the user and the past.
     own: bool = False
@@ -56,16 +55,15 @@ class Logbook:
 
     def _earned(self) -> Floats:
         """A column for each of MEASURES. An unknown cost or latency is its path's mean, else the task's."""
-        evidence = Evidence()
-        for run in self.runs:
-            evidence.add(run)
-
-        def spent(run: Run, measure: str) -> float:
-            sources = (run, evidence.paths.get(run.path), evidence.total)
-            return next((known for s in sources if (known := getattr(s, measure, None)) is not None), 0.0)
-
-        table = [(run.reward, run.success, spent(run, "cost"), spent(run, "seconds")) for run in self.runs]
+        table = [(run.reward, run.success, run.cost, run.seconds) for run in self.runs]
         reward, success, cost, seconds = np.array(table, dtype=np.float64).reshape(-1, 4).T
+        for spent in (cost, seconds):
+            known = ~np.isnan(spent)
+            runs, sums = (
+                np.bincount(self.taken[known], of, len(self.numbers)) for of in (None, spent[known])
+            )
+            means = np.where(runs, sums / np.maximum(runs, 1), sums.sum() / max(runs.sum(), 1))
+            spent[~known] = means[self.taken[~known]]
         return np.column_stack([reward - self.weights[0] * cost - self.weights[1] * seconds, success, cost])
 
 

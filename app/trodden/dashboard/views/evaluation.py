@@ -2,29 +2,34 @@
 
 import heapq
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.formats import as_json
-from trodden.dashboard.forms import form_of, json_in, text_in
+from trodden.dashboard.forms import form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.visit import task_url
-from trodden.domain.errors import Problem
+from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
+from trodden.domain.path_text import doubt_about, path_from_text
 from trodden.domain.settings import TaskChange
 from trodden.domain.validation import validate
 from trodden.evaluation.saved import SavedEvaluations
-from trodden.evaluation.schemas import EvaluationRequest
+from trodden.evaluation.schemas import UNIFORM, EvaluationRequest
 from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden.tasks.changes import TaskEditor
+from trodden_learners.core.baseline import DEFAULT_SHARE
 from trodden_learners.registry import LEARNERS
 
-BASELINES = 30
+RIVAL_PATHS = 30
+# What a report that an earlier release saved does not have.
+NEWER_FIELDS = dict.fromkeys(("times_run", "hindsight", "remedy"))
 
 router = page_router()
 
@@ -46,17 +51,22 @@ def _scale(items: list[Json], logged: Json | None) -> Scale:
 
 async def _shown(request: Request, task: HeldTask) -> Json:
     state = await provide(request, SavedEvaluations).latest(task.id)
-    items = state.report["items"] if state.report else []
-    learners = [item for item in items if "learner" in item]
+    items = [NEWER_FIELDS | item for item in state.report["items"]] if state.report else []
+    learners = [item for item in items if item.get("learner", UNIFORM) != UNIFORM]
     learners.sort(key=lambda item: (item["value"] is None, -item["value"]["mean"] if item["value"] else 0))
-    paths = [item for item in items if "path" in item]
-    chosen = (item for item in paths if as_json(item["path"]) == request.query_params.get("baseline"))
-    # Paths are in the order that the task first saw them, so the default is the likeliest "old path".
-    baseline = next(chosen, None) or next(
-        (item for item in paths if item["value"]), paths[0] if paths else None
-    )
-    scale = _scale(learners, state.report and state.report["logged"])
-    return {"saved": state, "learners": learners, "paths": paths, "baseline": baseline, "scale": scale}
+    # By their keys in an address. Random choice has the empty one, and so is the default.
+    rivals = {as_json(item["path"]) if "path" in item else "": item for item in items if item not in learners}
+    asked = request.query_params.get("baseline", "")
+    return {
+        "task": task.name,
+        "saved": state,
+        "learners": learners,
+        "rivals": rivals,
+        "rival": asked if asked in rivals else "",
+        "scale": _scale(learners, state.report and state.report["logged"]),
+        "baseline": task.state.settings.all["baseline"],
+        "goal": task.state.settings.goal,
+    }
 
 
 async def _page(request: Request, task: HeldTask, refused: Problem | None = None) -> Response:
@@ -70,32 +80,56 @@ async def evaluation_page(request: Request, task: TaskName) -> Response:
     return await _page(request, await provide(request, TaskCache).get(task))
 
 
-def _baselines(state: TaskState) -> list[list[str]]:
-    tallies = state.evidence.paths
-    busiest = set(heapq.nlargest(BASELINES, tallies, key=lambda path: tallies[path].runs))
-    return [list(path) for position, path in enumerate(tallies) if path in busiest or not position]
+def _rival_paths(state: TaskState) -> list[list[str]]:
+    """The baseline's, the first that was seen, and the most run."""
+    tallies, baseline = state.evidence.paths, state.settings.all["baseline"]
+    busiest = set(heapq.nlargest(RIVAL_PATHS, tallies, key=lambda path: tallies[path].runs))
+    seen = [list(path) for position, path in enumerate(tallies) if path in busiest or not position]
+    return [*baseline["paths"][:1], *seen] if baseline else seen
+
+
+def _doubt(state: TaskState, path: list[str]) -> str | None:
+    declared = state.settings.declared
+    return doubt_about(path, set(declared.steps if declared else ()).union(*state.evidence.paths))
 
 
 @router.post("/tasks/{task}/evaluation", openapi_extra=ADMINS)
 async def start_evaluation(request: Request, task: TaskName) -> Response:
-    held = await provide(request, TaskCache).get(task)
-    paths = await held.read(_baselines)
+    held, address = await provide(request, TaskCache).get(task), task_url(task, "evaluation")
+    paths = await held.read(_rival_paths)
     try:
-        own = json_in(form_of(request), "paths")
-        fields = {"learners": list(LEARNERS), "paths": paths if own is None else [own, *paths]}
-        started = await provide(request, SavedEvaluations).start(held, validate(fields, EvaluationRequest))
+        if text := text_in(form_of(request), "paths"):
+            (named,) = validate({"paths": [path_from_text(text)]}, EvaluationRequest).paths or ()
+            if doubt := await held.read(lambda state: _doubt(state, named)):
+                raise invalid("paths", doubt)
+            paths, address = [named, *paths], f"{address}?{urlencode({'baseline': as_json(named)})}"
+        wanted = validate({"learners": [*LEARNERS, UNIFORM], "paths": paths}, EvaluationRequest)
+        started = await provide(request, SavedEvaluations).start(held, wanted)
     except Problem as problem:
         return await _page(request, held, problem)
-    return redirect(request, task_url(task, "evaluation"), None if started else "One is under way already.")
+    return redirect(request, address, None if started else "One is under way already.")
+
+
+async def _change(request: Request, task: str, fields: Json) -> HeldTask:
+    await provide(request, TaskCache).get(task)
+    change = validate(fields | {"reason": "Chosen from an evaluation."}, TaskChange)
+    return await provide(request, TaskEditor).change(task, change, caller_of(request).actor)
+
+
+@router.post("/tasks/{task}/evaluation/baseline", openapi_extra=ADMINS)
+async def adopt_baseline(request: Request, task: TaskName) -> Response:
+    path = path_from_text(text_in(form_of(request), "path") or "")
+    try:
+        await _change(request, task, {"baseline": {"paths": [path]}})
+    except Problem as problem:
+        return await _page(request, await provide(request, TaskCache).get(task), problem)
+    notice = f"{DEFAULT_SHARE:.0%} of jobs now get the baseline. Settings can change or end it."
+    return redirect(request, task_url(task), notice)
 
 
 @router.post("/tasks/{task}/evaluation/switch", openapi_extra=ADMINS)
 async def switch_learner(request: Request, task: TaskName) -> Response:
-    await provide(request, TaskCache).get(task)
-    fields = {"learner": text_in(form_of(request), "learner") or "", "reason": "Chosen from an evaluation."}
-    held = await provide(request, TaskEditor).change(
-        task, validate(fields, TaskChange), caller_of(request).actor
-    )
+    held = await _change(request, task, {"learner": text_in(form_of(request), "learner") or ""})
     return redirect(
         request, task_url(task, "evaluation"), f"The learner is now {held.state.settings.learner}."
     )
