@@ -99,7 +99,7 @@ async def start_evaluation(request: Request, task: TaskName) -> Response:
     paths = await held.read(_rival_paths)
     try:
         if text := text_in(form_of(request), "paths"):
-            (named,) = validate({"paths": [path_from_text(text)]}, EvaluationRequest).paths or ()
+            (named,) = validate({"paths": [path_from_text(text)]}, EvaluationRequest).paths or []
             if doubt := await held.read(lambda state: _doubt(state, named)):
                 raise invalid("paths", doubt)
             paths, address = [named, *paths], f"{address}?{urlencode({'baseline': as_json(named)})}"
