@@ -8,7 +8,15 @@ from tests.support.pages import TABS, submit, visit, words
 from tests.support.servers import Postgres, wait_for
 from trodden_learners.registry import LEARNERS
 
-EVERY_PAGE = ["/", "/alerts", "/tools", "/audit", "/keys", *(f"/tasks/t{tab}" for tab in [*TABS, "/steer"])]
+EVERY_PAGE = [
+    "/",
+    "/alerts",
+    "/tools",
+    "/traces",
+    "/audit",
+    "/keys",
+    *(f"/tasks/t{tab}" for tab in [*TABS, "/steer"]),
+]
 
 
 def pending(api):

@@ -21,7 +21,8 @@ LEAST_ROLE = {
         GET /v1/tasks/{task}/steps       GET /v1/tasks/{task}/outcomes     GET /v1/tasks/{task}/audit
         GET /v1/tasks/{task}/lock        GET /v1/steps                     GET /v1/locks
         GET /v1/blocks                   GET /v1/learners                  GET /v1/export
-        GET /metrics                     GET /openapi.json                 GET /v1/alerts""",
+        GET /metrics                     GET /openapi.json                 GET /v1/alerts
+        GET /v1/traces/sources""",
     "orchestrator": """
         GET /v1/recommend                POST /v1/recommend                POST /v1/outcomes
         PUT /v1/tasks/{task}             POST /v1/import

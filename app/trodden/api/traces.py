@@ -1,6 +1,7 @@
 import asyncio
 import logging
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -9,18 +10,25 @@ import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trodden.api.paging import Page, PagingQuery
 from trodden.config import Config
 from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
 from trodden.http import otlp as answers
 from trodden.http.large_bodies import LargeBodies
 from trodden.http.otlp import JSON, PROTOBUF
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
 from trodden.imports.traces import otlp_json, store
 from trodden.imports.traces.counting import TraceCounter
 from trodden.imports.traces.prices import Prices
 from trodden.imports.traces.raw import RawSpan
+from trodden.imports.traces.reasons import SUBJECT, Remark
+from trodden.imports.traces.roles import clean_name, source_of
+from trodden.imports.traces.sources import TraceSource, trace_sources
 from trodden.imports.traces.spans import BadSpan, Span, read_span
+from trodden.storage.database import Database
+from trodden.storage.tallies import Line
 from trodden.text.reader import TextReader
 
 router = guarded_router("traces")
@@ -41,6 +49,7 @@ class Export:
     rejected: int = 0
     causes: set[str] = field(default_factory=set)
     warnings: set[str] = field(default_factory=set)
+    lines: Counter[Line] = field(default_factory=Counter)
 
 
 @router.post(
@@ -59,11 +68,19 @@ async def receive_traces(request: Request) -> Response:
     except Problem as problem:
         if problem.status < 500:
             _log_once(f"a request was refused: {problem.detail}")
+            reason = "too-large" if problem.status == 413 else "unreadable"
+            await provide(request, TraceCounter).note(Counter([Line("", "", reason)]))
         return answers.refusal(content_type, problem)
     remarks = [*sorted(export.causes), *sorted(export.warnings)][:REMARKS_SHOWN]
     for remark in remarks:
         _log_once(remark)
     return answers.receipt(content_type, export.rejected, "; ".join(remarks))
+
+
+@router.get("/traces/sources", response_model=Page[TraceSource], openapi_extra=READERS)
+async def list_trace_sources(request: Request, paging: PagingQuery) -> Json:
+    """For each service that sent spans in the last seven days: what was counted and left out, and why."""
+    return paging.of_all(await trace_sources(provide(request, Database)), lambda source: source)
 
 
 @lru_cache(maxsize=256)
@@ -80,7 +97,7 @@ async def _take(request: Request, media_type: str) -> Export:
         export = await asyncio.to_thread(_read, body, media_type, prices, texts)
         # Before the next large one comes in.
         del body
-    if export.spans and (refused := await provide(request, TraceCounter).receive(export.spans)):
+    if refused := await provide(request, TraceCounter).receive(export.spans, export.lines):
         export.rejected += refused
         export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export
@@ -91,14 +108,20 @@ def _read(body: bytearray, media_type: str, prices: Prices, texts: TextReader) -
     export, encode = Export(), cache(texts.encode)
     try:
         for raw in _decode(body, media_type):
+            source, remarks = source_of(raw), set[Remark]()
+            export.lines[Line(source, "", "received")] += 1
             try:
-                span = read_span(raw, prices, export.warnings)
+                span = read_span(raw, prices, remarks)
                 span.encode_texts(encode)
             except BadSpan as cause:
                 export.rejected += 1
                 export.causes.add(str(cause))
+                export.lines[Line(source, "", "bad-span", str(cause))] += 1
             else:
                 export.spans.setdefault(raw.trace_id, {}).setdefault(span.id, span)
+            for text, reason, subject in remarks:
+                export.warnings.add(text)
+                export.lines[Line(source, "", reason, clean_name(subject[:SUBJECT]))] += 1
     except (otlp_json.Malformed, orjson.JSONDecodeError) as error:
         raise Problem(400, "malformed", f"body: it cannot be read as OTLP: {error}.") from None
     return export

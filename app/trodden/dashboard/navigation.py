@@ -17,6 +17,7 @@ MENUS = {
         NavItem("Alerts", "/alerts"),
         NavItem("Tools", "/tools"),
         NavItem("Runs", "/runs"),
+        NavItem("Traces", "/traces"),
         NavItem("Links", "/links"),
         NavItem("Plans", "/plans"),
         NavItem("Audit", "/audit"),

@@ -23,6 +23,7 @@ from trodden.dashboard.views import (
     steer,
     task,
     tools,
+    traces,
 )
 from trodden.domain.errors import Problem
 from trodden.http.guard import STATIC, wants_page
@@ -72,5 +73,6 @@ _VIEWS = [
     runs,
     links,
     evaluation,
+    traces,
 ]
 ROUTERS: list[APIRouter] = [*(view.router for view in _VIEWS), files, rest]

@@ -9,7 +9,7 @@ from trodden.imports.options import FileReport, Options
 from trodden.imports.rows import BadRow, Row
 from trodden.imports.traces import jaeger, otlp_json
 from trodden.imports.traces.raw import RawSpan
-from trodden.imports.traces.reasons import REASONS
+from trodden.imports.traces.reasons import REASONS, Remark
 from trodden.imports.traces.runs import read_trace, remarks_on
 from trodden.imports.traces.spans import BadSpan, Span, read_span
 
@@ -22,7 +22,7 @@ REMARKS_KEPT = 20
 def read_traces(
     items: Iterable[Row | BadRow], options: Options, report: FileReport
 ) -> Iterator[Row | BadRow]:
-    warnings: set[str] = set()
+    warnings: set[Remark] = set()
     remarks: Counter[str] = Counter()
     runs = spans = idle_traces = 0
     # Bad rows pass through under the empty key, so that they need no memory either.
@@ -36,7 +36,7 @@ def read_traces(
             remarks.update(["resumed"] if run.resumed else remarks_on(run))
             if not run.resumed:
                 yield Row(f"trace {trace_id}, span {run.span_ids[0]}", run.outcome)
-    report.notes += [f"{warning}." for warning in sorted(warnings)[:REMARKS_KEPT]]
+    report.notes += [f"{warning.text}." for warning in sorted(warnings)[:REMARKS_KEPT]]
     if options.task is not None:
         del remarks["unnamed"]
     for name, count in sorted(remarks.items()):
@@ -52,7 +52,7 @@ def read_traces(
 
 
 def _packed_spans(
-    items: Iterable[Row | BadRow], options: Options, warnings: set[str]
+    items: Iterable[Row | BadRow], options: Options, warnings: set[Remark]
 ) -> Iterator[tuple[str, str]]:
     for item in items:
         if isinstance(item, BadRow):

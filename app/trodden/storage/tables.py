@@ -182,6 +182,18 @@ traces = Table(
     Column("claimed", Boolean, nullable=False, server_default=false()),
     # The outcomes made of it so far, by id, for late spans to be compared with.
     Column("counted", Text, nullable=False, server_default="{}"),
+    # What it has added to `trace_tallies`, and on which day.
+    Column("tallied", Text, nullable=False, server_default="{}"),
+)
+
+# The task is a name, since one whose runs were all left out has no row. It is empty where it is not known.
+trace_tallies = Table(
+    "trace_tallies",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, Text, primary_key=True) for name in ("source", "task", "reason", "subject")),
+    Column("amount", BigInteger, nullable=False),
+    Column("last_at", Double, nullable=False),
 )
 
 spans = Table(

@@ -10,7 +10,7 @@ from trodden.domain.settings import DECLARATIONS, Settings, TaskChange, checked_
 from trodden.runtime.executor import Executor
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
-from trodden.storage import audit, log
+from trodden.storage import audit, log, tallies
 from trodden.storage.database import Database
 from trodden.storage.locks import standing_lock
 from trodden.storage.tables import tasks
@@ -101,6 +101,7 @@ def _brief(value: object) -> object:
 def _delete(connection: Connection, name: str, actor: str) -> int:
     task = log.hold_task(connection, name)
     connection.execute(delete(tasks).where(tasks.c.id == task.id))
+    tallies.forget_task(connection, name)
     audit.record(connection, "task.deleted", actor, None, {"task": name, "outcomes": task.outcomes})
     task_id: int = task.id
     return task_id

@@ -3,7 +3,10 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from trodden.config import Config
@@ -17,12 +20,15 @@ from trodden.domain.text import StoredFeatures
 from trodden.domain.times import seconds_of
 from trodden.domain.validation import validate
 from trodden.imports.traces import store
+from trodden.imports.traces.reasons import REASONS, SUBJECT
 from trodden.imports.traces.reported import ReportedRuns
-from trodden.imports.traces.runs import TracedRun, read_trace
+from trodden.imports.traces.runs import TracedRun, read_trace, remarks_on
 from trodden.imports.traces.spans import Span
 from trodden.outcomes.corrections import Corrections
 from trodden.outcomes.intake import Intake
+from trodden.storage import tallies
 from trodden.storage.database import Database
+from trodden.storage.tallies import Line
 
 REPORTS_AT_ONCE = limits.BATCH // 10
 # How much longer a chain waits for a parent that its process may never export.
@@ -47,6 +53,8 @@ class _Reading(NamedTuple):
     # When its next run has waited long enough.
     due_at: float | None
     keep_until: float
+    # Its spans, if it holds no run.
+    loose: Counter[Line]
 
 
 class Recount(NamedTuple):
@@ -66,11 +74,20 @@ class TraceCounter:
         self._signer, self._config = signer, config
         self._reported = ReportedRuns(database)
 
-    async def receive(self, spans: dict[str, dict[str, Span]]) -> int:
+    async def receive(self, spans: dict[str, dict[str, Span]], received: Counter[Line]) -> int:
         """Stores spans, by trace and id. Returns how many were refused, as their traces are full."""
+        if not spans:
+            await self.note(received)
+            return 0
         return await self._database.write(
-            store.add_spans, spans, time.time(), self._config.trace_wait_seconds
+            store.add_spans, spans, received, time.time(), self._config.trace_wait_seconds
         )
+
+    async def note(self, lines: Counter[Line]) -> None:
+        """Of a request that stores no span, whose answer does not depend on this."""
+        with suppress(Problem):
+            if lines:
+                await self._database.write(tallies.add, tallies.day_of(time.time()), lines, time.time())
 
     async def count_runs(self) -> None:
         while (due := await self._database.read(store.next_due)) is not None and due <= time.time():
@@ -117,6 +134,8 @@ class TraceCounter:
             await self._database.write(store.look_again, trace_ids, now)
 
     async def forget(self, now: float | None = None) -> None:
+        if await self._database.read(tallies.has_old, now or time.time()):
+            await self._database.write(tallies.forget_old, now or time.time())
         excess = await self._database.read(store.spans_held) - self._config.trace_max_spans
         while gone := await self._database.write(store.forget_some, now or time.time(), excess):
             excess -= gone
@@ -161,14 +180,18 @@ class TraceCounter:
             recount.after.counted[str(outcome.id)] = None
             # Any other conflict is part of an old run, sent again after its spans were dropped.
             if problem.status != 409:
+                _leave_out(recount.after.tally, str(outcome.id), "invalid")
                 _complain(str(outcome.id), "was not counted", problem)
+            else:
+                _leave_out(recount.after.tally, str(outcome.id), "reported")
 
 
 def _read(trace: store.Claimed, signer: Signer, now: float, wait: float) -> _Reading | None:
     arrived = {span_id: at for span_id, at, _ in trace.spans}
     found, waits = [], []
     try:
-        runs, unfinished = read_trace(trace.id, (Span.unpacked(body) for _, _, body in trace.spans))
+        spans = [Span.unpacked(body) for _, _, body in trace.spans]
+        runs, unfinished = read_trace(trace.id, spans)
         for run in runs:
             came = min(arrived[span_id] for span_id in run.span_ids)
             due_at = came + wait + PARENT_WAIT_SECONDS * run.presumed
@@ -181,23 +204,37 @@ def _read(trace: store.Claimed, signer: Signer, now: float, wait: float) -> _Rea
         logger.exception("Skipped the unreadable trace %s", trace.id)
         return None
     keep = store.KEEP_UNFINISHED_SECONDS if unfinished else store.KEEP_FINISHED_SECONDS
-    return _Reading(trace, found, min(waits, default=None), now + keep)
+    return _Reading(trace, found, min(waits, default=None), now + keep, _loose([] if runs else spans))
+
+
+def _loose(spans: list[Span]) -> Counter[Line]:
+    ids = {span.id for span in spans}
+    if any(span.parent and span.parent not in ids and not span.entry for span in spans):
+        return Counter(Line(span.source, "", "no-agent") for span in spans)
+    return Counter(Line(span.source, "", "no-run", span.library[:SUBJECT]) for span in spans)
 
 
 def _skipped(trace: store.Claimed, now: float) -> Recount:
-    return Recount(store.Counted(trace, trace.counted, None, now), [], [], [])
+    return Recount(store.Counted(trace, trace.counted, None, now, trace.tally), [], [], [])
 
 
 def _recount(reading: _Reading, reported: ReportedRuns) -> Recount:
     trace = reading.trace
     before, counted = trace.counted, dict[str, Json | None]()
     new, changed, gone = [], [], []
+    tally: store.Tally = {"": reading.loose} if reading.loose else {}
     for run, outcome in reading.found:
         outcome_id = outcome["id"]
         old = before.get(outcome_id, {})
-        if run.resumed:
+        if old is None:
+            counted[outcome_id], tally[outcome_id] = None, trace.tally.get(outcome_id, Counter())
             continue
-        if old is None or reported.has_decision(outcome["task"], outcome):
+        tally[outcome_id] = _lines_of(run, outcome, reported)
+        if run.resumed:
+            _leave_out(tally, outcome_id, "resumed")
+            continue
+        if reported.has_decision(outcome["task"], outcome):
+            _leave_out(tally, outcome_id, "reported")
             counted[outcome_id] = None
             gone += [old] if old else []
             continue
@@ -212,9 +249,30 @@ def _recount(reading: _Reading, reported: ReportedRuns) -> Recount:
             new.append(validate(outcome, OutcomeRecord))
         except Problem as problem:
             _complain(outcome_id, "was not counted", problem)
+            _leave_out(tally, outcome_id, "invalid")
             counted[outcome_id] = None
     gone += [old for outcome_id, old in before.items() if old and outcome_id not in counted]
-    return Recount(store.Counted(trace, counted, reading.due_at, reading.keep_until), new, changed, gone)
+    return Recount(
+        store.Counted(trace, counted, reading.due_at, reading.keep_until, tally), new, changed, gone
+    )
+
+
+def _lines_of(run: TracedRun, outcome: Json, reported: ReportedRuns) -> Counter[Line]:
+    task, reasons = outcome["task"], ["counted", *remarks_on(run)]
+    if "decision_id" not in outcome and reported.has_like(task, outcome):
+        reasons.append("maybe-reported")
+    for reason in {"unnamed", "maybe-reported"}.intersection(reasons):
+        _warn_once(task, reason)
+    return Counter(Line(run.source, task, reason) for reason in reasons)
+
+
+@lru_cache(maxsize=256)
+def _warn_once(task: str, reason: str) -> None:
+    logger.warning("Traced runs of %r need a look. %s", task, REASONS[reason].advice)
+
+
+def _leave_out(tally: store.Tally, outcome_id: str, reason: str) -> None:
+    tally[outcome_id] = Counter([next(iter(tally[outcome_id]))._replace(reason=reason)])
 
 
 def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from trodden.config import Price
 from trodden.domain import limits
 from trodden.domain.fields import Json
+from trodden.imports.traces.reasons import Remark
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
@@ -49,7 +50,7 @@ class ModelCall(NamedTuple):
     openinference: bool
 
 
-def read_call(attributes: Json, start: int, prices: Prices, warnings: set[str]) -> ModelCall | None:
+def read_call(attributes: Json, start: int, prices: Prices, warnings: set[Remark]) -> ModelCall | None:
     """`start` is in nanoseconds since 1970, since prices change."""
     if ATTRIBUTES.isdisjoint(attributes):
         return None
@@ -61,7 +62,8 @@ def read_call(attributes: Json, start: int, prices: Prices, warnings: set[str]) 
     if cost is None:
         cost = _listed_price(tokens, models, next(iter(_names(attributes, _PROVIDERS)), ""), start)
     if cost is None and models and not stated:
-        warnings.add(f"the model {models[0]!r} has no price; give it one in TRODDEN_PRICES")
+        text = f"the model {models[0]!r} has no price; give it one in TRODDEN_PRICES"
+        warnings.add(Remark(text, "no-price", models[0]))
     response = next(iter(_names(attributes, (_RESPONSE,))), "")
     return ModelCall(tokens.input, tokens.output, cost, response, "openinference.span.kind" in attributes)
 

@@ -20,6 +20,7 @@ from trodden.imports.traces import endings, roles
 from trodden.imports.traces.prices import ATTRIBUTES, ModelCall, Prices, read_call
 from trodden.imports.traces.prompts import holds_prompt, read_prompt
 from trodden.imports.traces.raw import RawSpan
+from trodden.imports.traces.reasons import Remark
 from trodden.imports.traces.roles import Role, clean_name
 from trodden_learners.features.text import TextFeatures
 
@@ -105,7 +106,7 @@ def wanted(key: str) -> bool:
     return key in _READ or key.startswith((OWN, _METADATA + OWN)) or holds_prompt(key)
 
 
-def read_span(raw: RawSpan, prices: Prices, warnings: set[str]) -> Span:
+def read_span(raw: RawSpan, prices: Prices, warnings: set[Remark]) -> Span:
     _check(raw)
     attributes = raw.attributes
     span = Span(raw.id, raw.parent if raw.parent.strip("0") else "", raw.start, max(raw.start, raw.end))
@@ -141,14 +142,15 @@ def _check(raw: RawSpan) -> None:
         raise BadSpan("a span needs a start and an end, in nanoseconds since 1970")
 
 
-def _marks(attributes: Json, warnings: set[str]) -> Json:
+def _marks(attributes: Json, warnings: set[Remark]) -> Json:
     marks: Json = {}
     for given, value in attributes.items():
         if not (key := given.removeprefix(_METADATA)).startswith(OWN):
             continue
         name, _, part = key.removeprefix(OWN).partition(".")
         if name not in _MARKS or (part and name != "context"):
-            warnings.add(f"{clean_name(key[:60])} was ignored: the attributes are {', '.join(_MARKS)}")
+            text = f"{clean_name(key[:60])} was ignored: the attributes are {', '.join(_MARKS)}"
+            warnings.add(Remark(text, "ignored", OWN + name))
             continue
         try:
             fields = {name: {part: value} if part else _typed(name, value)}
@@ -157,7 +159,7 @@ def _marks(attributes: Json, warnings: set[str]) -> Json:
             if name == "success":
                 # Without its verdict, the run would pass for one that worked.
                 raise BadSpan(f"{OWN}success must be true or false") from None
-            warnings.add(f"{OWN}{problem.detail}; it was ignored")
+            warnings.add(Remark(f"{OWN}{problem.detail}; it was ignored", "ignored", OWN + name))
             continue
         if name == "context":
             marks.setdefault(name, {}).update(checked or {})

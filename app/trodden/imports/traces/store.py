@@ -1,6 +1,6 @@
 """The spans in the database. Any worker may add to a trace, and any worker may count it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,9 +10,11 @@ from sqlalchemy import Connection, Double, bindparam, case, delete, func, select
 from trodden.domain.errors import unavailable
 from trodden.domain.fields import Json
 from trodden.imports.traces.spans import Span
+from trodden.storage import tallies
 from trodden.storage.database import upsert
 from trodden.storage.log import to_text
 from trodden.storage.tables import spans, traces
+from trodden.storage.tallies import Line
 
 # Past the first limit, a trace still takes the spans that say something.
 PLAIN_SPANS_IN_TRACE, SPANS_IN_TRACE = 10_000, 12_000
@@ -24,6 +26,9 @@ TRACES_AT_ONCE, SPANS_AT_ONCE = 500, 20_000
 
 _THIS_TRACE = traces.c.id == bindparam("trace")
 
+# By outcome id, or empty for a trace's loose spans: the lines that it adds to.
+Tally = dict[str, Counter[Line]]
+
 
 class Claimed(NamedTuple):
     id: str
@@ -32,6 +37,7 @@ class Claimed(NamedTuple):
     taken_over: bool
     # Each span's id, arrival and packed body.
     spans: list[tuple[str, float, str]]
+    tally: Tally
 
 
 class Counted(NamedTuple):
@@ -39,9 +45,12 @@ class Counted(NamedTuple):
     counted: Json
     due_at: float | None
     keep_until: float
+    tally: Tally
 
 
-def add_spans(connection: Connection, sent: dict[str, dict[str, Span]], now: float, wait: float) -> int:
+def add_spans(
+    connection: Connection, sent: dict[str, dict[str, Span]], received: Counter[Line], now: float, wait: float
+) -> int:
     """Takes spans by trace and id, and returns how many found no room."""
     if (due := next_due(connection)) is not None and due < now - MAX_BACKLOG_SECONDS:
         raise unavailable("Spans are arriving faster than their runs are counted.")
@@ -50,14 +59,15 @@ def add_spans(connection: Connection, sent: dict[str, dict[str, Span]], now: flo
         index_elements=["id"], set_={"spans": traces.c.spans}
     )
     fresh = [{"id": trace_id, "spans": 0, "keep_until": now} for trace_id in sorted(sent)]
-    rows, refused = [], 0
+    rows, refused = [], Counter[Line]()
     for trace_id, held in connection.execute(hold.returning(traces.c.id, traces.c.spans), fresh).all():
         taken = list(sent[trace_id].values())
         if held + len(taken) > PLAIN_SPANS_IN_TRACE:
             known = set(connection.scalars(select(spans.c.id).where(spans.c.trace_id == trace_id)))
             new = [span for span in taken if span.id not in known]
             taken = _fitting(new, held)
-            refused += len(new) - len(taken)
+            fitted = {span.id for span in taken}
+            refused.update(Line(span.source, "", "trace-full") for span in new if span.id not in fitted)
         rows += [{"trace_id": trace_id, "id": it.id, "arrived_at": now, "body": it.packed()} for it in taken]
     insert = upsert(connection, spans).on_conflict_do_nothing().returning(spans.c.trace_id)
     if added := Counter(connection.scalars(insert, rows) if rows else ()):
@@ -69,7 +79,8 @@ def add_spans(connection: Connection, sent: dict[str, dict[str, Span]], now: flo
             )
         )
         connection.execute(grown, [{"trace": trace_id, "added": n} for trace_id, n in added.items()])
-    return refused
+    tallies.add(connection, tallies.day_of(now), received + refused, now)
+    return refused.total()
 
 
 def _fitting(new: list[Span], held: int) -> list[Span]:
@@ -92,7 +103,9 @@ def claim_due(connection: Connection, now: float) -> list[Claimed]:
     size = 0
     for row in connection.execute(due.with_for_update(skip_locked=True)).all():
         if size < SPANS_AT_ONCE:
-            claimed[row.id] = Claimed(row.id, orjson.loads(row.counted), row.claimed, [])
+            claimed[row.id] = Claimed(
+                row.id, orjson.loads(row.counted), row.claimed, [], _tally_in(row.tallied)[1]
+            )
             size += row.spans
     if claimed:
         lease = {"due_at": now + LEASE_SECONDS, "claimed": True}
@@ -103,18 +116,44 @@ def claim_due(connection: Connection, now: float) -> list[Claimed]:
 
 
 def release(connection: Connection, done: Sequence[Counted], now: float) -> None:
+    # Read under the rows' locks, so that a trace which two workers counted is tallied once.
+    held = select(traces.c.id, traces.c.tallied).where(traces.c.id.in_([each.trace.id for each in done]))
+    before = {
+        row.id: _tally_in(row.tallied)
+        for row in connection.execute(held.order_by(traces.c.id).with_for_update())
+    }
     # A trace that grew meanwhile is due again at once.
     due_at = case((traces.c.spans == bindparam("seen"), bindparam("due", type_=Double)), else_=now)
     change = (
         update(traces)
         .where(_THIS_TRACE)
         .values(claimed=False, counted=bindparam("made"), due_at=due_at, keep_until=bindparam("keep"))
+        .values(tallied=bindparam("tally"))
     )
-    rows = [
-        {"trace": trace.id, "seen": len(trace.spans), "made": to_text(counted), "due": due, "keep": keep}
-        for trace, counted, due, keep in sorted(done, key=lambda each: each.trace.id)
-    ]
+    rows, changes = [], defaultdict[int, Counter[Line]](Counter)
+    for trace, counted, due, keep, tally in done:
+        day, old = before.get(trace.id, (None, {}))
+        day = day or tallies.day_of(now)
+        for lines in old.values():
+            changes[day].subtract(lines)
+        for lines in tally.values():
+            changes[day].update(lines)
+        listed = {key: [[*line, amount] for line, amount in lines.items()] for key, lines in tally.items()}
+        rows.append(
+            {"trace": trace.id, "seen": len(trace.spans), "made": to_text(counted), "due": due, "keep": keep}
+            | {"tally": to_text({"day": day, "lines": listed})}
+        )
     connection.execute(change, rows)
+    for day in sorted(changes):
+        tallies.add(connection, day, changes[day], now)
+
+
+def _tally_in(text: str) -> tuple[int | None, Tally]:
+    stored = orjson.loads(text)
+    return stored.get("day"), {
+        key: Counter({Line(*line): amount for *line, amount in lines})
+        for key, lines in stored.get("lines", {}).items()
+    }
 
 
 def look_again(connection: Connection, trace_ids: Collection[str], now: float) -> None:
