@@ -22,15 +22,15 @@ if options.table == "peeking":
         shares[-1] = shares[-1] if world.users else "–"
         print(f"| {name} | {' | '.join(shares)} | {100 * median(radii):.1f} |", flush=True)
 else:
-    print("| paths | `max_loss` | kept | worst shortfall | regret |")
+    print("| paths | `max_loss` | kept | furthest behind, from job 100 | regret |")
     print("| --- " * 5 + "|")
     for name, rates in losses.WORLDS.items():
         for max_loss in (None, 0.05, 0.01):
-            worst, regret = zip(
+            worst, later, regret = zip(
                 *(losses.play(rates, max_loss, options.jobs, seed) for seed in seeds), strict=True
             )
             kept = f"{sum(loss <= max_loss for loss in worst)} of {len(worst)}" if max_loss else "–"
             print(
-                f"| {name} | {max_loss or 'off'} | {kept} | {max(worst):.1%} | {mean(regret):.0f} |",
+                f"| {name} | {max_loss or 'off'} | {kept} | {max(later):.1%} | {mean(regret):.0f} |",
                 flush=True,
             )

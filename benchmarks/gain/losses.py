@@ -19,15 +19,15 @@ WORLDS = {
 }
 
 
-def play(rates: Sequence[float], max_loss: float | None, jobs: int, seed: int) -> tuple[float, float]:
-    """The furthest that success so far fell behind the baseline's, after any job; and the regret.
+def play(rates: Sequence[float], max_loss: float | None, jobs: int, seed: int) -> tuple[float, float, float]:
+    """The furthest that success so far fell behind the baseline's, ever and from job 100; and the regret.
 
     A learned job counts as it went, against the baseline's true chance.
     """
     chances = {(f"tool{number}",): rate for number, rate in enumerate(rates)}
     baseline, comparison = Baseline((("tool0",),), max_loss=max_loss), Comparison(0, False)
     simulation, rng = Simulation("auto", listed(chances), seed=seed), np.random.default_rng(seed)
-    lost = worst = regret = 0.0
+    lost, behind, regret = 0.0, [], 0.0
     for number in range(1, jobs + 1):
         share = comparison.share(baseline)
         decision = simulation.decide(rollout=Rollout(baseline.paths, share))
@@ -38,5 +38,6 @@ def play(rates: Sequence[float], max_loss: float | None, jobs: int, seed: int) -
         simulation.report(Run.of(path, success))
         comparison.add(number, arm, Result(True, success))
         lost += 0 if arm.to_baseline else rates[0] - success
-        worst, regret = max(worst, lost / number), regret + max(rates) - chances[path]
-    return worst, regret
+        behind.append(lost / number)
+        regret += max(rates) - chances[path]
+    return max(behind), max(behind[99:]), regret

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from subprocess import CompletedProcess
 
 import pytest
@@ -285,3 +286,20 @@ def test_recommend_takes_a_text_of_any_length(server):
     api.report({"decision_id": answer["decision_id"], "success": True})
     (outcome,) = api.items("/v1/tasks/asked/outcomes")
     assert (outcome["text_features"]["length"], outcome["context"]) == (90_000, {"size": 3})
+
+
+def test_gain_prints_both_arms_and_survives_a_csv_export(server):
+    api, trial = Api(server.http), {"by": "job", "share": 0.5}
+    api.put_task("gain", paths=[A, B], baseline={"paths": [A], "share": 0.5})
+    api.report({"decision_id": api.recommend("gain")["decision_id"], "cancelled": True})
+    trial["id"] = api.items("/v1/tasks/gain/outcomes")[0]["baseline_trial"]["id"]
+    rows = runs(A, 20, 30, "gain", mode="baseline", cost=2) + runs(B, 45, 5, "gain", mode="learned", cost=1)
+    import_text(server, lines(row | {"baseline_trial": trial | {"group": n}} for n, row in enumerate(rows)))
+    printed = trodden("gain", "gain", "--url", server.url).stdout
+    assert printed.startswith("Trodden does better than the baseline.\n50 learned jobs, and 50 on")
+    assert re.search(r"success +40.0% +90.0% +\+50.0 \(.*\) +\+25 \(.*\ncost +2 +1 +-1 \(", printed)
+    table = trodden("export", "--task", "gain", "--format", "csv", "--url", server.url).stdout
+    ok(api.http.delete("/v1/tasks/gain"))
+    api.put_task("gain", baseline={"paths": [A]})
+    import_text(server, table)
+    assert trodden("gain", "gain", "--url", server.url).stdout == printed

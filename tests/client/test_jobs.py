@@ -1,6 +1,7 @@
 """A job whose attempts the caller makes one by one."""
 
 import pytest
+from trodden_client import Refused
 
 from tests.support.api import A, B, C
 
@@ -60,3 +61,20 @@ def test_what_failed_is_left_out_without_a_server_that_knows_jobs(relayed, relay
 def test_a_mistake_in_tried_is_named(client, task, tried, words):
     with pytest.raises((TypeError, ValueError), match=words):
         client.suggest(task.name, candidates=[A], tried=tried)
+
+
+def test_follow_keeps_to_a_baseline_that_the_client_set(client, task):
+    def broken(_):
+        raise OSError("down")
+
+    order = [["a"], ["a"], ["b"]]
+    assert client.configure(task.name, paths=[["a"], ["b"], ["c"]], baseline={"paths": order, "share": 1})
+    assert client.suggest(task.name).would_choose in {("a",), ("b",), ("c",)}
+    assert client.follow(task.name, {"a": broken, "b": str, "c": str}, 1).value == "1"
+    assert [each["path"] for each in task.outcomes(client)] == order
+    assert client.gain(task.name)["jobs"] == {"baseline": 1, "learned": 0}
+    client.configure(task.name, baseline=None)
+    with pytest.raises(Refused, match="no baseline"):
+        client.gain(task.name)
+    with pytest.raises(Refused, match="gaol"):
+        client.configure(task.name, gaol={"min_success": 0.9})

@@ -78,6 +78,9 @@ def test_it_learns_recovers_and_serves_on(tmp_path):
             assert tasks.keys() == {"read-invoices", "find-due-date", "unpack-attachments", "unwrap-settings"}
             assert "Where runs go wrong" in http.get("/tasks/unwrap-settings").text
             assert tasks["read-invoices"] == pytest.approx(JOBS * choosing[-1][1], abs=3)
+            gain = http.get("/v1/tasks/find-due-date/gain").json()
+            assert min(gain["jobs"].values()) > 30
+            assert gain["success"]["mean"] > 0.1
             steps = {step["step"]: step for step in http.get("/v1/tasks/read-invoices/steps").json()["items"]}
             assert steps[broken]["errors"][0]["error"].startswith("JSONDecodeError")
         process.send_signal(signal.SIGINT)

@@ -76,6 +76,12 @@ def _warnings(state: TaskState) -> list[str]:
         warnings += state.adherence.warnings
     if many := state.adherence.mostly(UNASKED):
         warnings.append(f"{many} have no `decision_id`, and so are in neither arm.")
+    if (
+        gain.baseline
+        and len(gain.baseline.paths) > 1 == state.settings.attempts
+        and not state.evidence.by_attempt
+    ):
+        warnings.append("`attempts` is 1, so only the baseline's first path is tried.")
     if not gain.share:
         warnings.append("The baseline's share is 0, so new jobs add nothing to the comparison.")
     return warnings

@@ -122,7 +122,7 @@ class Comparison:
             return None
         # One more attempt like the dear ones might come at any time, though an arm has yet to see one.
         dear = max((own[column + 1] / own[column] for own in sums if own[column] > NOTHING), default=0.0)
-        radii = []
+        reaches = []
         for arm, level in ((BASELINE, old), (LEARNED, new)):
             groups, told = self.groups[arm], sums[arm, column + 2]
             jobs = _effective_jobs(sums[arm]) * told / sums[arm, ATTEMPTS]
@@ -132,8 +132,17 @@ class Comparison:
                 return None
             # What was not told is filled in with the mean, which would otherwise pass for knowledge.
             variance *= (sums[arm, ATTEMPTS] / told) ** 2
-            radii.append(_student(z, count) * math.sqrt(variance + (dear / jobs) ** 2))
-        return Estimate(new - old, new - old - math.hypot(*radii), new - old + math.hypot(*radii))
+            wide = _student(z, count)
+            # As in Wilson's interval: a higher mean would vary more, so the interval reaches further up.
+            lean = wide * wide * dear / (2 * jobs)
+            down, up = (
+                wide * math.sqrt(variance + (dear / jobs) ** 2),
+                lean + math.sqrt(wide * wide * variance + lean * lean),
+            )
+            reaches.append((down, up))
+        (old_down, old_up), (new_down, new_up) = reaches
+        mean = new - old
+        return Estimate(mean, mean - math.hypot(new_down, old_up), mean + math.hypot(new_up, old_down))
 
     def _z(self) -> float | None:
         old, new = map(_effective_jobs, self.groups.sum(axis=1))

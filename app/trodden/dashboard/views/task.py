@@ -90,7 +90,8 @@ async def path_rows(
 @router.get("/tasks/{task}", openapi_extra=READERS)
 async def task_page(request: Request, task: TaskName) -> Response:
     held = await provide(request, TaskCache).get(task)
-    if "paths" not in request.query_params and await held.read(is_open_ended):
+    has_paths = "paths" in request.query_params or held.state.settings.baseline is not None
+    if not has_paths and await held.read(is_open_ended):
         return await open_ended.map_page(request, held)
     suggested = (await provide(request, Suggestions).as_known([held.id]))[held.id]
     events, cards = await _steering_events(request, task), await _panels(request, held)
