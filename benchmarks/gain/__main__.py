@@ -8,7 +8,7 @@ from benchmarks.gain import losses, peeking
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("table", choices=["peeking", "max_loss"])
 parser.add_argument("--seeds", type=int, default=200)
-parser.add_argument("--first-seed", type=int, default=1000)
+parser.add_argument("--first-seed", type=int, default=2000)
 parser.add_argument("--jobs", type=int, default=3000)
 options = parser.parse_args()
 seeds = range(options.first_seed, options.first_seed + options.seeds)

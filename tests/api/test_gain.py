@@ -234,3 +234,25 @@ def test_max_new_share_holds_until_a_path_is_proven(api):
     api.put_task(paths=[A, B])
     api.report(runs(B, 20))
     assert Counter(tuple(answer["path"]) for answer in ask(api, 5)) == {tuple(B): 5}
+
+
+def test_successes_given_up_for_a_goal_are_no_loss(api):
+    api.put_task(paths=[A, B], baseline={"paths": [A], "share": 0.5})
+    trial = {"id": api.service.tasks.tasks["t"].state.gain.trial_id, "by": "job", "share": 0.5}
+    rows = runs(A, 100, mode="baseline", cost=5) + runs(B, 70, 30, mode="learned", cost=1)
+    random.shuffle(rows)
+    ok(
+        api.http.post(
+            "/v1/import",
+            json=[row | {"baseline_trial": trial | {"group": n // 2}} for n, row in enumerate(rows)],
+        )
+    )
+    assert gain(api)["verdict"] == "worse"
+    for goal, verdict in (
+        ({"min_success": 0.7}, "better"),
+        ({"max_cost": 4}, "undecided"),
+        ({"min_success": 0.99}, "worse"),
+    ):
+        api.put_task(goal=goal)
+        api.report(runs(B, 9, 1, cost=1))
+        assert gain(api)["verdict"] == verdict, goal

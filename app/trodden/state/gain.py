@@ -116,7 +116,7 @@ class Gain:
         (_, low, high), cost, seconds = self.changes
         control = self._record.goal
         # Success beyond the goal is worth nothing to it.
-        if control and control.goal.min_success and not control.missed and cost and cost.high < 0:
+        if control and control.goal.min_success and cost and cost.high < 0 and control.status().met:
             return "better"
         for weight, spent in zip(self._settings.weights, (cost, seconds), strict=True):
             if weight and spent:

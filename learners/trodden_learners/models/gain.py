@@ -24,7 +24,8 @@ LEAST_JOBS, LEAST_GROUPS = 10, 3
 RESERVE = 10
 BASELINE, LEARNED = 0, 1
 # The columns. All but JOBS are weighted. A measure has three: sum, squares, and attempts that told it.
-JOBS, WEIGHT, SQUARED_WEIGHT, SUCCESSES, ATTEMPTS, COST, SECONDS, COLUMNS = 0, 1, 2, 3, 4, 5, 8, 11
+JOBS, WEIGHT, SQUARED_WEIGHT, SUCCESSES, SQUARED_SUCCESSES, ATTEMPTS = range(6)
+COST, SECONDS, COLUMNS = 6, 9, 12
 # Less than this is what rounding left of attempts that were taken back.
 NOTHING = 1e-9
 ANY_CHANGE = Estimate(0.0, -1.0, 1.0)
@@ -74,8 +75,8 @@ class Comparison:
 
     def add(self, number: int, assignment: Assignment, result: Result, sign: int = 1) -> None:
         """`number` is the attempt's place in the task's history. A sign of −1 takes it back."""
-        weight, first = assignment.weight, result.is_first
-        row = [first, weight * first, weight * weight * first, weight * result.success, weight]
+        weight, first, won = assignment.weight, result.is_first, assignment.weight * result.success
+        row = [first, weight * first, weight * weight * first, won, won * won, weight]
         for amount in (result.cost, result.seconds):
             row += [0, 0, 0] if amount is None else [weight * amount, weight * amount * amount, weight]
         arm, change = BASELINE if assignment.to_baseline else LEARNED, np.multiply(row, sign)
@@ -156,6 +157,10 @@ class Comparison:
             # How many jobs tell as much as one. Until results vary, each group is taken to move as one.
             alike = (variance * jobs * jobs + jobs / count) / (jobs * rate * (1 - rate) + 1)
             jobs, z = jobs / max(alike, 1), _student(z, count)
+        elif 0 < rate < 1:
+            # The heavier jobs may have gone unlike the rest, as when the share fell and so did success.
+            heavy = sums[SQUARED_SUCCESSES] / sums[SQUARED_WEIGHT]
+            jobs /= max(float(heavy * (1 - 2 * rate) + rate * rate) / (rate * (1 - rate)), 1)
         return wilson(rate * jobs, jobs, z)._replace(mean=rate)
 
     def worst_loss(self) -> float:
