@@ -96,7 +96,7 @@ def during_an_evaluation(postgres: Postgres, outcomes: int, seconds: int) -> Non
         began, progress = time.perf_counter(), {"Accept": "application/x-ndjson"}
         with server.http.stream("POST", "/v1/tasks/judged/evaluate", headers=progress) as response:
             lines = map(orjson.loads, response.iter_lines())
-            next(line for line in lines if line.get("progress", 1) > 0.05)
+            next(line for line in lines if line.get("progress", 1) > 0.2)
             print(f"recommend, during it:            {measure(server.url, 'get', asked, seconds)}")
             items = list(lines)[-1]["items"]
         print(

@@ -122,7 +122,7 @@ def test_a_path_may_be_typed_and_an_unknown_step_is_questioned():
     known, misspelt, unrun = report_of(log, {"stages": [A[:1], ["ocr"]]}, paths=typed)["items"]
     assert (known["path"], known["hindsight"], known["times_run"]) == (B, False, 40)
     assert misspelt["verdict"].endswith("step 'pasre'. Did you mean 'parse'?")
-    assert "never did" in unrun["verdict"]
+    assert "no run with a probability" in unrun["verdict"]
 
 
 def test_later_attempts_are_told_of_and_do_not_count_against_their_path():

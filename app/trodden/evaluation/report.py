@@ -9,7 +9,7 @@ from trodden.domain.path_text import doubt_about
 from trodden.domain.reading import run_of
 from trodden.domain.settings import Settings
 from trodden.evaluation import verdicts
-from trodden.evaluation.schemas import UNIFORM, EvaluationRequest
+from trodden.evaluation.schemas import DEFAULT_PATHS, UNIFORM, EvaluationRequest
 from trodden_learners.core.intervals import Estimate
 from trodden_learners.evaluation import policies
 from trodden_learners.evaluation.estimators import Assessment, judge
@@ -18,7 +18,6 @@ from trodden_learners.evaluation.outcome_model import OutcomeModel
 from trodden_learners.evaluation.replay import Replay, ReplayedLearner, Setup
 from trodden_learners.registry import LEARNERS
 
-DEFAULT_PATHS = 10
 COUNTS = ("skipped", "unscored", "later_attempts", "locked")
 
 

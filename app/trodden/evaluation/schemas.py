@@ -11,7 +11,7 @@ from trodden_learners.registry import LEARNERS
 
 # Not a learner, but the yardstick of choosing at random.
 UNIFORM = "uniform"
-MAX_PATHS = 1000
+DEFAULT_PATHS, MAX_PATHS = 10, 1000
 
 Contestant = Annotated[
     str,

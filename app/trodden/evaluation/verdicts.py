@@ -3,7 +3,7 @@
 from trodden.domain.settings import Settings
 from trodden_learners.core.goal import Goal
 from trodden_learners.evaluation.estimators import MIN_ROWS, Assessment
-from trodden_learners.evaluation.logbook import Logbook
+from trodden_learners.evaluation.logbook import MEASURES, Logbook
 
 THIN = "Not enough evidence"
 # An interval on success that is no wider than this has settled the matter, even if as a tie.
@@ -45,9 +45,12 @@ def remedy(book: Logbook, verdict: Assessment, is_path: bool) -> str | None:
 
 
 def standing(verdict: Assessment, goal: Goal | None, of_jobs: bool) -> tuple[float, ...]:
-    """Orders the paths that have a verdict, the best last."""
+    """Orders the paths that have a verdict, the best last.
+
+    It goes by the middle of each interval, which unlike the mean allows for a path having broken.
+    """
     assert verdict.best is not None
-    value, success, cost = (verdict.best[measure].mean for measure in ("value", "success", "cost"))
+    value, success, cost = (sum(verdict.best[measure][1:]) / 2 for measure in MEASURES)
     if goal is None:
         return (value,)
     over = max(cost - goal.max_cost, 0.0) if goal.max_cost else 0.0
@@ -81,7 +84,7 @@ def _lack(book: Logbook, verdict: Assessment) -> str:
     if verdict.runs < MIN_ROWS:
         return f"it takes {MIN_ROWS} runs with a probability, and there are {verdict.runs}"
     if not verdict.effective_runs:
-        return "the log never did what this would have done"
+        return "no run with a probability did this"
     if verdict.effective_runs >= MIN_ROWS:
         return "in most runs, the log gave no chance to what this would have done"
-    return "the log did this too seldom to tell"
+    return "too few runs with a probability did this"

@@ -22,7 +22,7 @@ MAX_OUTCOMES = 250_000
 PAGE = 5000
 PROGRESS_SECONDS = 0.5
 # Reading the log is taken to be this part of the work.
-READING = 0.05
+READING = 0.2
 
 
 class Progress:

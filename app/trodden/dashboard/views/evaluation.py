@@ -17,7 +17,7 @@ from trodden.domain.path_text import doubt_about, path_from_text
 from trodden.domain.settings import TaskChange
 from trodden.domain.validation import validate
 from trodden.evaluation.saved import SavedEvaluations
-from trodden.evaluation.schemas import UNIFORM, EvaluationRequest
+from trodden.evaluation.schemas import DEFAULT_PATHS, UNIFORM, EvaluationRequest
 from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
 from trodden.runtime.held_task import HeldTask
@@ -27,7 +27,6 @@ from trodden.tasks.changes import TaskEditor
 from trodden_learners.core.baseline import DEFAULT_SHARE
 from trodden_learners.registry import LEARNERS
 
-RIVAL_PATHS = 30
 # What a report that an earlier release saved does not have.
 NEWER_FIELDS = dict.fromkeys(("times_run", "hindsight", "remedy"))
 
@@ -83,8 +82,9 @@ async def evaluation_page(request: Request, task: TaskName) -> Response:
 def _rival_paths(state: TaskState) -> list[list[str]]:
     """The baseline's, the first that was seen, and the most run."""
     tallies, baseline = state.evidence.paths, state.settings.all["baseline"]
-    busiest = set(heapq.nlargest(RIVAL_PATHS, tallies, key=lambda path: tallies[path].runs))
-    seen = [list(path) for position, path in enumerate(tallies) if path in busiest or not position]
+    run = [path for path, tally in tallies.items() if tally.runs]
+    busiest = set(heapq.nlargest(DEFAULT_PATHS, run, key=lambda path: tallies[path].runs))
+    seen = [list(path) for position, path in enumerate(run) if path in busiest or not position]
     return [*baseline["paths"][:1], *seen] if baseline else seen
 
 
@@ -120,10 +120,12 @@ async def _change(request: Request, task: str, fields: Json) -> HeldTask:
 async def adopt_baseline(request: Request, task: TaskName) -> Response:
     path = path_from_text(text_in(form_of(request), "path") or "")
     try:
-        await _change(request, task, {"baseline": {"paths": [path]}})
+        held = await _change(request, task, {"baseline": {"paths": [path]}})
     except Problem as problem:
         return await _page(request, await provide(request, TaskCache).get(task), problem)
     notice = f"{DEFAULT_SHARE:.0%} of jobs now get the baseline. Settings can change or end it."
+    if held.state.settings.attempts > 1:
+        notice += " It gives up after this one path, so add your fallbacks there."
     return redirect(request, task_url(task), notice)
 
 
