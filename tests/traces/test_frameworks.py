@@ -9,7 +9,7 @@ import pytest
 
 from tests.imports.reading import read
 from tests.traces.clock import WAIT, all_tables_as_text, count
-from tests.traces.making import as_protobuf, spans_in
+from tests.traces.making import as_protobuf, pairs, spans_in
 
 RECORDED = Path(__file__).with_name("recorded")
 # Each run as "task: steps -> verdict". A step that failed has "!", and one that did not end has "?".
@@ -23,9 +23,21 @@ USUAL = {
     # The second half is left out.
     "resumed": ["{}: find ask? -> cancelled"],
 }
+HANDOFFS = {
+    "handoff": [
+        "Agent workflow: triage refunds -> worked",
+        "triage: find handoff to refunds -> worked",
+        "{}: pay -> worked",
+    ],
+    "handoff_fails": [
+        "Agent workflow: triage refunds! -> failed",
+        "triage: find handoff to refunds -> worked",
+        "{}: pay -> failed",
+    ],
+}
+NO_SPAN_FOR_A_HELD_TOOL = dict.fromkeys(("paused", "resumed"), ("{}: find -> cancelled",))
 AI_SDK = {
-    "paused": ["{}: find -> cancelled"],
-    "resumed": ["{}: find -> cancelled"],
+    **NO_SPAN_FOR_A_HELD_TOOL,
     "streamed_works": USUAL["works"],
     "streamed_fails": USUAL["fails"],
     "unnamed": ["shop: find pay -> worked"],
@@ -36,19 +48,12 @@ OWN = {
     "openai_agents": {
         "paused": ["{}: find ask -> cancelled"],
         "private": USUAL["works"],
-        "handoff": [
-            "Agent workflow: triage refunds -> worked",
-            "triage: find handoff to refunds -> worked",
-            "{}: pay -> worked",
-        ],
-        "handoff_fails": [
-            "Agent workflow: triage refunds! -> failed",
-            "triage: find handoff to refunds -> worked",
-            "{}: pay -> failed",
-        ],
+        **HANDOFFS,
     },
+    "openai_agents_js": HANDOFFS | NO_SPAN_FOR_A_HELD_TOOL,
     "langgraph": {
         "paused_in_node": ["{}: find -> cancelled"],
+        "breakpoint_resumed": ["{}:  -> cancelled"],
         "breakpoint": ["{}:  -> cancelled"],
         "unnamed": ["LangGraph: booking_agent -> worked"],
     },
@@ -68,9 +73,11 @@ OWN = {
         "paused": ["{}: find ask -> cancelled"],
         "resumed": ["{}: find ask -> cancelled"],
         "cancelled_in_tool": ["{}: find slow -> cancelled"],
+        "paused_in_latest_conventions": ["{}: find ask -> cancelled"],
         "stopped": ["{}: find stop -> cancelled"],
         "error_result": ["{}: refuses! pay -> worked"],
     },
+    "strands_js": {"paused": ["{}: find ask -> cancelled"], "resumed": ["{}: find ask -> cancelled"]},
     "vercel_ai_6": AI_SDK | {"streamed_cancelled_in_tool": USUAL["cancelled_in_tool"]},
     "vercel_ai_7": AI_SDK | {"streamed_cancelled_in_tool": ["{}: find slow -> cancelled"]},
 }
@@ -87,7 +94,8 @@ def told(run):
     marks = {True: "", False: "!", None: "?"}
     steps = " ".join(step["name"] + marks[step.get("success")] for step in run.get("steps", ()))
     verdict = "cancelled" if run.get("cancelled") else "worked" if run["success"] else "failed"
-    return f"{run['task']}: {steps} -> {verdict}"
+    # JavaScript's spelling of a handoff.
+    return f"{run['task']}: {steps} -> {verdict}".replace("handoff_to_", "handoff to ")
 
 
 def expected(framework, scene):
@@ -129,3 +137,13 @@ def test_a_graph_counts_without_its_parent_but_its_nodes_do_not_without_the_grap
     for scope in scene["resourceSpans"][0]["scopeSpans"]:
         scope["spans"] = [span for span in scope["spans"] if span["name"] not in ("refunds", "agent")]
     assert read(json.dumps(scene)) == []
+
+
+@pytest.mark.parametrize("framework", ["langgraph", "pydantic_ai"])
+def test_a_span_that_names_the_task_hides_no_pause_and_no_resumption(framework):
+    scene = json.loads(json.dumps(scenes(framework)["resumed"]))
+    for root in [each for each in spans_in(scene) if "parentSpanId" not in each]:
+        wrapper = root | {"spanId": "1" * 16, "name": "job", "attributes": pairs({"trodden.task": "own"})}
+        root["parentSpanId"] = wrapper["spanId"]
+        scene["resourceSpans"].append({"scopeSpans": [{"spans": [wrapper]}]})
+    assert list(map(told, read(json.dumps(scene)))) == ["own: find ask? -> cancelled"]

@@ -32,6 +32,11 @@ RECORDINGS = {
         "with_langgraph.mjs",
         "@langchain/langgraph@1.7.5 @langchain/core @arizeai/openinference-instrumentation-langchain@4.2.1",
     ),
+    "openai_agents_js": (
+        "with_openai_agents.mjs",
+        "@openai/agents@0.20.0 @arizeai/openinference-instrumentation-openai-agents@0.2.15",
+    ),
+    "strands_js": ("with_strands.mjs", "@strands-agents/sdk@1.19.0"),
     "vercel_ai_6": ("with_vercel_ai.mjs", "ai@6.0.347"),
     "vercel_ai_7": ("with_vercel_ai.mjs", "ai@7.0.185 @ai-sdk/otel@1.0.185"),
 }

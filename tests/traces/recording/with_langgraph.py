@@ -57,15 +57,16 @@ def run(compiled):
     return compiled.ainvoke({"messages": [("user", stage.PROMPT)]}, THREAD)
 
 
-async def resumed():
-    compiled = graph()
+async def resumed(answer, **more):
+    compiled = graph(**more)
     await run(compiled)
-    await compiled.ainvoke(Command(resume="yes"), THREAD)
+    await compiled.ainvoke(answer, THREAD)
 
 
 for scene in stage.SCENES:
     stage.record(scene, lambda: run(graph()))
-stage.record("resumed", resumed, stage.SCENES["paused"])
+stage.record("resumed", lambda: resumed(Command(resume="yes")), stage.SCENES["paused"])
 stage.record("paused_in_node", lambda: run(graph()), ["find", "REVIEW"])
 stage.record("breakpoint", lambda: run(graph(interrupt_before=["tools"])), ["find"])
+stage.record("breakpoint_resumed", lambda: resumed(None, interrupt_before=["tools"]), ["find", "ANSWER"])
 stage.record("unnamed", lambda: run(graph(None)), ["booking_agent", "ANSWER"])

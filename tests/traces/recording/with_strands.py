@@ -1,8 +1,10 @@
+import os
 from uuid import uuid4
 
 import stage
 from strands import Agent, ToolContext, tool
 from strands.models import Model
+from strands.telemetry import tracer
 
 
 class Scripted(Model):
@@ -62,3 +64,9 @@ for scene in stage.SCENES:
 stage.record("resumed", resumed, stage.SCENES["paused"])
 stage.record("stopped", lambda: agent().invoke_async(stage.PROMPT), ["find", "stop", "ANSWER"])
 stage.record("error_result", lambda: agent().invoke_async(stage.PROMPT), ["refuses", "pay", "ANSWER"])
+# Strands reads this as it makes its one tracer.
+os.environ["OTEL_SEMCONV_STABILITY_OPT_IN"] = "gen_ai_latest_experimental"
+tracer._tracer_instance = None
+stage.record(
+    "paused_in_latest_conventions", lambda: agent().invoke_async(stage.PROMPT), stage.SCENES["paused"]
+)

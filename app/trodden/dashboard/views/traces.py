@@ -16,9 +16,4 @@ router = page_router()
 @router.get("/traces", openapi_extra=READERS)
 async def traces_page(request: Request) -> Response:
     sources = await trace_sources(provide(request, Database))
-    return render(
-        request,
-        "traces.html",
-        sheet=sheet_of(request, sources, 10),
-        address=str(request.base_url).rstrip("/"),
-    )
+    return render(request, "traces.html", sheet=sheet_of(request, sources, 10))

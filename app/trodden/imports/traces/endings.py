@@ -10,7 +10,15 @@ from trodden.domain import json_text
 from trodden.domain.errors import Problem
 from trodden.imports.traces.prompts import INPUT
 from trodden.imports.traces.raw import ERROR, FROM_EVENTS, UNSET, RawSpan
-from trodden.imports.traces.roles import AI_OPERATION, OPERATION, Role, is_ai_sdk_run, is_model_call, is_part
+from trodden.imports.traces.roles import (
+    AI_OPERATION,
+    OPERATION,
+    Role,
+    is_ai_sdk_run,
+    is_model_call,
+    is_openai_agents,
+    is_part,
+)
 
 Ending = Literal[
     "done",
@@ -39,6 +47,10 @@ _REDIRECTS = ("ParentCommand", "GeneratorExit")
 _ABORT_CODE = "20"
 # OpenAI Agents and LangGraph.js say it only in the status's message.
 _CANCEL_MESSAGES = ("Function span cancelled", "Tool execution cancelled", "Abort\n\nError: Abort")
+_ABORTED = re.compile(
+    r'(Error (in agent run|running tool).{0,300}"error":")?(AbortError: |(Error: )?Request was aborted)'
+)
+_FUNCTION_CALL = re.compile(r'"type":"function_call"|"finish_reason":"tool_calls"')
 _REJECTIONS = ("Tool execution rejected", "Tool execution was not approved")
 # LangChain.js gives an error's message and then its stack, which begins with its name.
 _NAME_IN_STACK = re.compile(r"\n\n(\w*(?:Error|Interrupt)|ParentCommand|GraphDrained):")
@@ -58,7 +70,8 @@ def ending_of(raw: RawSpan, role: Role) -> tuple[Ending, str]:
         kind = found[1]
     if kind.endswith(_PAUSES) or _DEFERRAL in raw.attributes or raw.message.startswith(_REJECTIONS):
         return "paused", ""
-    if kind.endswith(_CANCELS) or kind == _ABORT_CODE or raw.message.startswith(_CANCEL_MESSAGES):
+    said_so = raw.message.startswith(_CANCEL_MESSAGES) or _ABORTED.match(raw.message)
+    if kind.endswith(_CANCELS) or kind == _ABORT_CODE or said_so:
         return "cancelled", ""
     if kind.endswith(_REDIRECTS):
         return "done", ""
@@ -85,15 +98,27 @@ def _without_error(raw: RawSpan, role: Role) -> Ending:
     if raw.library == "openinference.instrumentation.crewai" and raw.status == UNSET:
         # It sets a status on every way out but a cancel.
         return "cancelled"
-    if raw.library == "openinference.instrumentation.openai_agents":
-        if is_model_call(raw):
-            return "done" if "output.value" in said or "llm.token_count.prompt" in said else "unanswered"
-        if role == "tool":
-            return "unanswered" if INPUT in said and "output.value" not in said else "done"
-        # A workflow's own span is always OK.
-        return "done" if "agent.name" in said else "silent"
-    is_graph = role != "tool" and '"langgraph"' in raw.text("metadata") and not is_part(raw)
-    return "cancelled" if is_graph and _ends_in_a_tool_call(raw.text("output.value")) else "done"
+    if is_openai_agents(raw):
+        return _in_openai_agents(raw, role)
+    stopped = role != "tool" and _is_graph(raw) and _ends_in_a_tool_call(raw.text("output.value"))
+    return "cancelled" if stopped else "done"
+
+
+def _is_graph(raw: RawSpan) -> bool:
+    return '"langgraph"' in raw.text("metadata") and not is_part(raw)
+
+
+def _in_openai_agents(raw: RawSpan, role: Role) -> Ending:
+    said = raw.attributes
+    if is_model_call(raw):
+        # In JavaScript, a tool that waits for approval has no span.
+        asks = _FUNCTION_CALL.search(raw.text("output.value"))
+        answered = "output.value" in said or "llm.token_count.prompt" in said
+        return "done" if answered and not asks else "unanswered"
+    if role == "tool":
+        return "unanswered" if INPUT in said and "output.value" not in said else "done"
+    # A workflow's own span is always OK.
+    return "done" if "graph.node.id" in said else "silent"
 
 
 def _ends_in_a_tool_call(state: str) -> bool:
@@ -118,11 +143,12 @@ def _in_ai_sdk(raw: RawSpan, role: Role, finish: str) -> Ending:
 
 
 def resumes(raw: RawSpan) -> bool:
-    """Whether it is a graph that was given the answer to an interrupt."""
+    """A graph is given the answer to an interrupt, or nothing, to go on from a checkpoint."""
     given = raw.text(INPUT)
-    return bool(_COMMAND.match(given) and _RESUME.search(given))
+    return _is_graph(raw) and (given == "null" or bool(_COMMAND.match(given) and _RESUME.search(given)))
 
 
 def asks_model_first(raw: RawSpan) -> bool:
     """An agent of these frameworks begins with a tool only where it resumes a paused run."""
-    return raw.library in ("pydantic-ai", "strands.telemetry.tracer") or is_ai_sdk_run(raw)
+    is_strands = "strands-agents" in (raw.text("gen_ai.system"), raw.text("gen_ai.provider.name"))
+    return raw.library == "pydantic-ai" or is_strands or is_openai_agents(raw) or is_ai_sdk_run(raw)

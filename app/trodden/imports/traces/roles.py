@@ -78,6 +78,10 @@ def is_ai_sdk_run(raw: RawSpan) -> bool:
     return titled_by_model or _AI_SDK.get(raw.text(AI_OPERATION)) == "agent"
 
 
+def is_openai_agents(raw: RawSpan) -> bool:
+    return raw.library.endswith(("instrumentation.openai_agents", "instrumentation-openai-agents"))
+
+
 def name_of(raw: RawSpan, role: Role) -> tuple[str, bool]:
     """And whether it was given as a name, and is not a stand-in such as the service's."""
     for key in _NAME_KEYS.get(role, ()):
@@ -87,7 +91,8 @@ def name_of(raw: RawSpan, role: Role) -> tuple[str, bool]:
         return source_of(raw) or role, False
     if (found := _NAME_IN_TITLE.search(raw.title)) and (name := clean_name(found[1])):
         return name, True
-    if role == "agent" and "crewai" in raw.library and (member := clean_name(raw.text("graph.node.id"))):
+    member = clean_name(raw.text("graph.node.id"))
+    if member and role == "agent" and ("crewai" in raw.library or is_openai_agents(raw)):
         # CrewAI's listener puts the words of the request in the title.
         return (member if raw.title.endswith(".execute") else clean_name(raw.title) or member), True
     # An id that is new for each run would make a task of each.

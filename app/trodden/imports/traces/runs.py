@@ -47,11 +47,20 @@ class _Scope:
     # Attributes from the plain spans above it, and from those inside it.
     above: Json
     inside: Json = field(default_factory=dict)
-    # Its spans that have a prompt, and are inside no tool.
+    # Of its spans that are inside no tool: those with a prompt, the model calls, and the whole graphs.
     prompted: list[Span] = field(default_factory=list)
     models: list[Span] = field(default_factory=list)
+    chains: list[Span] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
     inner: "list[_Scope]" = field(default_factory=list)
+
+    def note(self, span: Span) -> None:
+        if span.prompt:
+            self.prompted.append(span)
+        if span.model:
+            self.models.append(span)
+        if span.role in ("chain", "agent") and not span.part:
+            self.chains.append(span)
 
 
 class _Position(NamedTuple):
@@ -111,10 +120,8 @@ def _find_scopes(nodes: list[SpanNode]) -> tuple[list[_Scope], bool]:
             place = _Position(None, call, _merged(marks, span.marks))
         elif span.marks and scope is not None and call is None:
             scope.inside = _merged(scope.inside, span.marks)
-        if span.prompt and place.scope is not None and place.call is None:
-            place.scope.prompted.append(span)
-        if span.model and place.scope is not None and place.call is None:
-            place.scope.models.append(span)
+        if place.scope is not None and place.call is None:
+            place.scope.note(span)
         places[node] = place
     waiting = any(not scope.node.rooted for scope in scopes)
     if loose_tools:
@@ -283,4 +290,4 @@ def _resumes(scope: _Scope) -> bool:
     span, first = scope.node.span, min(scope.models, key=lambda model: model.start, default=None)
     if span.asks_model_first and first:
         return any(began_before(call.start, first) for call in scope.calls)
-    return span.resumes
+    return min(scope.chains, key=lambda chain: (chain.start, -chain.end, chain.id), default=span).resumes
