@@ -9,6 +9,8 @@ x-replica: &replica
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     TRODDEN_REDIS_URL: redis://redis:6379
     TRODDEN_PRICES: ${TRODDEN_PRICES:-}
+    TRODDEN_ALERT_WEBHOOKS: ${TRODDEN_ALERT_WEBHOOKS:-}
+    TRODDEN_ALERT_SECRET: ${TRODDEN_ALERT_SECRET:-}
     TRODDEN_ADMIN_KEY: ${TRODDEN_ADMIN_KEY:?set it in .env, to 24 random characters or more}
     # The replicas publish no port, so only the proxy can say that a request came over HTTPS.
     FORWARDED_ALLOW_IPS: "*"

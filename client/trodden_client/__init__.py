@@ -2,6 +2,7 @@
 
 from trodden_client._advice import Advice, Option
 from trodden_client._agent import AgentRun
+from trodden_client._alerts import Alert
 from trodden_client._attempt import Step
 from trodden_client._client import Trodden
 from trodden_client._errors import Refused, TroddenError, Unavailable
@@ -13,6 +14,7 @@ from trodden_client._run import Run
 __all__ = [
     "Advice",
     "AgentRun",
+    "Alert",
     "Guidance",
     "Guide",
     "Option",

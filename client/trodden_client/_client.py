@@ -11,6 +11,7 @@ from urllib.parse import quote
 from trodden_client import _cleaning as cleaning
 from trodden_client._advice import Advice, AdviceRequest, AdviceTerms, Steps, read_steps
 from trodden_client._agent import AgentRun
+from trodden_client._alerts import Alert, read_alerts
 from trodden_client._connection import address_of
 from trodden_client._core import EXIT_SECONDS, Core
 from trodden_client._driving import Script, adrive, drive
@@ -244,6 +245,10 @@ class Trodden:
     def gain(self, task: str) -> dict[str, Any]:
         """What the task has gained over its baseline, as the API tells it. It needs the server."""
         return dict(self._core.connection.ask("GET", f"{_address_of_task(task)}/gain", None, task))
+
+    def alerts(self, task: str | None = None, *, state: str | None = "open") -> list[Alert]:
+        """Of one task or of all, the newest first. `state` may be "resolved" or None. It needs the server."""
+        return read_alerts(self._core.connection, task, state)
 
     @property
     def dropped(self) -> int:

@@ -14,6 +14,13 @@ def ids(task, client=None):
     return [outcome["id"] for outcome in task.outcomes(client)]
 
 
+def test_alerts_are_read_by_task_and_state(client, task):
+    task.report([{"task": task.name, "path": A, "success": False}] * 30)
+    (alert,) = client.alerts(task.name)
+    assert (alert.kind, alert.path, alert.since.tzinfo is None) == ("failing_path", tuple(A), False)
+    assert (alert in client.alerts(), client.alerts(task.name, state="resolved")) == (True, [])
+
+
 def test_a_backlog_goes_in_batches_in_order_with_its_own_times(relayed, relay, task):
     relay.mode = 503
     sent = [relayed.report(task.name, A, success=True) for _ in range(1200)]

@@ -117,6 +117,12 @@ def test_tasks_are_listed_in_pages(agent, task):
     assert {"task": task.name, "outcomes": 1, "usual_path": B} in [t for page in pages for t in page["tasks"]]
 
 
+def test_an_agent_sees_which_tool_is_down(agent, task):
+    task.report([{"task": task.name, "path": A, "success": False, "failed_step": 0}] * 30)
+    (alert,) = agent.call("list_alerts", task=task.name)["alerts"]
+    assert (alert["kind"], alert["step"]) == ("failing_step", A[0])
+
+
 def test_errors_say_what_to_do(agent, task):
     assert "`candidates`" in agent.error("recommend_path", task=task.name)
     task.put_task(task.name, paths=[A, B])

@@ -141,6 +141,7 @@ def test_two_replicas_behind_the_proxy_lose_nothing_as_one_stops(serve, postgres
     variables = SERVICES["replica-1"]["environment"]
     native = {"TRODDEN_DATABASE_URL": postgres_url, "TRODDEN_REDIS_URL": redis.url}
     native |= {"TRODDEN_ADMIN_KEY": ADMIN_KEY, "PGPASSWORD": "any", "TRODDEN_PRICES": ""}
+    native |= {"TRODDEN_ALERT_WEBHOOKS": "", "TRODDEN_ALERT_SECRET": ""}
     assert native.keys() <= variables.keys()
     replicas = started(serve, 2, postgres_url, "--host", "127.0.0.1", **variables | native)
     apis = [Api(replica.http) for replica in replicas]

@@ -9,9 +9,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from sqlalchemy import MetaData, create_engine, select, text
 
+from tests.support.api import running, runs
 from tests.support.browser import serving
 from tests.support.servers import trodden
+from trodden.storage.engines import open_engine, parse_url
+from trodden.storage.migrate import migrate
 
 DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
 
@@ -54,3 +58,32 @@ def test_a_released_database_opens_whole(dump, snapshots, tmp_path):
             "import", "-", "--url", api.url, input=json.dumps(held["imported_row"]), TRODDEN_KEY=held["key"]
         )
         assert again.stdout.startswith("0 new outcomes")
+
+
+def restore(dump, url, folder):
+    """The released schema by its own migrations, filled with the dump's rows."""
+    with closing(sqlite3.connect(file := folder / "dump.db")) as database:
+        database.executescript(dump.read_text())
+    source, target, schema = create_engine(f"sqlite:///{file}"), open_engine(parse_url(url)), MetaData()
+    with source.connect() as read, target.begin() as write:
+        migrate(write, dump.stem)
+        schema.reflect(write)
+        for table in schema.sorted_tables:
+            write.execute(table.delete())
+            if rows := read.execute(select(table)).mappings().all():
+                write.execute(table.insert(), rows)
+        if write.dialect.name == "postgresql":
+            write.execute(text("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S'"))
+    source.dispose()
+    target.dispose()
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_a_released_database_is_migrated_and_keeps_alerts(dump, database_url, tmp_path):
+    held = json.loads(dump.with_suffix(".json").read_text())
+    restore(dump, database_url, tmp_path)
+    with running(database_url) as api:
+        api.http.headers["Authorization"] = f"Bearer {held['key']}"
+        assert [json.loads(line) for line in api.http.get("/v1/export").text.splitlines()] == held["export"]
+        api.report(runs(["new"], 100) + runs(["new"], 0, 8, failed_step=0))
+        assert [alert["step"] for alert in api.items("/v1/alerts")] == ["new"]

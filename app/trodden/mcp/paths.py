@@ -135,3 +135,12 @@ def add_tools(server: MCPServer[None], api: Api) -> None:
             for item in page["items"]
         ]
         return {"tasks": tasks, "next": page["next"]}
+
+    @server.tool(annotations=READS)
+    async def list_alerts(
+        task: Annotated[str | None, Field(description="Without it, those of every task.")] = None,
+    ) -> Json:
+        """List what is wrong now, such as a tool that is down. recommend_path allows for it already."""
+        page = await api.get("/v1/alerts", state="open", task=task, limit=TASKS_PER_PAGE)
+        shown = [{field: item[field] for field in ("kind", "task", "step", "text")} for item in page["items"]]
+        return {"alerts": shown, "more": page["next"] is not None}
