@@ -173,6 +173,15 @@ def test_a_dismissed_alert_is_audited_and_stays_quiet_until_its_cause_comes_back
     problem(stored.http.get("/v1/alerts?task=none"), 404)
 
 
+def test_to_dismiss_a_slump_is_not_to_dismiss_a_death(api):
+    api.report(runs(A, 300) + runs(A, 30, 30))
+    ok(api.http.post(f"/v1/alerts/{alerts(api)[0]['id']}/dismiss"))
+    api.report(runs(A, 30, 30))
+    assert alerts(api) == []
+    api.report(runs(A, 0, 30))
+    assert kinds(api) == ["failing_path"]
+
+
 def test_a_page_dismisses_an_incident_in_its_own_task_or_in_all(api):
     api.report([run for task in "abc" for run in outage(task)])
     incident = re.search(r'name="incident" value="(\w+)"', visit(api, "/tasks/a").text)[1]

@@ -75,7 +75,7 @@ class Alert(NamedTuple):
     task: str
     incident: str
     finding: Finding
-    # Where the task's log ended when it opened, and later when it ended.
+    # Where the task's log ended when it last changed.
     seq: int
     since: float
     resolved_at: float | None

@@ -68,7 +68,7 @@ class AlertKeeper:
     async def page(
         self, limit: int, before: int | None, task: str | None, state: State | None
     ) -> Rows[Alert]:
-        await self._catch_up()
+        await self.catch_up()
         return await self._database.read(store.page, limit, before, task, state)
 
     async def open(self, task: str | None = None) -> Rows[Alert]:
@@ -97,7 +97,8 @@ class AlertKeeper:
         await self._rounds.run(None, self._round)
         await asyncio.sleep(min(REST * (time.monotonic() - began), LONGEST_REST_SECONDS))
 
-    async def _catch_up(self) -> None:
+    async def catch_up(self) -> None:
+        """Judges what this worker has acknowledged, if that is quick."""
         with contextlib.suppress(Problem, TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS):
                 # A round under way may have looked too early.

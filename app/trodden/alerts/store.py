@@ -128,7 +128,7 @@ def dismiss(
         for task_id in sorted(set(connection.scalars(select(alerts.c.task_id).where(wanted))))
     }
     for alert in _where(connection, wanted, _OPEN):
-        _end(connection, alert, "dismissed", targets)
+        _end(connection, alert, "dismissed", targets, seq=log.keep_task(connection, alert.task_id))
         finding = alert.finding
         detail = {"kind": finding.kind, "step": finding.step, "path": finding.path, "alert": alert.id}
         audit.record(connection, "alert.dismissed", actor, reason, detail, held[alert.task_id])

@@ -58,9 +58,10 @@ class BackgroundJobs:
             for job in jobs:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
-            # Every acknowledged outcome is in the log by now. These only make the next start quicker.
+            # Every acknowledged outcome is in the log by now. The next start would redo these.
             with contextlib.suppress(Problem, TimeoutError):
                 async with asyncio.timeout(SHUTDOWN_SAVING_SECONDS):
+                    await service.alerts.catch_up()
                     await service.suggestions.save()
                     await service.tasks.save_all()
             await service.notifications.close()
