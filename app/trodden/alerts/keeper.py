@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -23,7 +24,7 @@ from trodden.storage.log import Appended
 from trodden.storage.pages import Rows
 from trodden_learners.core.run import Path
 
-TASKS_AT_ONCE, LOADS_PER_ROUND, MAX_WRITTEN = 50, 20, 10_000
+TASKS_AT_ONCE, LOADS_PER_ROUND, SIFTED_PER_ROUND, MAX_WRITTEN = 50, 20, 1000, 10_000
 # A task that is further behind its log is reading history, and is judged when it gets to the present.
 MOST_BEHIND = 5000
 # A reader waits so long for the latest outcomes to be judged, and then sees what is stored.
@@ -132,18 +133,17 @@ class AlertKeeper:
     async def _load_written(self) -> None:
         """A task that is only reported to may not be in memory."""
         written, held = self._written, self._tasks.tasks
-        if calm := [name for name, is_needed in written.items() if not is_needed and name not in held]:
-            swayed = await self._database.read(store.swayed_by_successes, calm)
-            for name in calm:
-                if written.get(name) is False:
-                    del written[name]
-            written |= dict.fromkeys(swayed, True)
-        for name in [name for name in written if name not in held][:LOADS_PER_ROUND]:
+        absent = dict(islice((item for item in written.items() if item[0] not in held), SIFTED_PER_ROUND))
+        wanted = await self._database.read(store.worth_loading, absent) if absent else []
+        for name in absent.keys() - set(wanted):
+            # Unless a failure came meanwhile.
+            if written.get(name) == absent[name]:
+                del written[name]
+        for name in wanted[:LOADS_PER_ROUND]:
             # One that takes long to load is judged in a later round.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    if await self._tasks.find(name, is_use=False) is None:
-                        written.pop(name, None)
+                    await self._tasks.find(name, is_use=False)
 
     def _mark(self, task: HeldTask) -> object:
         """Changes with anything that bears on its alerts."""

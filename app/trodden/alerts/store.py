@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -72,11 +72,13 @@ def troubled_tasks(connection: Connection) -> list[str]:
     return list(connection.scalars(select(tasks.c.name).join(alerts).where(alerts.c.standing).distinct()))
 
 
-def swayed_by_successes(connection: Connection, names: Collection[str]) -> list[str]:
-    """Those of these tasks whose alerts can change though nothing fails."""
+def worth_loading(connection: Connection, written: Mapping[str, bool]) -> list[str]:
+    """Of these tasks, those that exist and either are marked, or have alerts that a success can change."""
+    marked = tasks.c.name.in_([name for name, is_marked in written.items() if is_marked])
     aims = (tasks.c.settings.contains(f'"{setting}":') for setting in ("goal", "baseline"))
     troubled = tasks.c.id.in_(select(alerts.c.task_id).where(alerts.c.standing))
-    return list(connection.scalars(select(tasks.c.name).where(tasks.c.name.in_(names), or_(troubled, *aims))))
+    query = select(tasks.c.name).where(tasks.c.name.in_(written), or_(marked, troubled, *aims))
+    return list(connection.scalars(query))
 
 
 def apply(
