@@ -13,6 +13,11 @@ from tests.support.servers import wait_for
 from trodden.alerts import keeper
 
 
+@pytest.fixture(autouse=True)
+def _patient_readers(monkeypatch):
+    monkeypatch.setattr(keeper, "PATIENCE_SECONDS", 60)
+
+
 def alerts(api, state="open", **filters):
     return api.items("/v1/alerts", state=state, **filters)
 

@@ -28,7 +28,9 @@ TASKS_AT_ONCE, LOADS_PER_ROUND, SIFTED_PER_ROUND, MAX_WRITTEN = 50, 20, 1000, 10
 # A task that is further behind its log is reading history, and is judged when it gets to the present.
 MOST_BEHIND = 5000
 # A reader waits so long for the latest outcomes to be judged, and then sees what is stored.
-PATIENCE_SECONDS = 1.0
+PATIENCE_SECONDS = 3.0
+# A round waits so long for a task to load, and a worker that is stopping for a round.
+MOMENT_SECONDS = 1.0
 # After a round, the keeper rests so many times as long as it took, within a limit.
 REST, LONGEST_REST_SECONDS = 9, 3
 # So many recommendations over so long, with no outcome at all, are not just runs that have yet to finish.
@@ -69,7 +71,7 @@ class AlertKeeper:
     async def page(
         self, limit: int, before: int | None, task: str | None, state: State | None
     ) -> Rows[Alert]:
-        await self.catch_up()
+        await self.catch_up(PATIENCE_SECONDS)
         return await self._database.read(store.page, limit, before, task, state)
 
     async def open(self, task: str | None = None) -> Rows[Alert]:
@@ -98,10 +100,10 @@ class AlertKeeper:
         await self._rounds.run(None, self._round)
         await asyncio.sleep(min(REST * (time.monotonic() - began), LONGEST_REST_SECONDS))
 
-    async def catch_up(self) -> None:
+    async def catch_up(self, seconds: float = MOMENT_SECONDS) -> None:
         """Judges what this worker has acknowledged, if that is quick."""
         with contextlib.suppress(Problem, TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(seconds):
                 # A round under way may have looked too early.
                 for _ in range(1 + (None in self._rounds)):
                     await self._rounds.run(None, self._round)
@@ -142,7 +144,7 @@ class AlertKeeper:
         for name in wanted[:LOADS_PER_ROUND]:
             # One that takes long to load is judged in a later round.
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(PATIENCE_SECONDS):
+                async with asyncio.timeout(MOMENT_SECONDS):
                     await self._tasks.find(name, is_use=False)
 
     def _mark(self, task: HeldTask) -> object:
