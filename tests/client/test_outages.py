@@ -3,6 +3,7 @@ from trodden_client import Refused, Trodden, Unavailable
 
 from tests.support.api import A, B, C
 from tests.support.client_rig import PATIENT, Task
+from tests.support.pages import make_keys
 from tests.support.servers import wait_for
 
 
@@ -80,7 +81,7 @@ def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(serve, sqlite_u
         task.server.restart_after_kill()
         assert ["probability" in outcome for outcome in task.outcomes(client)] == [True, False]
 
-        key = task.http.post("/v1/keys", json={"role": "orchestrator"}).json()["key"]
+        key = make_keys(task)["orchestrator"]["key"]
     with Trodden(task.server.url, "wrong", timeout=PATIENT) as client:
         assert client.suggest(task.name, default=B).source == "default"
     assert "set TRODDEN_KEY" in caplog.text

@@ -147,10 +147,12 @@ def test_a_viewer_sees_no_controls_and_is_signed_out_by_revocation(page, site):
 
 def test_making_the_first_key_keeps_the_admin_signed_in(page, site):
     page.goto("/keys")
-    press(page, "Make key")
+    page.get_by_role("button", name="Make key").dblclick()
     key = page.locator("pre").inner_text()
+    page.reload()
+    assert page.locator("pre").inner_text() == key
     assert site.http.get("/v1/tasks").status_code == 401
-    assert site.http.get("/v1/keys", headers=bearer({"key": key})).is_success
+    assert len(site.http.get("/v1/keys", headers=bearer({"key": key})).json()["items"]) == 1
     press(page, "Done")
     assert key not in page.content()
     page.once("dialog", lambda dialog: dialog.accept())

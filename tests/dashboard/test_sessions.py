@@ -3,9 +3,10 @@ import time
 
 import pytest
 
-from tests.support.api import A, problem, running, runs
+from tests.support.api import A, ok, problem, running, runs
 from tests.support.pages import BROWSER, bearer, make_keys, submit, token, visit, words
 from tests.support.servers import wait_for
+from tests.traces.clock import all_tables_as_text
 from trodden.dashboard.routes import ROUTERS
 
 PAGES = [route for router in ROUTERS for route in router.routes]
@@ -43,13 +44,14 @@ def test_signing_in_leads_only_to_the_dashboard(api):
         assert api.http.post("/sign-in", data=fields, follow_redirects=False).headers["location"] == "/"
 
 
-def test_a_session_that_is_altered_or_expired_is_none(api, monkeypatch):
+def test_a_session_that_is_altered_expired_or_taken_from_a_backup_is_none(api, monkeypatch):
     key = make_keys(api)["admin"]["key"]
     submit(api, "/sign-in", key=key)
     [(name, value)] = api.http.cookies.items()
     api.http.cookies.clear()
-    terms, _, signature = value.rsplit(".", 2)
-    for cookie in (f"{terms}.zzzzzz.{signature}", "", "...", value[:-1], value):
+    backup = all_tables_as_text(api)
+    assert value not in backup
+    for cookie in (*re.findall(r"\w{32,}", backup), "", "...", value[:-1], value):
         response = api.http.get("/", headers=BROWSER | {"Cookie": f"{name}={cookie}"})
         assert (response.url.path == "/") == (cookie == value)
     expired = time.time() + 7 * 24 * 3600 + 2
@@ -68,6 +70,59 @@ def test_a_session_holds_at_another_replica_until_its_key_is_revoked(database_ur
         one.http.delete(f"/v1/keys/{keys['viewer']['id']}", headers=bearer(keys["admin"]))
         assert not signed_in(one)
         wait_for(lambda: not signed_in(other), "the revocation to reach the replica")
+
+
+def test_signing_out_ends_that_session_at_every_replica_and_no_other(database_url):
+    with running(database_url) as one, running(database_url) as other:
+        key = make_keys(one)["admin"]["key"]
+        wait_for(lambda: not signed_in(other), "the first key to reach the replica")
+        submit(other, "/sign-in", key=key)
+        elsewhere = dict(other.http.cookies)
+        submit(one, "/sign-in", key=key)
+        copied, csrf = dict(one.http.cookies), token(one)
+        other.http.cookies = copied
+        assert signed_in(other)
+        submit(one, "/sign-out")
+        for replica in (one, other):
+            replica.http.cookies = copied
+            assert submit(replica, "/keys", role="admin", csrf=csrf).url.path == "/sign-in"
+            replica.http.cookies = elsewhere
+            assert signed_in(replica)
+        assert len(ok(one.http.get("/v1/keys", headers=bearer({"key": key})))["items"]) == 3
+
+
+def test_an_older_tab_signs_out_and_another_site_does_not(api):
+    key = make_keys(api)["viewer"]["key"]
+    submit(api, "/sign-in", key=key)
+    older, replaced = token(api), dict(api.http.cookies)
+    submit(api, "/sign-in", key=key)
+    assert submit(api, "/sign-out", {"Sec-Fetch-Site": "cross-site"}).status_code == 403
+    assert signed_in(api)
+    assert "You are signed out" in submit(api, "/sign-out", csrf=older).text
+    assert not signed_in(api)
+    api.http.cookies = replaced
+    assert not signed_in(api)
+
+
+def test_a_form_that_is_sent_twice_makes_one_key_and_shows_it_twice(stored, monkeypatch):
+    def form():
+        hidden = re.findall(r'name="(csrf|once)" value="(\w+)"', visit(stored, "/keys").text)
+        return dict(hidden) | {"role": "admin"}
+
+    def send(fields):
+        """As in a double click, whose first answer the browser drops."""
+        before = dict(stored.http.cookies)
+        shown = words(stored.http.post("/keys", data=fields, headers=BROWSER))
+        stored.http.cookies = before
+        return re.search(r"trd_\S+|cannot be shown again", shown)[0]
+
+    forms = [form(), form()]
+    keys = [{send(fields), send(fields)} for fields in forms]
+    assert [len(shown) for shown in keys] == [1, 1]
+    first = bearer({"key": keys[0].pop()})
+    assert len(ok(stored.http.get("/v1/keys", headers=first))["items"]) == 2
+    monkeypatch.setattr("trodden.access.keys.SHOWN_SECONDS", 0)
+    assert send(forms[1]) == "cannot be shown again"
 
 
 def test_a_form_needs_its_own_session_and_site(api):
@@ -103,6 +158,8 @@ def test_every_page_names_its_roles_and_stays_out_of_the_description():
 
 def test_the_first_key_is_an_admins(api):
     assert "first key must be an admin's" in words(submit(api, "/keys", role="viewer"))
+    for field, terms in (("role", {"role": "viewer"}), ("tasks", {"role": "admin", "tasks": ["a.*"]})):
+        problem(api.http.post("/v1/keys", json=terms), 422, f"{field}: the first key must be an admin's")
     assert api.items("/v1/keys") == []
     submit(api, "/keys", role="admin")
     viewer = {"key": re.search(r"trd_\S+", words(submit(api, "/keys", role="viewer", name="Wall")))[0]}

@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 from tests.support.agents import repairs
 from tests.support.api import A, B
 from tests.support.client_rig import Relay, shared_server
+from tests.support.pages import make_keys
 from tests.support.servers import TRODDEN, clean_environment, trodden
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "integrations.md").read_text()
@@ -152,7 +153,7 @@ def test_the_manual_names_every_tool_and_argument(agent):
 
 def test_an_orchestrators_key_is_enough(serve, sqlite_url):
     server = serve(sqlite_url)
-    key = server.http.post("/v1/keys", json={"role": "orchestrator"}).json()["key"]
+    key = make_keys(server)["orchestrator"]["key"]
 
     async def listed(key):
         variables = {"TRODDEN_URL": server.url, "TRODDEN_KEY": key}

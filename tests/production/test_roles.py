@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from starlette.requests import HTTPConnection
 
 from tests.production.fleet import ADMIN_KEY, bearer
 from tests.support.api import A, ok, problem, running
@@ -60,7 +59,7 @@ def table(guarded):
 
 def call(api, method, path, headers):
     # The dashboard checks a form's token before the role, so without one every role would be refused.
-    token = form_token(api.service.signer, HTTPConnection({"type": "http", "headers": []}))
+    token = form_token(api.service.signer, "")
     form = None if method in READS or path.startswith("/v1") else {"csrf": token}
     return api.http.request(method, re.sub(r"\{\w+\}", "x", path), headers=headers, data=form)
 

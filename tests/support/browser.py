@@ -28,9 +28,9 @@ PATIENCE_MS = 60_000
 
 
 @contextmanager
-def serving(database_url):
+def serving(database_url, **config):
     """An `Api` whose `url` a browser can reach. A thread starts much sooner than a process does."""
-    app = create_app(Config(database_url=database_url))
+    app = create_app(Config(database_url=database_url, **config))
     server = uvicorn.Server(uvicorn.Config(app, ws="none", log_config=None, timeout_graceful_shutdown=2))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -9,6 +9,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 
 from tests.support.api import A, ok, running
+from tests.support.pages import make_keys
 from tests.traces.clock import (
     LEASE,
     WAIT,
@@ -327,7 +328,7 @@ def test_a_backlog_asks_exporters_to_wait(api):
 
 
 def test_a_refusal_of_the_caller_is_in_otlps_own_shape(api):
-    key = ok(api.http.post("/v1/keys", json={"role": "viewer"}))["key"]
+    key = make_keys(api)["viewer"]["key"]
     for headers, status, code in (({}, 401, 16), ({"authorization": f"Bearer {key}"}, 403, 7)):
         response = api.http.post("/v1/traces", content=b"", headers=PROTOBUF | headers)
         assert (response.status_code, Status.FromString(response.content).code) == (status, code)

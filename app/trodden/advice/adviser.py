@@ -41,7 +41,7 @@ class Adviser:
 
         def answer() -> Json:
             model, steps = slot.holding(RunModel), _steps(reports)
-            blocked, threshold = self._shared.blocked_steps, task.state.settings.give_up_below
+            blocked, threshold = self._shared.blocks.steps_in(task.name), task.state.settings.give_up_below
             advice = model.advise(steps, context, ask.user, ask.tools, blocked, threshold)
             (drawn,) = random.choices(advice.moves, [move.probability for move in advice.moves])
             warnings = {

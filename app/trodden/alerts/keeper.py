@@ -14,6 +14,8 @@ from trodden.alerts.alert import TITLES, Alert, State
 from trodden.alerts.judging import Judge, Surroundings
 from trodden.domain.entries import OUTCOME, Entry
 from trodden.domain.errors import Problem
+from trodden.domain.roles import Caller
+from trodden.domain.scope import TaskScope
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.single_flight import SingleFlight
@@ -21,7 +23,7 @@ from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.storage.database import Database
 from trodden.storage.log import Appended
-from trodden.storage.pages import Rows
+from trodden.storage.pages import AnyRow, Rows
 from trodden_learners.core.run import Path
 
 TASKS_AT_ONCE, LOADS_PER_ROUND, SIFTED_PER_ROUND, MAX_WRITTEN = 50, 20, 1000, 10_000
@@ -64,21 +66,21 @@ class AlertKeeper:
         self._heard: WeakKeyDictionary[HeldTask, Heard] = WeakKeyDictionary()
         # Tasks that may have to be loaded to be judged, and whether they must be.
         self._written: dict[str, bool] = {}
-        self._blocked: frozenset[str] | None = None
+        self._blocks: list[AnyRow] | None = None
         self._rounds: SingleFlight[None] = SingleFlight()
         tasks.on_commit = self._note_commit
 
     async def page(
-        self, limit: int, before: int | None, task: str | None, state: State | None
+        self, scope: TaskScope, limit: int, before: int | None, task: str | None, state: State | None
     ) -> Rows[Alert]:
         await self.catch_up(PATIENCE_SECONDS)
-        return await self._database.read(store.page, limit, before, task, state)
+        return await self._database.read(store.page, scope, limit, before, task, state)
 
-    async def open(self, task: str | None = None) -> Rows[Alert]:
+    async def open(self, scope: TaskScope, task: str | None = None) -> Rows[Alert]:
         """For pages, which stand without them while the database is away."""
         if not self._database.away:
             with contextlib.suppress(Problem):
-                return await self.page(MAX_SHOWN, None, task, "open")
+                return await self.page(scope, MAX_SHOWN, None, task, "open")
         return Rows()
 
     async def open_counts(self) -> dict[str, int]:
@@ -89,8 +91,8 @@ class AlertKeeper:
                 return {kind: counts.get(kind, 0) for kind in TITLES}
         return {}
 
-    async def dismiss(self, ids: Collection[str], reason: str | None, actor: str) -> list[Alert]:
-        return await self._database.write(store.dismiss, ids, reason, actor, self._targets)
+    async def dismiss(self, ids: Collection[str], reason: str | None, caller: Caller) -> list[Alert]:
+        return await self._database.write(store.dismiss, ids, reason, caller, self._targets)
 
     async def forget_old(self) -> None:
         await self._database.write(store.forget_old)
@@ -116,10 +118,10 @@ class AlertKeeper:
     async def _round(self) -> None:
         if self._database.away:
             return
-        if (blocked := self._shared.blocked_steps) != self._blocked:
+        if (blocks := self._shared.blocks.in_force(time.time())) != self._blocks:
             # Also at the start, since a block may have come or gone just before the last worker stopped.
             self._written |= dict.fromkeys(await self._database.read(store.troubled_tasks), True)
-            self._blocked = blocked
+            self._blocks = blocks
         await self._load_written()
         due = [task for task in self._tasks.tasks.values() if self._is_due(task)]
         for start in range(0, len(due), TASKS_AT_ONCE):
@@ -149,7 +151,7 @@ class AlertKeeper:
 
     def _mark(self, task: HeldTask) -> object:
         """Changes with anything that bears on its alerts."""
-        return task.end, self._shared.blocked_steps, sum(task.given.values())
+        return task.end, self._shared.blocks.steps_in(task.name), sum(task.given.values())
 
     def _is_due(self, task: HeldTask) -> bool:
         return task.end - task.state.seq <= MOST_BEHIND and self._judged.get(task) != self._mark(task)
@@ -162,7 +164,9 @@ class AlertKeeper:
         if any(task.state.seq < alert.seq for alert in latest):
             return False
         version = self._shared.version
-        around = Surroundings(self._shared.blocked_steps, suggested, self._unanswered(task, suggested))
+        around = Surroundings(
+            self._shared.blocks.steps_in(task.name), suggested, self._unanswered(task, suggested)
+        )
         try:
             changes = await task.read(lambda state: Judge(state, latest, around).changes())
         except Exception:

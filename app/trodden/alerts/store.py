@@ -12,8 +12,11 @@ from trodden.alerts import outbox
 from trodden.alerts.alert import Alert, Finding, Resolution, State
 from trodden.alerts.judging import Changes
 from trodden.domain.errors import Problem
+from trodden.domain.roles import Caller
+from trodden.domain.scope import TaskScope
 from trodden.storage import audit, log
 from trodden.storage.pages import AnyRow, Rows, read_page
+from trodden.storage.scopes import within
 from trodden.storage.tables import alerts, service, tasks
 
 KEPT_SECONDS = 90 * 86_400
@@ -40,10 +43,15 @@ def numbered(connection: Connection, numbers: Collection[int]) -> list[Alert]:
 
 
 def page(
-    connection: Connection, limit: int, before: int | None, task: str | None, state: State | None
+    connection: Connection,
+    scope: TaskScope,
+    limit: int,
+    before: int | None,
+    task: str | None,
+    state: State | None,
 ) -> Rows[Alert]:
     """Newest first."""
-    query = _ALERTS
+    query = _ALERTS.where(within(connection, tasks.c.name, scope))
     if before is not None:
         query = query.where(alerts.c.number < before)
     if task is not None:
@@ -120,20 +128,20 @@ def apply(
 
 
 def dismiss(
-    connection: Connection, ids: Collection[str], reason: str | None, actor: str, targets: Sequence[str]
+    connection: Connection, ids: Collection[str], reason: str | None, caller: Caller, targets: Sequence[str]
 ) -> list[Alert]:
     """One that is resolved already stays as it is."""
     _take_turn(connection)
-    wanted = alerts.c.id.in_(ids)
+    wanted = alerts.c.id.in_(ids) & within(connection, tasks.c.name, caller.scope)
     held = {
         task_id: _hold(connection, task_id)
-        for task_id in sorted(set(connection.scalars(select(alerts.c.task_id).where(wanted))))
+        for task_id in sorted(set(connection.scalars(select(alerts.c.task_id).join(tasks).where(wanted))))
     }
     for alert in _where(connection, wanted, _OPEN):
         _end(connection, alert, "dismissed", targets, seq=log.keep_task(connection, alert.task_id))
         finding = alert.finding
         detail = {"kind": finding.kind, "step": finding.step, "path": finding.path, "alert": alert.id}
-        audit.record(connection, "alert.dismissed", actor, reason, detail, held[alert.task_id])
+        audit.record(connection, "alert.dismissed", caller.actor, reason, detail, held[alert.task_id])
     if not (found := _where(connection, wanted)):
         raise Problem(404, "unknown-alert", "id: there is no such alert. Its task may have been deleted.")
     return found

@@ -11,7 +11,7 @@ from trodden.domain.fields import Json, Name, TaskName
 from trodden.domain.lock import Release
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ADMINS, READERS, caller_of, guarded_router
+from trodden.http.roles import ADMINS, READERS, SCOPED, caller_of, guarded_router, scope_of
 
 router = guarded_router("alerts")
 
@@ -35,11 +35,11 @@ class AlertView(BaseModel):
     resolution: Resolution | None
 
 
-@router.get("/alerts", response_model=Page[AlertView], openapi_extra=READERS)
+@router.get("/alerts", response_model=Page[AlertView], openapi_extra=READERS | SCOPED)
 async def list_alerts(request: Request, wanted: Annotated[AlertFilter, Query()]) -> Json:
     """The newest first."""
     found = await provide(request, AlertKeeper).page(
-        wanted.limit, wanted.mark(int), wanted.task, wanted.state
+        scope_of(request), wanted.limit, wanted.mark(int), wanted.task, wanted.state
     )
     return wanted.of_rows(found, lambda alert: alert.number, Alert.show)
 
@@ -47,10 +47,10 @@ async def list_alerts(request: Request, wanted: Annotated[AlertFilter, Query()])
 @router.post(
     "/alerts/{id}/dismiss",
     response_model=AlertView,
-    openapi_extra=ADMINS | bodies.takes(Release, required=False),
+    openapi_extra=ADMINS | SCOPED | bodies.takes(Release, required=False),
 )
 async def dismiss_alert(request: Request, id: Name) -> Json:
     """Resolve it, and raise no other until its cause has gone and come back."""
     reason = (await bodies.read(request, Release)).reason
-    (alert,) = await provide(request, AlertKeeper).dismiss([id], reason, caller_of(request).actor)
+    (alert,) = await provide(request, AlertKeeper).dismiss([id], reason, caller_of(request))
     return alert.show()

@@ -16,7 +16,7 @@ from trodden.domain.reading import readable, shown
 from trodden.domain.validation import parse, parse_array
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
 from trodden.outcomes.corrections import Corrections, unknown_outcome
 from trodden.outcomes.intake import Intake
 from trodden.runtime.executor import Executor
@@ -43,11 +43,14 @@ async def receive_outcomes(request: Request, model: type[Outcome], imported: boo
         return parse_array(body, model) if _ARRAY.match(body) else parse(body, model)
 
     sent = await provide(request, Executor).sized(len(body), read)
-    return bodies.json_response(await provide(request, Intake).report(sent, imported, len(body)))
+    receipt = await provide(request, Intake).report(sent, imported, len(body), scope_of(request))
+    return bodies.json_response(receipt)
 
 
 @router.post(
-    "/outcomes", response_model=Receipt, openapi_extra=ORCHESTRATORS | bodies.takes(Outcome, or_array=True)
+    "/outcomes",
+    response_model=Receipt,
+    openapi_extra=ORCHESTRATORS | SCOPED | bodies.takes(Outcome, or_array=True),
 )
 async def report_outcomes(request: Request) -> Response:
     """Report one outcome or an array, which is stored whole or not at all. A 2xx means that it is on disk."""

@@ -4,7 +4,7 @@ from starlette.responses import Response
 from trodden.domain.fields import Json
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import READERS, guarded_router
+from trodden.http.roles import READERS, SCOPED, guarded_router, scope_of
 from trodden.plans.analysis import answer
 from trodden.plans.answers import DelegationAnalysis, PlanAnalysis, PlanComparison
 from trodden.plans.delegation import delegation
@@ -20,18 +20,22 @@ async def _answer(request: Request, compares: bool) -> Response:
     planner, body = provide(request, Planner), await bodies.read_bytes(request) or b"{}"
     # Not `bodies.read`, whose parser gives up on a deep plan before the node at fault can be named.
     question = await planner.aside(lambda: read_question(from_json(decoded(body, "body"), "body"), compares))
-    knowledge = await planner.knowledge_for(question)
+    knowledge = await planner.knowledge_for(question, scope_of(request))
     return await planner.aside(lambda: bodies.json_response(answer(question, knowledge)))
 
 
-@router.post("/analyze", response_model=PlanAnalysis, openapi_extra=READERS | bodies.takes(AnalysisRequest))
+@router.post(
+    "/analyze", response_model=PlanAnalysis, openapi_extra=READERS | SCOPED | bodies.takes(AnalysisRequest)
+)
 async def analyze_plan(request: Request) -> Response:
     """How likely a plan is to work, and the cheapest way to make it sturdier. Nothing is stored."""
     return await _answer(request, compares=False)
 
 
 @router.post(
-    "/analyze/compare", response_model=PlanComparison, openapi_extra=READERS | bodies.takes(ComparisonRequest)
+    "/analyze/compare",
+    response_model=PlanComparison,
+    openapi_extra=READERS | SCOPED | bodies.takes(ComparisonRequest),
 )
 async def compare_plans(request: Request) -> Response:
     """Rank several plans by their chance of success. The simplest wins a tie."""
@@ -41,7 +45,7 @@ async def compare_plans(request: Request) -> Response:
 @router.post(
     "/analyze/delegation",
     response_model=DelegationAnalysis,
-    openapi_extra=READERS | bodies.takes(DelegationRequest, required=False),
+    openapi_extra=READERS | SCOPED | bodies.takes(DelegationRequest, required=False),
 )
 async def analyze_delegation(request: Request) -> Json:
     """How much intent survives a chain of agents. HORI is a what-if score, and no measure of safety."""

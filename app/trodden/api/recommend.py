@@ -12,7 +12,7 @@ from trodden.domain.settings import LearnerName
 from trodden.http import bodies
 from trodden.http.parts import provide
 from trodden.http.query import QUERY_PARAMETERS, ask_of_query
-from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
 from trodden.recommend.recommender import Recommender
 from trodden_learners.registry import LEARNERS
 
@@ -62,15 +62,20 @@ class Insight(BaseModel):
     paths: list[dict[str, Any]] = Field(description="Its favourites, each with its value and its chance.")
 
 
-@router.get("/recommend", response_model=Recommendation, openapi_extra=ORCHESTRATORS | QUERY_PARAMETERS)
+@router.get(
+    "/recommend", response_model=Recommendation, openapi_extra=ORCHESTRATORS | SCOPED | QUERY_PARAMETERS
+)
 async def recommend_by_query(request: Request) -> Response:
     """Which path to take next."""
-    return bodies.json_response(
-        await provide(request, Recommender).recommend(ask_of_query(request.scope["query_string"]))
-    )
+    ask = ask_of_query(request.scope["query_string"])
+    # Again, since this is another reading of the query than the guard's.
+    scope_of(request).check_read(ask.task)
+    return bodies.json_response(await provide(request, Recommender).recommend(ask))
 
 
-@router.post("/recommend", response_model=Recommendation, openapi_extra=ORCHESTRATORS | bodies.takes(Ask))
+@router.post(
+    "/recommend", response_model=Recommendation, openapi_extra=ORCHESTRATORS | SCOPED | bodies.takes(Ask)
+)
 async def recommend_by_body(request: Request) -> Response:
     """Which path to take next. With `candidates`, the task need not exist yet."""
     return bodies.json_response(
@@ -78,7 +83,7 @@ async def recommend_by_body(request: Request) -> Response:
     )
 
 
-@router.get("/learners", response_model=Page[LearnerView], openapi_extra=READERS)
+@router.get("/learners", response_model=Page[LearnerView], openapi_extra=READERS | SCOPED)
 async def list_learners(paging: PagingQuery) -> Json:
     return paging.of_all(
         list(LEARNERS.values()),

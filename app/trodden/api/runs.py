@@ -11,7 +11,7 @@ from trodden.domain.fields import Json, Name, Schema, TaskName
 from trodden.domain.validation import parse
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
 from trodden.runs import guide, ledger, schemas, store, views
 from trodden.runs.context import DEFAULT_TOKENS, compile_context
 from trodden.runs.guide import Guide
@@ -43,7 +43,7 @@ async def _load(request: Request, run_id: str) -> GuidedRun:
     return await provide(request, Database).read(store.load, run_id)
 
 
-@router.post("/runs", response_model=schemas.RunView, openapi_extra=_writes(NewRun))
+@router.post("/runs", response_model=schemas.RunView, openapi_extra=_writes(NewRun) | SCOPED)
 async def start_run(request: Request) -> Json:
     """Start a run, and be told its first step."""
     return views.whole(await provide(request, Guide).start(await bodies.read(request, NewRun)))
@@ -90,11 +90,11 @@ async def finish_run(request: Request, id: Name) -> Json:
     return views.ending(await provide(request, Guide).finish(id, await bodies.read(request, Verdict)))
 
 
-@router.get("/runs", response_model=Page[schemas.RunHeadline], openapi_extra=READERS)
+@router.get("/runs", response_model=Page[schemas.RunHeadline], openapi_extra=READERS | SCOPED)
 async def list_runs(request: Request, wanted: Annotated[RunFilter, Query()]) -> Json:
     """The newest first."""
     found = await provide(request, Database).read(
-        store.latest, wanted.limit, wanted.mark(int), wanted.task, wanted.status
+        store.latest, scope_of(request), wanted.limit, wanted.mark(int), wanted.task, wanted.status
     )
     return wanted.of_rows(found, lambda run: run.number, views.headline)
 

@@ -1,6 +1,6 @@
-import time
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 
@@ -8,13 +8,14 @@ from trodden.api.paging import Page, Paging, PagingQuery
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, Name, Reason, TaskName
 from trodden.domain.lock import BlockRequest, LockRequest, Release, show_lock
+from trodden.domain.scope import Patterns
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ADMINS, READERS, caller_of, guarded_router
+from trodden.http.roles import ADMINS, READERS, SCOPED, caller_of, guarded_router, scope_of
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.task_cache import TaskCache
 from trodden.steering.steering import Steering
-from trodden.storage import audit, blocks, locks
+from trodden.storage import audit, locks
 from trodden.storage.database import Database
 from trodden.tasks.overview import Overview
 from trodden.tasks.views import lock_view
@@ -36,6 +37,7 @@ class LockView(BaseModel):
 
 class BlockView(BaseModel):
     step: str
+    tasks: list[str] | None = Field(description="Null for every task.")
     reason: str | None
     actor: str
     at: str
@@ -79,9 +81,11 @@ async def release_lock(request: Request, task: TaskName, reason: Reason | None =
     await provide(request, Steering).release_lock(task, reason, caller_of(request).actor)
 
 
-@router.get("/locks", response_model=Page[LockView], openapi_extra=READERS)
+@router.get("/locks", response_model=Page[LockView], openapi_extra=READERS | SCOPED)
 async def list_locks(request: Request, paging: PagingQuery) -> Json:
-    rows = await provide(request, Database).read(locks.locked_tasks, paging.mark(str) or "", paging.limit)
+    rows = await provide(request, Database).read(
+        locks.locked_tasks, scope_of(request), paging.mark(str) or "", paging.limit
+    )
     summaries = await provide(request, Overview).summaries(rows)
 
     def show(row: Any) -> Json | None:
@@ -95,26 +99,33 @@ async def list_locks(request: Request, paging: PagingQuery) -> Json:
 @router.put(
     "/blocks/{step:path}",
     response_model=BlockView,
-    openapi_extra=ADMINS | bodies.takes(BlockRequest, required=False),
+    openapi_extra=ADMINS | SCOPED | bodies.takes(BlockRequest, required=False),
 )
 async def set_block(request: Request, step: Name) -> Json:
-    """Take a tool out of every task. Its failures meanwhile teach nothing."""
+    """Take a tool out of some tasks, or all. Its failures meanwhile teach nothing."""
     terms = await bodies.read(request, BlockRequest)
-    return await provide(request, Steering).block(step, terms, caller_of(request).actor)
+    return await provide(request, Steering).block(step, terms, caller_of(request))
 
 
 @router.delete(
-    "/blocks/{step:path}", status_code=204, openapi_extra=ADMINS | bodies.takes(Release, required=False)
+    "/blocks/{step:path}",
+    status_code=204,
+    openapi_extra=ADMINS | SCOPED | bodies.takes(Release, required=False),
 )
-async def lift_block(request: Request, step: Name, reason: Reason | None = None) -> None:
+async def lift_block(
+    request: Request,
+    step: Name,
+    reason: Reason | None = None,
+    tasks: Annotated[Patterns | None, Query()] = None,
+) -> None:
+    """The step's block with just these `tasks`; by default, all of its blocks that the key covers."""
     reason = (await bodies.read(request, Release)).reason or reason
-    await provide(request, Steering).lift_block(step, reason, caller_of(request).actor)
+    await provide(request, Steering).lift_block(step, tasks, reason, caller_of(request))
 
 
-@router.get("/blocks", response_model=Page[BlockView], openapi_extra=READERS)
+@router.get("/blocks", response_model=Page[BlockView], openapi_extra=READERS | SCOPED)
 async def list_blocks(request: Request, paging: PagingQuery) -> Json:
-    rows = provide(request, GlobalState).blocks.in_force(time.time())
-    return paging.of_all(sorted(rows, key=lambda row: row.step), blocks.show_block)
+    return paging.of_all(provide(request, GlobalState).blocks.seen_by(scope_of(request)), lambda block: block)
 
 
 @router.get("/tasks/{task}/audit", response_model=Page[AuditEntry], openapi_extra=READERS)
@@ -123,12 +134,13 @@ async def list_task_audit(request: Request, task: TaskName, paging: PagingQuery)
     return await _audit_page(request, paging, task)
 
 
-@router.get("/audit", response_model=Page[AuditEntry], openapi_extra=READERS)
+@router.get("/audit", response_model=Page[AuditEntry], openapi_extra=READERS | SCOPED)
 async def list_audit(request: Request, paging: PagingQuery) -> Json:
     """Every change, newest first."""
     return await _audit_page(request, paging, None)
 
 
 async def _audit_page(request: Request, paging: Paging, task: str | None) -> Json:
-    rows = await provide(request, Overview).audit(task, paging.limit, paging.mark(int))
-    return paging.of_rows(rows, lambda row: row.id, audit.show)
+    scope = scope_of(request)
+    rows = await provide(request, Overview).audit(scope, task, paging.limit, paging.mark(int))
+    return paging.of_rows(rows, lambda row: row.id, lambda row: audit.show(row, scope))

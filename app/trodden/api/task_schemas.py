@@ -121,4 +121,5 @@ class StepView(StepCounts):
 
 class SharedStepView(StepCounts):
     tasks: int = Field(description="How many tasks have run it.")
+    blocked: bool = Field(description="In some task.")
     degraded: bool = Field(description="In some task; `success` is then of its latest calls in those.")

@@ -6,14 +6,23 @@ from trodden.domain.fields import Json, TaskName
 from trodden.domain.settings import PATH_SETTINGS, TaskChange
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ADMINS, ORCHESTRATORS, READERS, caller_of, forbidden, guarded_router
+from trodden.http.roles import (
+    ADMINS,
+    ORCHESTRATORS,
+    READERS,
+    SCOPED,
+    caller_of,
+    forbidden,
+    guarded_router,
+    scope_of,
+)
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.storage.database import Database
 from trodden.storage.locks import standing_lock
-from trodden.storage.log import task_rows
+from trodden.storage.scopes import tasks_in
 from trodden.tasks import views
 from trodden.tasks.changes import TaskEditor
 from trodden.tasks.overview import Overview
@@ -21,10 +30,12 @@ from trodden.tasks.overview import Overview
 router = guarded_router("tasks")
 
 
-@router.get("/tasks", response_model=Page[TaskHeadline], openapi_extra=READERS)
+@router.get("/tasks", response_model=Page[TaskHeadline], openapi_extra=READERS | SCOPED)
 async def list_tasks(request: Request, paging: PagingQuery) -> Json:
     """In order of name."""
-    rows = await provide(request, Database).read(task_rows, paging.mark(str) or "", paging.limit)
+    rows = await provide(request, Database).read(
+        tasks_in, scope_of(request), paging.mark(str) or "", paging.limit
+    )
     summaries = await provide(request, Overview).summaries(rows)
     return paging.of_rows(
         rows,
@@ -41,7 +52,7 @@ async def put_task(request: Request, task: TaskName) -> Json:
     caller, change = caller_of(request), await bodies.read(request, TaskChange)
     if caller.role != "admin" and (others := sorted(change.model_fields_set - PATH_SETTINGS - {"reason"})):
         raise forbidden(caller.role, f"admin, to set {', '.join(others)}")
-    changed = await provide(request, TaskEditor).change(task, change, caller.actor)
+    changed = await provide(request, TaskEditor).change(task, change, caller)
     return await changed.read(views.task_view)
 
 
@@ -72,7 +83,7 @@ async def list_paths(request: Request, task: TaskName, paging: PagingQuery) -> J
 @router.get("/tasks/{task}/steps", response_model=Page[StepView], openapi_extra=READERS)
 async def list_steps(request: Request, task: TaskName, paging: PagingQuery) -> Json:
     """The most failures first."""
-    blocked = provide(request, GlobalState).blocked_steps
+    blocked = provide(request, GlobalState).blocks.steps_in(task)
     return await provide(request, TaskCache).read(
         task,
         lambda state: paging.of_all(
@@ -81,8 +92,9 @@ async def list_steps(request: Request, task: TaskName, paging: PagingQuery) -> J
     )
 
 
-@router.get("/steps", response_model=Page[SharedStepView], openapi_extra=READERS)
+@router.get("/steps", response_model=Page[SharedStepView], openapi_extra=READERS | SCOPED)
 async def list_steps_across_tasks(request: Request, paging: PagingQuery) -> Json:
     """The most failures first."""
-    steps = await provide(request, Overview).steps(provide(request, GlobalState).blocked_steps)
+    scope, blocks = scope_of(request), provide(request, GlobalState).blocks
+    steps = await provide(request, Overview).steps(scope, blocks.steps_seen_by(scope))
     return paging.of_all(steps, lambda step: step)

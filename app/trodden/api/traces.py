@@ -18,7 +18,7 @@ from trodden.http import otlp as answers
 from trodden.http.large_bodies import LargeBodies
 from trodden.http.otlp import JSON, PROTOBUF
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
 from trodden.imports.traces import otlp_json, store
 from trodden.imports.traces.counting import TraceCounter
 from trodden.imports.traces.prices import Prices
@@ -58,7 +58,7 @@ class Export:
     # `LargeBodies` holds the limit, and answers as OTLP wants.
     max_body_size=sys.maxsize,
     responses={200: _RECEIPT, 400: _STATUS, 415: _STATUS},
-    openapi_extra=ORCHESTRATORS | {"requestBody": {"required": True, "content": _CONTENT}},
+    openapi_extra=ORCHESTRATORS | SCOPED | {"requestBody": {"required": True, "content": _CONTENT}},
 )
 async def receive_traces(request: Request) -> Response:
     """OTLP/HTTP. A 200 means that the spans are on disk; their runs are counted within ten seconds."""
@@ -69,7 +69,7 @@ async def receive_traces(request: Request) -> Response:
         if problem.status < 500:
             _log_once(f"a request was refused: {problem.detail}")
             reason = "too-large" if problem.status == 413 else "unreadable"
-            await provide(request, TraceCounter).note(Counter([Line("", "", reason)]))
+            await provide(request, TraceCounter).note(Counter([Line("", "", reason)]), scope_of(request))
         return answers.refusal(content_type, problem)
     remarks = [*sorted(export.causes), *sorted(export.warnings)][:REMARKS_SHOWN]
     for remark in remarks:
@@ -77,10 +77,11 @@ async def receive_traces(request: Request) -> Response:
     return answers.receipt(content_type, export.rejected, "; ".join(remarks))
 
 
-@router.get("/traces/sources", response_model=Page[TraceSource], openapi_extra=READERS)
+@router.get("/traces/sources", response_model=Page[TraceSource], openapi_extra=READERS | SCOPED)
 async def list_trace_sources(request: Request, paging: PagingQuery) -> Json:
     """For each service that sent spans in the last seven days: what was counted and left out, and why."""
-    return paging.of_all(await trace_sources(provide(request, Database)), lambda source: source)
+    sources = await trace_sources(provide(request, Database), scope_of(request))
+    return paging.of_all(sources, lambda source: source)
 
 
 @lru_cache(maxsize=256)
@@ -97,7 +98,7 @@ async def _take(request: Request, media_type: str) -> Export:
         export = await asyncio.to_thread(_read, body, media_type, prices, texts)
         # Before the next large one comes in.
         del body
-    if refused := await provide(request, TraceCounter).receive(export.spans, export.lines):
+    if refused := await provide(request, TraceCounter).receive(export.spans, export.lines, scope_of(request)):
         export.rejected += refused
         export.causes.add(f"a trace has at most {store.PLAIN_SPANS_IN_TRACE:,} spans; start one for each run")
     return export

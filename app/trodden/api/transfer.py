@@ -6,7 +6,7 @@ from trodden.domain.fields import TaskName
 from trodden.domain.outcome import OutcomeRecord, Receipt
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, READERS, guarded_router
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
 from trodden.imports.export import Exporter
 
 router = guarded_router("import and export")
@@ -19,14 +19,14 @@ class JsonLinesResponse(StreamingResponse):
 @router.post(
     "/import",
     response_model=Receipt,
-    openapi_extra=ORCHESTRATORS | bodies.takes(OutcomeRecord, or_array=True),
+    openapi_extra=ORCHESTRATORS | SCOPED | bodies.takes(OutcomeRecord, or_array=True),
 )
 async def import_outcomes(request: Request) -> Response:
     """Like POST /v1/outcomes, for history: records may carry a `probability`, and cause no auto-lock."""
     return await receive_outcomes(request, OutcomeRecord, imported=True)
 
 
-@router.get("/export", response_class=JsonLinesResponse, openapi_extra=READERS)
+@router.get("/export", response_class=JsonLinesResponse, openapi_extra=READERS | SCOPED)
 async def export(request: Request, task: TaskName | None = None) -> Response:
     """JSON Lines: each task's outcomes, then its settings and lock; without `task`, also the blocks."""
-    return JsonLinesResponse(await provide(request, Exporter).lines(task))
+    return JsonLinesResponse(await provide(request, Exporter).lines(scope_of(request), task))

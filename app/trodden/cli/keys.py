@@ -41,30 +41,42 @@ def _actor() -> str:
 def create(
     role: Annotated[Literal["admin", "orchestrator", "viewer"], typer.Option()],
     name: Annotated[str | None, typer.Option(help="Who or what holds it, for the audit list.")] = None,
+    tasks: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERNS",
+            help="The tasks that it covers, such as 'billing.*'; by default, all. Repeat it, or use commas.",
+        ),
+    ] = None,
     database: DatabaseUrl = None,
 ) -> None:
     """Print a new key. From the first key on, every request needs one."""
-    from trodden.domain.fields import check_name
+    from trodden.access.keys import KeyRequest
+    from trodden.domain.errors import Problem
+    from trodden.domain.scope import TaskScope
+    from trodden.domain.validation import validate
     from trodden.storage.keys import create_key
 
+    patterns = tasks and [pattern.strip() for given in tasks for pattern in given.split(",")]
     try:
-        name = None if name is None else check_name(name)
-    except ValueError as error:
-        raise Failure(f"--name: {error}.") from None
+        wanted = validate({"role": role, "name": name, "tasks": patterns}, KeyRequest)
+    except Problem as problem:
+        raise Failure(f"--{problem.detail}.") from None
     with _opened(database) as opened:
-        print(opened.write_now(create_key, role, name, _actor())["key"])
+        print(opened.write_now(create_key, role, wanted.name, TaskScope.of(wanted.tasks), _actor())["key"])
 
 
 @app.command("list")
 def list_keys(database: DatabaseUrl = None) -> None:
-    """Show each key's id, role, state and name. The keys themselves are not stored."""
+    """Show each key's id, role, state, name and tasks. The keys themselves are not stored."""
+    from trodden.domain.scope import EVERY_TASK
     from trodden.storage.keys import all_keys, show_key
 
     with _opened(database) as opened:
-        for key in map(show_key, opened.read_now(all_keys)):
+        for key in map(show_key, opened.read_now(all_keys, EVERY_TASK)):
             state = "revoked" if key["revoked_at"] else "active"
             columns = [key["id"], f"{key['role']:12}", f"{state:7}", key["created_at"][:10], key["name"]]
-            print("  ".join(filter(None, columns)))
+            print("  ".join(filter(None, [*columns, key["tasks"] and f"({', '.join(key['tasks'])})"])))
 
 
 @app.command()
@@ -73,7 +85,8 @@ def revoke(
     database: DatabaseUrl = None,
 ) -> None:
     """End a key. Every worker refuses it within a second."""
+    from trodden.domain.scope import EVERY_TASK
     from trodden.storage.keys import revoke_key
 
     with _opened(database) as opened:
-        opened.write_now(revoke_key, key_id.encode(errors="replace").decode(), _actor())
+        opened.write_now(revoke_key, key_id.encode(errors="replace").decode(), _actor(), EVERY_TASK)

@@ -86,7 +86,7 @@ def _check_setup(config: "Config", host: str, workers: int) -> str:
     from trodden.http.guard import MAKE_A_KEY, is_loopback
     from trodden.runtime.notifications import Notifications
     from trodden.storage.engines import SetupError, describe
-    from trodden.storage.keys import all_keys
+    from trodden.storage.keys import has_keys
     from trodden.text.embedder import Embedder
 
     if workers > 1 and config.database_url.startswith("sqlite"):
@@ -99,7 +99,7 @@ def _check_setup(config: "Config", host: str, workers: int) -> str:
         raise Failure(str(error)) from None
     database = open_database(config)
     try:
-        if not is_loopback(host) and config.admin_key is None and not database.read_now(all_keys):
+        if not is_loopback(host) and config.admin_key is None and not database.read_now(has_keys):
             raise Failure(
                 f"the database has no key, so only loopback can be served, not {host}. {MAKE_A_KEY}"
             )

@@ -101,7 +101,7 @@ class Upload:
     def _apply(self, record: TaskRecord | BlockRecord) -> None:
         if isinstance(record, BlockRecord):
             if _unexpired(record):
-                terms = record.model_dump(include={"reason", "expires_at"})
+                terms = record.model_dump(include={"tasks", "reason", "expires_at"}, exclude_none=True)
                 self._remote.call("PUT", f"/v1/blocks/{segment(record.step)}", terms)
             return
         task = task_url(record.task)

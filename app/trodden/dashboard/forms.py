@@ -13,11 +13,14 @@ from starlette.requests import Request
 from trodden.domain import json_text
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem, invalid
+from trodden.domain.roles import LOCAL
 from trodden.domain.times import iso
 from trodden.http import sessions
 from trodden.http.parts import provide
+from trodden.http.roles import caller_of
 from trodden.runtime.executor import Executor
 
+SIGN_OUT = "/sign-out"
 MAX_FIELDS = 2000
 # Each becomes an object while it is decoded. The longest plan has fewer.
 MAX_ESCAPES = 1_200_000
@@ -35,13 +38,21 @@ async def receive_form(request: Request) -> None:
         raise Problem(403, "foreign-origin", "This form was sent from another site, so nothing was changed.")
     body = await request.body()
     form = await provide(request, Executor).sized(len(body), lambda: _decode(body))
-    expected = sessions.form_token(provide(request, Signer), request)
-    if not hmac.compare_digest(form.get("csrf", "").encode(), expected.encode()):
+    # Whichever session a tab was opened in, its Sign out ends today's.
+    if request.scope["path"] != SIGN_OUT and not _has_token(request, form):
         detail = (
             "This form is from another session, so nothing was changed. Go back, reload and send it again."
         )
         raise Problem(403, "stale-form", detail)
     request.scope["trodden.form"] = form
+
+
+def _has_token(request: Request, form: QueryParams) -> bool:
+    signer = provide(request, Signer)
+    # With no key there is no session, though the page of keys may have given the browser a cookie since.
+    cookies = [sessions.cookie_of(signer, request), *([""] if caller_of(request) == LOCAL else [])]
+    sent = form.get("csrf", "").encode()
+    return any(hmac.compare_digest(sent, sessions.form_token(signer, each).encode()) for each in cookies)
 
 
 def _decode(body: bytes) -> QueryParams:

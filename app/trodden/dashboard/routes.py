@@ -27,7 +27,7 @@ from trodden.dashboard.views import (
 )
 from trodden.domain.errors import Problem
 from trodden.http.guard import STATIC, wants_page
-from trodden.http.roles import ANYONE, READERS
+from trodden.http.roles import ANYONE, READERS, SCOPED
 
 NO_SUCH_PAGE = "There is no page at this address."
 
@@ -52,7 +52,7 @@ class BrowsersOnly(PageRoute):
 rest = page_router(BrowsersOnly)
 
 
-@rest.get("/{_:path}", openapi_extra=READERS)
+@rest.get("/{_:path}", openapi_extra=READERS | SCOPED)
 async def no_such_page() -> Response:
     raise Problem(404, "not-found", NO_SUCH_PAGE)
 

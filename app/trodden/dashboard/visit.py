@@ -11,6 +11,7 @@ from trodden.dashboard.forms import form_of
 from trodden.dashboard.navigation import MENUS
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
+from trodden.domain.fields import check_task_name
 from trodden.domain.roles import LOCAL, STRANGER
 from trodden.http import sessions
 from trodden.http.parts import provide
@@ -29,12 +30,17 @@ class Visit:
         self.caller, self.database_away = caller_of(request), provide(request, Database).away
         self.admin, self.stranger = self.caller.role == "admin", self.caller == STRANGER
         self.keyless = self.caller == LOCAL
-        self.blocked = provide(request, GlobalState).blocked_steps
-        self.token = sessions.form_token(provide(request, Signer), request)
+        self.blocks = provide(request, GlobalState).blocks
+        signer = provide(request, Signer)
+        self.token = sessions.form_token(signer, sessions.cookie_of(signer, request))
         # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
         self.path = quote(request.scope["path"])
         self.posted = request.method == "POST"
         self.sent: QueryParams = form_of(request) if self.posted else request.query_params
+
+    def blocked(self, task: str | None = None) -> frozenset[str]:
+        """The steps blocked in a task; by default, in the page's own."""
+        return self.blocks.steps_in(task or check_task_name(self.request.path_params["task"]))
 
     def typed(self, name: str, default: object = "") -> str:
         """A field's text: what the visitor sent, so that a refused form keeps it."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from trodden.domain.fields import Json, Reason, Schema, Steps, Time
+from trodden.domain.scope import Patterns
 from trodden.domain.times import seconds_of
 from trodden_learners.core.run import Path
 from trodden_learners.policy.k_factor import band
@@ -29,6 +30,7 @@ class LockRequest(Schema):
 
 
 class BlockRequest(Schema):
+    tasks: Patterns | None = Field(None, description="Where it holds; by default, in all the key's tasks.")
     reason: Reason | None = None
     expires_at: Expiry | None = None
 

@@ -10,6 +10,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
 from trodden.domain.outcome import JOB_FIELDS, TEXT_FIELDS, Outcome
 from trodden.domain.reading import settled_attempts, verdicts_of
+from trodden.domain.scope import EVERY_TASK, TaskScope
 from trodden.domain.times import iso, seconds_of
 
 # A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
@@ -38,13 +39,19 @@ class Report(NamedTuple):
     keyed: bool
 
 
-def resolve(sent: Outcome, signer: Signer | None, now: float, imported: bool = False) -> Report:
+def resolve(
+    sent: Outcome, signer: Signer | None, now: float, imported: bool = False, scope: TaskScope = EVERY_TASK
+) -> Report:
     """Without a signer, a decision id is not read."""
     outcome = sent.model_dump(exclude_none=True)
+    if sent.task is not None:
+        scope.check_write(sent.task)
     # An exported record already has all that its decision said.
     if sent.decision_id is not None and signer is not None and "mode" not in outcome:
         try:
             decision = signer.redeem(sent.decision_id)
+            if decision.task not in scope:
+                raise scope.refusal("decision_id", "and the decision is another task's")
         except Problem:
             # History may come from a service with another database, and so another signature.
             if not (imported and "task" in outcome and "path" in outcome):

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from trodden.domain.scope import EVERY_TASK, NO_TASK, TaskScope
+
 Role = Literal["admin", "orchestrator", "viewer"]
 
 
@@ -10,7 +12,8 @@ class Caller(NamedTuple):
     role: str
     # How the audit list names them.
     actor: str
+    scope: TaskScope
 
 
-LOCAL = Caller("admin", "local")
-STRANGER = Caller("anyone", "anyone")
+LOCAL = Caller("admin", "local", EVERY_TASK)
+STRANGER = Caller("anyone", "anyone", NO_TASK)

@@ -18,6 +18,7 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.validation import Model, parse
 from trodden.http.parts import provide
+from trodden.http.roles import scope_of
 from trodden.runtime.executor import Executor
 
 JSON_LINES = "application/x-ndjson"
@@ -80,7 +81,10 @@ def _not_gzip() -> Problem:
 
 async def read(request: Request, model: type[Model]) -> Model:
     body = await read_bytes(request)
-    return await provide(request, Executor).sized(len(body), lambda: parse(body, model))
+    sent = await provide(request, Executor).sized(len(body), lambda: parse(body, model))
+    if (task := vars(sent).get("task")) is not None:
+        scope_of(request).check_read(task)
+    return sent
 
 
 def takes(model: type[BaseModel], or_array: bool = False, required: bool = True) -> Json:

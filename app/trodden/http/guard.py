@@ -8,6 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from trodden.access.keys import Keys
+from trodden.access.sessions import Sessions
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
 from trodden.domain.roles import LOCAL, STRANGER, Caller
@@ -48,8 +49,8 @@ def _names_loopback(authority: bytes) -> bool:
 
 
 class Guard:
-    def __init__(self, keys: Keys, signer: Signer) -> None:
-        self._keys, self._signer = keys, signer
+    def __init__(self, keys: Keys, visitors: Sessions, signer: Signer) -> None:
+        self._keys, self._visitors, self._signer = keys, visitors, signer
 
     async def identify(self, scope: Scope) -> Caller:
         if scope["path"] in KEYLESS_PATHS:
@@ -68,12 +69,12 @@ class Guard:
         raise Problem(401, "unauthorized", f"Authorization: {detail}.")
 
     async def _visitor(self, scope: Scope) -> Caller | None:
-        digest = sessions.key_digest(self._signer, HTTPConnection(scope))
-        if digest is not None and (caller := await self._keys.holder_of(digest)):
+        if scope["path"].startswith(STATIC):
+            return STRANGER
+        if caller := await self._visitors.holder_of(sessions.cookie_of(self._signer, HTTPConnection(scope))):
             return caller
         # A page sends a stranger on to sign in.
-        public = scope["path"] == SIGN_IN or scope["path"].startswith(STATIC)
-        return STRANGER if public or wants_page(scope) else None
+        return STRANGER if scope["path"] == SIGN_IN or wants_page(scope) else None
 
 
 def _check_local(scope: Scope, headers: dict[bytes, bytes]) -> None:

@@ -1,16 +1,13 @@
-"""Dashboard sessions. A session is a signed cookie that names a key, so any worker can read it unaided."""
+"""The dashboard's cookies: the session's, which is random, and sealed ones that carry a notice."""
 
 import hashlib
-import secrets
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from trodden.domain.decision import Signer
-from trodden.storage.keys import digest_of
-
-SESSION_SECONDS = 7 * 24 * 3600
+from trodden.storage.sessions import SESSION_SECONDS
 
 
 def _sealer(signer: Signer, purpose: str) -> URLSafeTimedSerializer:
@@ -42,22 +39,15 @@ def set_cookie(request: HTTPConnection, response: Response, name: str, value: st
     response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
 
 
-def begin(signer: Signer, request: HTTPConnection, response: Response, key: str) -> None:
-    terms = f"{digest_of(key)}.{secrets.token_hex(8)}"
-    set_cookie(request, response, cookie_name(signer), seal(signer, "session", terms), SESSION_SECONDS)
+def cookie_of(signer: Signer, request: HTTPConnection) -> str:
+    return request.cookies.get(cookie_name(signer), "")
 
 
-def end(signer: Signer, request: HTTPConnection, response: Response) -> None:
-    set_cookie(request, response, cookie_name(signer), "", 0)
+def give(signer: Signer, request: HTTPConnection, response: Response, cookie: str) -> None:
+    """An empty one takes the browser's away."""
+    set_cookie(request, response, cookie_name(signer), cookie, SESSION_SECONDS if cookie else 0)
 
 
-def key_digest(signer: Signer, request: HTTPConnection) -> str | None:
-    """The digest of the key that began this request's session. Whether it is still good is for the guard."""
-    terms = unseal(signer, "session", request.cookies.get(cookie_name(signer), ""))
-    return terms and terms.partition(".")[0]
-
-
-def form_token(signer: Signer, request: HTTPConnection) -> str:
+def form_token(signer: Signer, cookie: str) -> str:
     """What a form must send back, to show that it came from a page served to this session."""
-    session = request.cookies.get(cookie_name(signer), "")
-    return signer.sign("form", session.encode(errors="replace")).hex()
+    return signer.sign("form", cookie.encode(errors="replace")).hex()

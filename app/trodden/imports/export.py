@@ -1,6 +1,5 @@
 """Everything stored, as JSON Lines that `trodden import` reads back."""
 
-import time
 from collections.abc import AsyncIterator
 
 import orjson
@@ -10,37 +9,38 @@ from trodden.domain import limits
 from trodden.domain.fields import Json
 from trodden.domain.lock import LockRequest
 from trodden.domain.reading import readable, shown
+from trodden.domain.scope import TaskScope
 from trodden.domain.settings import Settings
 from trodden.runtime.global_state import GlobalState
 from trodden.storage import log
 from trodden.storage import outcomes as store
-from trodden.storage.blocks import show_block
 from trodden.storage.database import Database
 from trodden.storage.locks import standing_lock
-from trodden.storage.log import task_rows
+from trodden.storage.scopes import tasks_in
 
 
 class Exporter:
     def __init__(self, database: Database, shared: GlobalState) -> None:
         self._database, self._shared = database, shared
 
-    async def lines(self, task: str | None) -> AsyncIterator[bytes]:
+    async def lines(self, scope: TaskScope, task: str | None) -> AsyncIterator[bytes]:
         """Any refusal comes here, since an error has its own status only before the first line."""
         if task is not None:
             return self._task_lines(await self._database.read(log.task_id_of, task), task)
         await self._shared.reload()
-        return self._all_lines()
+        return self._all_lines(scope)
 
-    async def _all_lines(self) -> AsyncIterator[bytes]:
+    async def _all_lines(self, scope: TaskScope) -> AsyncIterator[bytes]:
         after = ""
-        while rows := await self._database.read(task_rows, after, limits.PAGE):
+        while rows := await self._database.read(tasks_in, scope, after, limits.PAGE):
             for row in rows:
                 async for lines in self._task_lines(row.id, row.name):
                     yield lines
             after = rows[-1].name
-        for row in self._shared.blocks.in_force(time.time()):
-            block = show_block(row)
-            yield _line({"type": "block"} | {key: block[key] for key in ("step", "reason", "expires_at")})
+        for block in self._shared.blocks.seen_by(scope):
+            # Without `tasks` where it can be, so that an earlier release reads it.
+            told = ("step", "reason", "expires_at", *(["tasks"] if block["tasks"] else []))
+            yield _line({"type": "block"} | {key: block[key] for key in told})
 
     async def _task_lines(self, task_id: int, name: str) -> AsyncIterator[bytes]:
         def read(connection: Connection, after: int) -> tuple[int, bytes] | None:

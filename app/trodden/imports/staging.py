@@ -12,6 +12,7 @@ from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, Name, Reason, Schema, Steps, TaskName, Time
 from trodden.domain.outcome import OutcomeRecord
 from trodden.domain.report import resolve
+from trodden.domain.scope import Patterns
 from trodden.domain.settings import Settings, TaskChange
 from trodden.domain.validation import validate
 from trodden.imports.rows import BadRow, Row
@@ -39,6 +40,7 @@ class TaskRecord(Schema):
 class BlockRecord(Schema):
     type: Literal["block"]
     step: Name
+    tasks: Patterns | None = None
     reason: Reason | None = None
     expires_at: Time | None = None
 

@@ -6,20 +6,23 @@ import orjson
 from sqlalchemy import Connection, select
 
 from trodden.domain.fields import Json
+from trodden.domain.scope import TaskScope
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks, Ready
 from trodden.runtime.task_cache import TaskCache
 from trodden.storage.database import Database
 from trodden.storage.log import to_text
+from trodden.storage.scopes import within
 from trodden.storage.tables import tasks
 from trodden_learners.transfer import LINKED_LEARNER, REVIEWS_TO_SETTLE, spectral_radius, weights_of
 
 MAX_LISTENERS = 200
 
 
-def _listeners(connection: Connection, after: str, of: str | None = None) -> list[str]:
+def _listeners(connection: Connection, scope: TaskScope, after: str, of: str | None = None) -> list[str]:
     """The tasks with links, or with a link to one task, in order of name; one more than are shown."""
     query = select(tasks.c.name, tasks.c.settings).where(tasks.c.settings.contains('"links":["'))
+    query = query.where(within(connection, tasks.c.name, scope))
     if of is not None:
         query = query.where(tasks.c.settings.contains(to_text(of), autoescape=True))
     found: list[str] = []
@@ -38,18 +41,22 @@ def _listeners(connection: Connection, after: str, of: str | None = None) -> lis
 
 
 class LinkGraphs:
-    """If `exact`, every run is scored afresh, so workers that are level with the logs agree."""
+    """If `exact`, every run is scored afresh, so workers that are level with the logs agree.
+
+    A link is shown only if the scope has both its ends.
+    """
 
     def __init__(self, database: Database, tasks: TaskCache, linked: LinkedTasks) -> None:
         self._database, self._tasks, self._linked = database, tasks, linked
 
-    async def task_links(self, task: HeldTask, exact: bool) -> Json:
+    async def task_links(self, task: HeldTask, scope: TaskScope, exact: bool) -> Json:
         """With `around`: the links of the task and of those that its links lead to."""
 
         def reached(ready: Ready) -> list[Json]:
             return [
                 {"task": member.name, "via": list(via), "trust": trust, "runs": member.model.runs}
                 for member, via, trust in ready.sources
+                if all(name in scope for name in (member.name, *via))
             ]
 
         async def hears() -> list[Json]:
@@ -58,8 +65,10 @@ class LinkGraphs:
                 await self._linked.with_learner(task, LINKED_LEARNER, "sources", reached) if has_links else []
             )
 
-        listeners = await self._database.read(_listeners, "", task.name)
-        around = await self._graph_of([task.name, *(source["task"] for source in await hears())], exact)
+        listeners = await self._database.read(_listeners, scope, "", task.name)
+        around = await self._graph_of(
+            [task.name, *(source["task"] for source in await hears())], scope, exact
+        )
         return {
             "task": task.name,
             "links": [link for link in around["links"] if link["task"] == task.name],
@@ -69,17 +78,20 @@ class LinkGraphs:
             "around": around["links"],
         }
 
-    async def _graph_of(self, listeners: Iterable[str], exact: bool) -> Json:
-        rows = {name: await self._links_of(name, exact) for name in listeners}
+    async def _graph_of(self, listeners: Iterable[str], scope: TaskScope, exact: bool) -> Json:
+        rows = {
+            name: [link for link in await self._links_of(name, exact) if link["learns_from"] in scope]
+            for name in listeners
+        }
         links = [link for row in rows.values() for link in row]
         weights = {name: {link["learns_from"]: link["weight"] for link in row} for name, row in rows.items()}
         names = sorted({link[end] for link in links for end in ("task", "learns_from")})
         return {"tasks": names, "links": links, "radius": spectral_radius(weights)}
 
-    async def whole_graph(self, after: str, exact: bool) -> Json:
-        names = await self._database.read(_listeners, after)
+    async def whole_graph(self, scope: TaskScope, after: str, exact: bool) -> Json:
+        names = await self._database.read(_listeners, scope, after)
         last = names[MAX_LISTENERS - 1] if len(names) > MAX_LISTENERS else None
-        return await self._graph_of(names[:MAX_LISTENERS], exact) | {"next": last}
+        return await self._graph_of(names[:MAX_LISTENERS], scope, exact) | {"next": last}
 
     async def _links_of(self, name: str, exact: bool) -> list[Json]:
         task = await self._tasks.find(name)

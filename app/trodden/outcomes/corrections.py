@@ -66,14 +66,14 @@ def _correct(
     old = None if row is None or row.retracted else readable(row.corrected or row.body)
     if row is None or old is None:
         raise unknown_outcome(name, outcome_id)
-    new = _corrected(old, changes, blocks)
+    new = _corrected(name, old, changes, blocks)
     if new == old:
         return new, log.unchanged(task)
     _mark(connection, row, corrected=log.to_text(new))
     return new, log.append(connection, task, CORRECTION, {"seq": row.seq, "old": old, "new": new})
 
 
-def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
+def _corrected(task: str, old: Json, changes: Json, blocks: Blocks) -> Json:
     for field in ("path", "at"):
         if field in changes and changes[field] is None:
             raise invalid(field, "it can be changed, but not removed")
@@ -92,7 +92,7 @@ def _corrected(old: Json, changes: Json, blocks: Blocks) -> Json:
         new.pop("probability", None)
     if (new["path"], new["at"]) != (old["path"], old["at"]):
         new.pop("blocked", None)
-        blocks.mark(new)
+        blocks.mark(task, new)
     return new
 
 

@@ -8,6 +8,7 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.outcome import Outcome
 from trodden.domain.report import Report, resolve
+from trodden.domain.scope import EVERY_TASK, TaskScope
 from trodden.outcomes.context_keys import ContextKeys
 from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
@@ -41,14 +42,20 @@ class Intake:
         self._texts = texts
         self._signer, self._metrics, self._reported_live = signer, metrics, reported_live
 
-    async def report(self, sent: Outcome | Sequence[Outcome], imported: bool = False, size: int = 0) -> Json:
+    async def report(
+        self,
+        sent: Outcome | Sequence[Outcome],
+        imported: bool = False,
+        size: int = 0,
+        scope: TaskScope = EVERY_TASK,
+    ) -> Json:
         """Stores one outcome or a batch, whole or not at all, and returns the receipt."""
         outcomes = [sent] if isinstance(sent, Outcome) else sent
         if not outcomes:
             return {"accepted": 0, "duplicates": 0, "ids": []}
         size = size or USUAL_BYTES * len(outcomes)
         try:
-            reports = await self._executor.sized(size, lambda: self._resolve(outcomes, imported))
+            reports = await self._executor.sized(size, lambda: self._resolve(outcomes, imported, scope))
             await self._context_keys.check(
                 [(report.task, report.outcome.get("context")) for report in reports]
             )
@@ -66,16 +73,16 @@ class Intake:
         ids = [report.outcome["id"] for report in reports]
         return {"accepted": accepted, "duplicates": len(reports) - accepted, "ids": ids}
 
-    def _resolve(self, outcomes: Sequence[Outcome], imported: bool) -> list[Report]:
+    def _resolve(self, outcomes: Sequence[Outcome], imported: bool, scope: TaskScope) -> list[Report]:
         now, blocks = time.time(), self._shared.blocks
         reports = []
         for index, outcome in enumerate(outcomes):
             try:
-                reports.append(resolve(outcome, self._signer, now, imported))
+                reports.append(resolve(outcome, self._signer, now, imported, scope))
             except Problem as problem:
                 problem.index = index
                 raise
             # An imported row without a time did not run just now, during today's outage.
             if not imported or outcome.at is not None:
-                blocks.mark(reports[-1].outcome)
+                blocks.mark(reports[-1].task, reports[-1].outcome)
         return reports

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from trodden.domain.errors import Problem, unavailable
 from trodden.domain.reading import readable, readable_run
+from trodden.domain.scope import TaskScope
 from trodden.plans.analysis import Knowledge
 from trodden.plans.question import PlanQuestion
 from trodden.runtime.executor import Executor
@@ -62,10 +63,11 @@ class Planner:
         finally:
             self._waiting -= 1
 
-    async def knowledge_for(self, question: PlanQuestion) -> Knowledge:
-        blocked = self._shared.blocked_steps
+    async def knowledge_for(self, question: PlanQuestion, scope: TaskScope) -> Knowledge:
         if question.task is None:
-            return Knowledge(blocked=blocked)
+            return Knowledge(blocked=self._shared.blocks.steps_throughout(scope))
+        scope.check_read(question.task)
+        blocked = self._shared.blocks.steps_in(question.task)
         task = await self._tasks.get(question.task)
         lines = list({line for plan in question.plans.values() if (line := main_line(plan))})
         estimates = dict(zip(lines, await self._linked.estimates(task, lines), strict=True))

@@ -173,7 +173,7 @@ class Recommender:
         )
 
     def _constraints(self, task: HeldTask, ask: Ask) -> Constraints:
-        blocked = self._shared.blocked_steps
+        blocked = self._shared.blocks.steps_in(task.name)
         return Constraints(
             tuple(ask.done or ()),
             blocked.union(ask.avoid) if ask.avoid else blocked,

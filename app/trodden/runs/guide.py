@@ -64,7 +64,7 @@ class Guide:
             if run.state.route.advised:
                 await advised.advise(self._adviser, run)
             else:
-                await Router(self._recommender, task, self._shared.blocked_steps, run).begin()
+                await Router(self._recommender, task, self._shared.blocks.steps_in(task.name), run).begin()
             run = await self._database.write(store.create, run)
         if run.brief.digest != digest:
             raise Problem(
@@ -146,7 +146,7 @@ class Guide:
     async def _move(self, run: GuidedRun, seen: Observation, thought: str | None, spent: Json) -> Json:
         state, route = run.state, run.state.route
         task = await self._tasks.get(run.brief.task)
-        router = Router(self._recommender, task, self._shared.blocked_steps, run)
+        router = Router(self._recommender, task, self._shared.blocks.steps_in(task.name), run)
         if route.position >= limits.PATH_STEPS:
             raise Problem(
                 409, "too-long", f"step: a path has at most {limits.PATH_STEPS} steps. Finish this run."

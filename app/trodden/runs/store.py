@@ -8,10 +8,12 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from trodden.domain.errors import Problem, unknown_task
 from trodden.domain.fields import Json
+from trodden.domain.scope import TaskScope
 from trodden.runs.state import KEPT_SECONDS, Brief, GuidedRun, State
 from trodden.storage.database import upsert
 from trodden.storage.log import AnyRow, task_id_of, to_text
 from trodden.storage.pages import Rows, read_page
+from trodden.storage.scopes import within
 from trodden.storage.tables import run_events, runs, tasks
 
 STEP, MILESTONE = "step", "milestone"
@@ -55,6 +57,12 @@ def load(connection: Connection, run_id: str) -> GuidedRun:
     if (run := find(connection, run_id)) is None:
         raise unknown_run(run_id)
     return run
+
+
+def check_within(connection: Connection, run_id: str, scope: TaskScope) -> None:
+    task = connection.scalar(select(tasks.c.name).join(runs).where(runs.c.id == run_id))
+    if task is None or task not in scope:
+        raise unknown_run(run_id)
 
 
 def create(connection: Connection, run: GuidedRun) -> GuidedRun:
@@ -134,9 +142,14 @@ def milestones(connection: Connection, run: GuidedRun) -> list[Json]:
 
 
 def latest(
-    connection: Connection, limit: int, before: int | None, task: str | None, status: str | None
+    connection: Connection,
+    scope: TaskScope,
+    limit: int,
+    before: int | None,
+    task: str | None,
+    status: str | None,
 ) -> Rows[GuidedRun]:
-    query = select(runs)
+    query = select(runs).join(tasks).where(within(connection, tasks.c.name, scope))
     if before is not None:
         query = query.where(runs.c.number < before)
     if task is not None:

@@ -1,7 +1,6 @@
 """This worker's copy of what all tasks share: blocks and keys."""
 
 import contextlib
-import time
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -29,10 +28,6 @@ class GlobalState:
     def __init__(self, database: Database, notifications: Notifications) -> None:
         self._database, self._notifications = database, notifications
         self.version, self.blocks, self.keyring = database.read_now(_load)
-
-    @property
-    def blocked_steps(self) -> frozenset[str]:
-        return self.blocks.steps(time.time())
 
     async def change(
         self, work: Work[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs

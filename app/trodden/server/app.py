@@ -36,7 +36,7 @@ from trodden.dashboard import routes as dashboard
 from trodden.domain import limits
 from trodden.http.bodies import json_response
 from trodden.http.errors import answer_errors_as_problems
-from trodden.http.roles import READERS, guarded_router
+from trodden.http.roles import READERS, SCOPED, guarded_router
 from trodden.server.background import BackgroundJobs
 from trodden.server.express import Express
 from trodden.server.gate import Gate
@@ -80,7 +80,7 @@ def create_api(service: Service) -> FastAPI:
     answer_errors_as_problems(api)
     own, description = guarded_router("operations", prefix=""), cache(lambda: describe(api))
 
-    @own.get("/openapi.json", include_in_schema=False, openapi_extra=READERS)
+    @own.get("/openapi.json", include_in_schema=False, openapi_extra=READERS | SCOPED)
     async def openapi() -> Response:
         return json_response(description())
 

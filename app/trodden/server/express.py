@@ -32,7 +32,7 @@ class Express:
         scope["route"] = route
         request = Request(scope, receive)
         try:
-            route.check_role(request)
+            await route.admit(request)
             response = await route.endpoint(request)
         except Exception as error:
             await (await answer_error(request, error))(scope, receive, send)

@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self.service, self._guard = app, service, Guard(service.keys, service.signer)
+        self._app, self.service = app, service
+        self._guard = Guard(service.keys, service.sessions, service.signer)
         self._parts = service.parts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

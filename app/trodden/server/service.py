@@ -1,6 +1,7 @@
 """Everything that one worker owns for as long as it runs, and who is handed what."""
 
 from trodden.access.keys import Keys
+from trodden.access.sessions import Sessions
 from trodden.advice.adviser import Adviser
 from trodden.alerts.keeper import AlertKeeper
 from trodden.alerts.webhooks import Sender
@@ -58,6 +59,7 @@ class Service:
         self.texts = texts = TextReader(database, tasks, executor, config.embedder)
 
         self.keys = Keys(database, shared)
+        self.sessions = Sessions(database, self.keys)
         self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)
         self.steering = Steering(database, tasks, shared, suggestions)
         self.link_graphs = LinkGraphs(database, tasks, linked)

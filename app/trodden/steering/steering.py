@@ -6,6 +6,8 @@ import time
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.lock import BlockRequest, Lock, LockRequest
+from trodden.domain.roles import Caller
+from trodden.domain.scope import TaskScope
 from trodden.domain.times import seconds_of
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.held_task import HeldTask
@@ -37,12 +39,17 @@ class Steering:
     async def release_lock(self, name: str, reason: str | None, actor: str) -> None:
         self._tasks.committed(await self._database.write(locks.release, name, reason, actor))
 
-    async def block(self, step: str, request: BlockRequest, actor: str) -> Json:
+    async def block(self, step: str, request: BlockRequest, caller: Caller) -> Json:
+        scope = caller.scope if request.tasks is None else TaskScope.of(request.tasks)
+        caller.scope.check_grant(scope)
         until = None if request.expires_at is None else seconds_of(request.expires_at)
-        return await self._shared.change(blocks.put_block, step, until, request.reason, actor)
+        return await self._shared.change(blocks.put_block, step, scope, until, request.reason, caller.actor)
 
-    async def lift_block(self, step: str, reason: str | None, actor: str) -> None:
-        await self._shared.change(blocks.lift_block, step, reason, actor)
+    async def lift_block(
+        self, step: str, tasks: list[str] | None, reason: str | None, caller: Caller
+    ) -> None:
+        only = None if tasks is None else TaskScope.of(tasks)
+        await self._shared.change(blocks.lift_blocks, step, only, reason, caller)
 
     async def end_expired(self) -> None:
         """Memory already goes by the clock. This writes the end down, once, whichever worker is first."""
@@ -71,7 +78,7 @@ class Steering:
         with contextlib.suppress(Problem):
             await task.catch_up()
             path, seq, reason = await task.read(path_to_lock)
-            if path is None or not self._shared.blocked_steps.isdisjoint(path):
+            if path is None or not self._shared.blocks.steps_in(task.name).isdisjoint(path):
                 return
             suggested = (await self._suggestions.of([task.id]))[task.id]
             # K counts what is reported, so it flatters a path whose rivals' outcomes go missing.

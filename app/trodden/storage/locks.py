@@ -9,10 +9,12 @@ from trodden.domain.entries import LOCK, OUTCOME
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock, LockRequest
+from trodden.domain.scope import TaskScope
 from trodden.domain.settings import Settings
 from trodden.domain.times import iso
 from trodden.storage import audit, log, tables
 from trodden.storage.pages import Rows
+from trodden.storage.scopes import tasks_in
 from trodden.storage.tables import tasks
 from trodden_learners.core.run import Path
 
@@ -92,10 +94,10 @@ def expired(connection: Connection) -> list[str]:
     )
 
 
-def locked_tasks(connection: Connection, after: str, limit: int) -> Rows[log.AnyRow]:
+def locked_tasks(connection: Connection, scope: TaskScope, after: str, limit: int) -> Rows[log.AnyRow]:
     """In order of name."""
     unexpired = tasks.c.lock_expires_at.is_(None) | (tasks.c.lock_expires_at > time.time())
-    return log.task_rows(connection, after, limit, tasks.c.lock.is_not(None), unexpired)
+    return tasks_in(connection, scope, after, limit, tasks.c.lock.is_not(None), unexpired)
 
 
 def may_auto_lock(connection: Connection, names: list[str]) -> list[str]:

@@ -103,6 +103,8 @@ audit = Table(
     Column("at", Double, nullable=False),
     Column("reason", Text),
     Column("detail", Text, nullable=False),
+    # The scope of an entry that has no task. Here and below, a JSON list of patterns, or null for every task.
+    Column("tasks", Text),
     sqlite_autoincrement=True,
 )
 
@@ -117,6 +119,7 @@ blocks = Table(
     Column("ended", Boolean, nullable=False, server_default=false()),
     Column("actor", Text, nullable=False),
     Column("reason", Text),
+    Column("tasks", Text),
 )
 
 keys = Table(
@@ -128,6 +131,16 @@ keys = Table(
     Column("name", Text),
     Column("created_at", Double, nullable=False),
     Column("revoked_at", Double),
+    Column("tasks", Text),
+)
+
+# Of the dashboard. Only the browser has the cookie that `digest` is of.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("key_digest", Text, nullable=False, index=True),
+    Column("expires_at", Double, nullable=False, index=True),
 )
 
 # One row. `version` rises with every change to blocks or keys.
@@ -184,6 +197,8 @@ traces = Table(
     Column("counted", Text, nullable=False, server_default="{}"),
     # What it has added to `trace_tallies`, and on which day.
     Column("tallied", Text, nullable=False, server_default="{}"),
+    # The scope of the key that sent it.
+    Column("tasks", Text),
 )
 
 # The task is a name, since one whose runs were all left out has no row. It is empty where it is not known.
@@ -192,6 +207,8 @@ trace_tallies = Table(
     metadata,
     Column("day", Integer, primary_key=True, autoincrement=False),
     *(Column(name, Text, primary_key=True) for name in ("source", "task", "reason", "subject")),
+    # The scope of the key that sent the spans; empty for every task.
+    Column("sender", Text, primary_key=True),
     Column("amount", BigInteger, nullable=False),
     Column("last_at", Double, nullable=False),
 )

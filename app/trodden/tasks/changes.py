@@ -6,6 +6,8 @@ from sqlalchemy import Connection, delete, select
 from trodden.domain.entries import SETTINGS
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json
+from trodden.domain.roles import Caller
+from trodden.domain.scope import TaskScope
 from trodden.domain.settings import DECLARATIONS, Settings, TaskChange, checked_declaration
 from trodden.runtime.executor import Executor
 from trodden.runtime.held_task import HeldTask
@@ -24,7 +26,7 @@ class TaskEditor:
     def __init__(self, database: Database, tasks: TaskCache, executor: Executor) -> None:
         self._database, self._tasks, self._executor = database, tasks, executor
 
-    async def change(self, name: str, change: TaskChange, actor: str) -> HeldTask:
+    async def change(self, name: str, change: TaskChange, caller: Caller) -> HeldTask:
         changes, declared = change.changes(), None
         if any(changes.get(kind) is not None for kind in DECLARATIONS):
             # It can take seconds, so it is checked before the transaction and not in it.
@@ -36,7 +38,7 @@ class TaskEditor:
         ):
             declared = await task.read(lambda state: state.settings.declared)
         self._tasks.committed(
-            await self._database.write(_change, name, changes, declared, change.reason, actor)
+            await self._database.write(_change, name, changes, declared, change.reason, caller)
         )
         return await self._tasks.get(name)
 
@@ -50,14 +52,16 @@ def _change(
     changes: Json,
     declared: PathSpace | None,
     reason: str | None,
-    actor: str,
+    caller: Caller,
 ) -> log.Appended:
     """`declared` is the declaration's space, if the changes hold a declaration or a baseline."""
     task = log.hold_task(connection, name, create=True)
     before = Settings(orjson.loads(task.settings))
     after = before.changed(changes)
     if changes.get("links"):
-        _check_links(connection, name, after.links)
+        # Those that it has may be to a task since deleted, or made by a key that covers more.
+        added = [link for link in after.links if link not in before.links]
+        _check_links(connection, name, added, caller.scope)
     if task.seq and after.stored == before.stored:
         return log.unchanged(task)
     if declared is not None and (kind := next((kind for kind in DECLARATIONS if kind in after.stored), None)):
@@ -79,16 +83,16 @@ def _change(
         if value != before.all.get(key)
     }
     audit.record(
-        connection, "settings.changed" if task.seq else "task.created", actor, reason, detail_of, task
+        connection, "settings.changed" if task.seq else "task.created", caller.actor, reason, detail_of, task
     )
     return log.append(connection, task, SETTINGS, after.stored, settings=log.to_text(after.stored))
 
 
-def _check_links(connection: Connection, name: str, links: list[str]) -> None:
+def _check_links(connection: Connection, name: str, links: list[str], scope: TaskScope) -> None:
     if name in links:
         raise invalid("links", f"{name!r} cannot learn from itself. Leave it out.")
     found = set(connection.scalars(select(tasks.c.name).where(tasks.c.name.in_(links))))
-    if missing := [link for link in links if link not in found]:
+    if missing := [link for link in links if link not in found or link not in scope]:
         named = ", ".join(map(repr, missing))
         raise invalid("links", f"there is no task named {named}. Make it first, or leave it out.")
 
@@ -102,6 +106,7 @@ def _delete(connection: Connection, name: str, actor: str) -> int:
     task = log.hold_task(connection, name)
     connection.execute(delete(tasks).where(tasks.c.id == task.id))
     tallies.forget_task(connection, name)
-    audit.record(connection, "task.deleted", actor, None, {"task": name, "outcomes": task.outcomes})
+    detail = {"task": name, "outcomes": task.outcomes}
+    audit.record(connection, "task.deleted", actor, None, detail, scope=TaskScope.of([name]))
     task_id: int = task.id
     return task_id

@@ -6,13 +6,15 @@ from operator import add
 
 from trodden.domain import limits
 from trodden.domain.fields import Json
+from trodden.domain.scope import TaskScope
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import summarise
 from trodden.state.task_state import FORMAT
 from trodden.storage import audit, snapshots
 from trodden.storage.database import Database
-from trodden.storage.log import AnyRow, task_rows
+from trodden.storage.log import AnyRow
 from trodden.storage.pages import Rows
+from trodden.storage.scopes import tasks_in
 from trodden.tasks.views import health, known_steps, most_failures_first, step_counts
 
 
@@ -37,21 +39,21 @@ class Overview:
                 await asyncio.sleep(0)
         return summaries
 
-    async def every_task(self) -> AsyncIterator[tuple[AnyRow, Json]]:
+    async def every_task(self, scope: TaskScope) -> AsyncIterator[tuple[AnyRow, Json]]:
         """Each task's row and summary, in order of name."""
         after = ""
-        while rows := await self._database.read(task_rows, after, limits.PAGE):
+        while rows := await self._database.read(tasks_in, scope, after, limits.PAGE):
             summaries = await self.summaries(rows)
             for row in rows:
                 yield row, summaries[row.id]
             after = rows[-1].name
 
-    async def steps(self, blocked: frozenset[str]) -> list[Json]:
+    async def steps(self, scope: TaskScope, blocked: frozenset[str]) -> list[Json]:
         """The most failures first."""
         totals = {step: [0] * 5 for step in blocked}
         # The latest successes and calls, in the tasks where it has got worse.
         falls: dict[str, list[int]] = {}
-        async for _, summary in self.every_task():
+        async for _, summary in self.every_task(scope):
             for step, latest in summary["degraded_steps"].items():
                 falls[step] = list(map(add, falls.get(step, [0, 0]), latest))
             for step, calls in summary["steps"].items():
@@ -64,9 +66,9 @@ class Overview:
             for step, (used_by, *calls) in ordered
         ]
 
-    async def audit(self, task: str | None, limit: int, before: int | None) -> Rows[AnyRow]:
+    async def audit(self, scope: TaskScope, task: str | None, limit: int, before: int | None) -> Rows[AnyRow]:
         """Newest first: every change, or those to one task and the blocks of its steps."""
         if task is None:
-            return await self._database.read(audit.latest, limit, before)
+            return await self._database.read(audit.latest, scope, limit, before)
         task_id, steps = await self._tasks.read(task, lambda state: (state.id, known_steps(state)))
-        return await self._database.read(audit.latest, limit, before, task_id, steps)
+        return await self._database.read(audit.latest_of_task, task_id, task, steps, limit, before)

@@ -12,7 +12,7 @@ from trodden.domain.fields import Name, TaskName
 from trodden.domain.lock import Release
 from trodden.domain.validation import validate
 from trodden.http.parts import provide
-from trodden.http.roles import ADMINS, READERS, caller_of
+from trodden.http.roles import ADMINS, READERS, SCOPED, caller_of, scope_of
 
 router = page_router()
 
@@ -23,20 +23,24 @@ class Dismissal(Release):
     task: TaskName | None = None
 
 
-@router.get("/alerts", openapi_extra=READERS)
+@router.get("/alerts", openapi_extra=READERS | SCOPED)
 async def alerts_page(request: Request, before: Before = None) -> Response:
     keeper = provide(request, AlertKeeper)
-    ended = await keeper.page(ROWS, before, None, "resolved")
+    ended = await keeper.page(scope_of(request), ROWS, before, None, "resolved")
     older = ended[-1].number if ended.more else None
-    return render(request, "alerts.html", alerts=await keeper.open(), ended=ended, older=older)
+    return render(
+        request, "alerts.html", alerts=await keeper.open(scope_of(request)), ended=ended, older=older
+    )
 
 
-@router.post("/alerts", openapi_extra=ADMINS)
+@router.post("/alerts", openapi_extra=ADMINS | SCOPED)
 async def dismiss(request: Request) -> Response:
     keeper, form = provide(request, AlertKeeper), form_of(request)
     terms = validate({name: text_in(form, name) for name in Dismissal.model_fields}, Dismissal)
-    alerts = await keeper.page(MAX_SHOWN, None, terms.task, "open")
+    if terms.task is not None:
+        scope_of(request).check_read(terms.task)
+    alerts = await keeper.page(scope_of(request), MAX_SHOWN, None, terms.task, "open")
     if ids := [alert.id for alert in alerts if alert.incident == terms.incident]:
-        await keeper.dismiss(ids, terms.reason, caller_of(request).actor)
+        await keeper.dismiss(ids, terms.reason, caller_of(request))
     notice = "Dismissed, until its cause has gone and come back." if ids else "That alert had ended already."
     return redirect(request, task_url(terms.task) if terms.task else "/alerts", notice)

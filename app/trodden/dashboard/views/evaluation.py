@@ -113,7 +113,7 @@ async def start_evaluation(request: Request, task: TaskName) -> Response:
 async def _change(request: Request, task: str, fields: Json) -> HeldTask:
     await provide(request, TaskCache).get(task)
     change = validate(fields | {"reason": "Chosen from an evaluation."}, TaskChange)
-    return await provide(request, TaskEditor).change(task, change, caller_of(request).actor)
+    return await provide(request, TaskEditor).change(task, change, caller_of(request))
 
 
 @router.post("/tasks/{task}/evaluation/baseline", openapi_extra=ADMINS)

@@ -10,7 +10,7 @@ from trodden.dashboard.pages import page_router, render, render_task
 from trodden.domain.fields import Json, Name, TaskName
 from trodden.domain.reading import readable, shown, verdicts_of
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.open_ended import is_open_ended
 from trodden.storage import audit
@@ -64,12 +64,12 @@ async def task_audit_page(request: Request, task: TaskName, before: Before = Non
     return await render_task(request, task, "audit.html", **await _trail(request, before, task))
 
 
-@router.get("/audit", openapi_extra=READERS)
+@router.get("/audit", openapi_extra=READERS | SCOPED)
 async def audit_page(request: Request, before: Before = None) -> Response:
     return render(request, "audit.html", **await _trail(request, before, None))
 
 
 async def _trail(request: Request, before: int | None, task: str | None) -> Json:
-    rows = await provide(request, Overview).audit(task, ROWS, before)
-    entries = [audit.show(row) | {"id": row.id} for row in rows]
+    rows = await provide(request, Overview).audit(scope_of(request), task, ROWS, before)
+    entries = [audit.show(row, scope_of(request)) | {"id": row.id} for row in rows]
     return {"entries": entries, "older": rows[-1].id if rows.more else None}

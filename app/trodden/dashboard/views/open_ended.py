@@ -20,7 +20,7 @@ from trodden.domain.fields import Json, TaskName
 from trodden.domain.reading import readable, run_of, shown
 from trodden.evaluation.giving_up import Backtests
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, scope_of
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
@@ -36,7 +36,7 @@ router = page_router()
 async def map_page(request: Request, task: HeldTask) -> Response:
     """Takes the place of the task's list of paths."""
     backtest = await provide(request, Backtests).backtest(task)
-    alerts = await provide(request, AlertKeeper).open(task.name)
+    alerts = await provide(request, AlertKeeper).open(scope_of(request), task.name)
     key, value = request.query_params.get("key"), request.query_params.get("value", "")
 
     def view(state: TaskState) -> Json:

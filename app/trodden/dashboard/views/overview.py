@@ -18,7 +18,7 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import summarise
 from trodden.storage.database import Database
@@ -47,10 +47,10 @@ SORTS: dict[str, Callable[[TaskRow], Any]] = {
 }
 
 
-@router.get("/", openapi_extra=READERS)
+@router.get("/", openapi_extra=READERS | SCOPED)
 async def overview(request: Request, q: str = "", sort: str = "") -> Response:
     entries = await _entries(request)
-    alerts = await provide(request, AlertKeeper).open()
+    alerts = await provide(request, AlertKeeper).open(scope_of(request))
     failing = {(alert.task, alert.finding.about) for alert in alerts if alert.finding.kind in FAILURES}
     sort = sort if sort.removeprefix("-") in SORTS else "-outcomes"
     words = unicodedata.normalize("NFC", q).casefold().split()
@@ -91,9 +91,11 @@ async def _entries(request: Request) -> list[TaskRow]:
         with suppress(Problem):
             return [
                 TaskRow(row.id, row.name, summary, standing_lock(row))
-                async for row, summary in provide(request, Overview).every_task()
+                async for row, summary in provide(request, Overview).every_task(scope_of(request))
             ]
     held, now = sorted(provide(request, TaskCache).tasks.items()), time.time()
     return [
-        TaskRow(task.id, name, await task.read(summarise), task.state.watch.lock(now)) for name, task in held
+        TaskRow(task.id, name, await task.read(summarise), task.state.watch.lock(now))
+        for name, task in held
+        if name in scope_of(request)
     ]

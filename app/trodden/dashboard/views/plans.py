@@ -14,7 +14,7 @@ from trodden.domain.fields import Json, TaskName
 from trodden.domain.validation import validate
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.plans import wording
 from trodden.plans.analysis import answer
 from trodden.plans.delegation import delegation
@@ -45,7 +45,7 @@ PRESETS = {
 router = page_router()
 
 
-@router.get("/plans", openapi_extra=READERS)
+@router.get("/plans", openapi_extra=READERS | SCOPED)
 async def plans_page(request: Request, task: TaskName | None = None) -> Response:
     """An example, or the task's leading path."""
     if task is None:
@@ -56,7 +56,7 @@ async def plans_page(request: Request, task: TaskName | None = None) -> Response
     return await _page(request, to_yaml({"sequence": list(leader)}), task, None)
 
 
-@router.post("/plans", openapi_extra=READERS)
+@router.post("/plans", openapi_extra=READERS | SCOPED)
 async def analyse_typed_plan(request: Request) -> Response:
     form = form_of(request)
     try:
@@ -89,7 +89,7 @@ async def _page(request: Request, text: str, task: str | None, budget: float | N
 
     try:
         question = await planner.aside(read)
-        knowledge = await planner.knowledge_for(question)
+        knowledge = await planner.knowledge_for(question, scope_of(request))
         return await planner.aside(draw)
     except Problem as problem:
         return render(request, "plans/plan.html", problem, **form)
@@ -111,7 +111,7 @@ def _query(inputs: Json) -> str:
     return urlencode(inputs | {"chokepoint": "yes" if inputs["chokepoint"] else "no"})
 
 
-@router.get("/plans/delegation", openapi_extra=READERS)
+@router.get("/plans/delegation", openapi_extra=READERS | SCOPED)
 async def delegation_page(request: Request) -> Response:
     found = _delegation_asked(request)
     rows = found["by_generation"]
@@ -135,7 +135,7 @@ async def delegation_page(request: Request) -> Response:
     )
 
 
-@router.get("/plans/delegation/export", openapi_extra=READERS)
+@router.get("/plans/delegation/export", openapi_extra=READERS | SCOPED)
 async def export_delegation(request: Request) -> Response:
     download = {"Content-Disposition": 'attachment; filename="delegation.json"'}
     return bodies.json_response(_delegation_asked(request), headers=download)

@@ -10,7 +10,7 @@ from trodden.dashboard.pages import page_router, render, render_task
 from trodden.dashboard.views.open_ended import chance_chart
 from trodden.domain.fields import Json, Name, TaskName
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.runs import ledger, store, views
 from trodden.runs.context import compile_context
 from trodden.storage.database import Database
@@ -22,7 +22,7 @@ Before = Annotated[int | None, Query(ge=0, lt=2**62)]
 router = page_router()
 
 
-@router.get("/runs", openapi_extra=READERS)
+@router.get("/runs", openapi_extra=READERS | SCOPED)
 async def runs_page(request: Request, before: Before = None) -> Response:
     return render(request, "runs/all.html", **await _listed(request, before, None))
 
@@ -33,7 +33,7 @@ async def task_runs_page(request: Request, task: TaskName, before: Before = None
 
 
 async def _listed(request: Request, before: int | None, task: str | None) -> Json:
-    found = await provide(request, Database).read(store.latest, ROWS, before, task, None)
+    found = await provide(request, Database).read(store.latest, scope_of(request), ROWS, before, task, None)
     older = found[-1].number if found.more else None
     return {"rows": [views.headline(run) for run in found], "older": older}
 

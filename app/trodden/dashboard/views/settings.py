@@ -136,7 +136,7 @@ async def _page(request: Request, task: str, refused: Problem | None = None) -> 
 
 async def _review(request: Request, task: str, changes: Json, reviewed: str) -> Response:
     """The form as it was sent, under what the track record says of its goal."""
-    blocked = provide(request, GlobalState).blocked_steps
+    blocked = provide(request, GlobalState).blocks.steps_in(task)
 
     def view(state: TaskState) -> Json:
         attempts = most_attempts(state, changes.get("attempts", state.settings.attempts) or 1)
@@ -186,7 +186,7 @@ async def save_settings(request: Request, task: TaskName) -> Response:
         reviewed = _fingerprint(as_json([changes.get("goal"), changes.get("attempts")]))
         if changes.get("goal") and form.get("reviewed") != reviewed:
             return await _review(request, task, changes, reviewed)
-        await provide(request, TaskEditor).change(task, change, caller_of(request).actor)
+        await provide(request, TaskEditor).change(task, change, caller_of(request))
     except Problem as problem:
         return await _page(request, task, problem)
     return redirect(request, task_url(task, "settings"), "Saved." if edited else "Nothing was changed.")

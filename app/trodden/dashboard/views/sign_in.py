@@ -6,7 +6,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.access.keys import Keys
-from trodden.dashboard.forms import form_of, text_in
+from trodden.access.sessions import Sessions
+from trodden.dashboard.forms import SIGN_OUT, form_of, text_in
 from trodden.dashboard.pages import page_router, redirect, render
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
@@ -14,7 +15,7 @@ from trodden.domain.roles import STRANGER
 from trodden.http import sessions
 from trodden.http.guard import SIGN_IN
 from trodden.http.parts import provide
-from trodden.http.roles import ANYONE, READERS, caller_of
+from trodden.http.roles import ANYONE, READERS, SCOPED, caller_of
 from trodden.storage.keys import digest_of
 
 # Browsers read "//host" and "/\host" as another site.
@@ -41,13 +42,15 @@ async def sign_in(request: Request) -> Response:
     if await provide(request, Keys).holder_of(digest_of(key)) is None:
         refused = Problem(401, "unauthorized", "key: it is unknown or revoked. Ask an admin for a new one.")
         return render(request, "sign_in.html", refused)
-    response = redirect(request, _onward(form.get("next")))
-    sessions.begin(provide(request, Signer), request, response, key)
+    response, signer = redirect(request, _onward(form.get("next"))), provide(request, Signer)
+    cookie = await provide(request, Sessions).begin(key, sessions.cookie_of(signer, request))
+    sessions.give(signer, request, response, cookie)
     return response
 
 
-@router.post("/sign-out", openapi_extra=READERS)
+@router.post(SIGN_OUT, openapi_extra=READERS | SCOPED)
 async def sign_out(request: Request) -> Response:
-    response = redirect(request, SIGN_IN, "You are signed out.")
-    sessions.end(provide(request, Signer), request, response)
+    response, signer = redirect(request, SIGN_IN, "You are signed out."), provide(request, Signer)
+    await provide(request, Sessions).end(sessions.cookie_of(signer, request))
+    sessions.give(signer, request, response, "")
     return response

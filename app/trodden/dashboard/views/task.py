@@ -23,8 +23,9 @@ from trodden.domain import limits
 from trodden.domain.ask import Ask
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json, TaskName
+from trodden.domain.scope import TaskScope
 from trodden.http.parts import provide
-from trodden.http.roles import READERS
+from trodden.http.roles import READERS, scope_of
 from trodden.recommend.recommender import Recommender
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.held_task import HeldTask
@@ -98,7 +99,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
     listed = await held.read(lambda state: views.listed_paths(state, suggested))
     named, sheet = await held.read(lambda state: named_paths(state, listed)), sheet_of(request, listed, 15)
     rows = await path_rows(request, held, [*named, *sheet.rows], suggested, named)
-    drawn, blocked = [rows[path] for path in named], provide(request, GlobalState).blocked_steps
+    drawn, blocked = [rows[path] for path in named], provide(request, GlobalState).blocks.steps_in(task)
 
     def view(state: TaskState) -> Json:
         summary, lock, settings = summarise(state), state.watch.lock(time.time()), state.settings
@@ -111,7 +112,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
             "summary": summary,
             "aim": goal_view(state, settings.goal, most_attempts(state, settings.attempts), blocked, named),
             "flow": flow(list(named), [path["k"] for path in drawn]) if named else None,
-            "history": _history(state, named, events) if state.traffic.paths else None,
+            "history": _history(state, named, events, scope_of(request)) if state.traffic.paths else None,
         }
 
     return await render_task(
@@ -119,7 +120,7 @@ async def task_page(request: Request, task: TaskName) -> Response:
         task,
         "task.html",
         view=view,
-        alerts=await provide(request, AlertKeeper).open(task),
+        alerts=await provide(request, AlertKeeper).open(scope_of(request), task),
         recommended=sum(suggested.values()),
         order=await _learned_order(request, held),
         drawn=drawn,
@@ -142,19 +143,20 @@ async def _learned_order(request: Request, task: HeldTask) -> Json | None:
     return None
 
 
-def _history(state: TaskState, named: Letters, events: list[AnyRow]) -> Json:
+def _history(state: TaskState, named: Letters, events: list[AnyRow], viewer: TaskScope) -> Json:
     timeline = Timeline(state)
     events = [event for event in events if timeline.covers(event.at)]
     k, success = timeline.k_chart(named), timeline.success_chart()
     k.marks = success.marks = timeline.marks([event.at for event in events])
-    return {"k": k, "success": success, "window": timeline.success_window, "events": map(audit.show, events)}
+    shown = [audit.show(event, viewer) for event in events]
+    return {"k": k, "success": success, "window": timeline.success_window, "events": shown}
 
 
 async def _steering_events(request: Request, task: str) -> list[AnyRow]:
     """The latest changes of locks, pins and blocks, oldest first."""
     if not provide(request, Database).away:
         with suppress(Problem):
-            rows = await provide(request, Overview).audit(task, AUDIT_REACH, None)
+            rows = await provide(request, Overview).audit(scope_of(request), task, AUDIT_REACH, None)
             return [row for row in rows if row.action.startswith(("lock.", "pin.", "block."))][:MARKS][::-1]
     return []
 
@@ -173,7 +175,7 @@ async def _panels(request: Request, task: HeldTask) -> list[Json]:
 
 @router.get("/tasks/{task}/steps", openapi_extra=READERS)
 async def steps_page(request: Request, task: TaskName) -> Response:
-    blocked = provide(request, GlobalState).blocked_steps
+    blocked = provide(request, GlobalState).blocks.steps_in(task)
 
     def view(state: TaskState) -> Json:
         sheet = sheet_of(request, views.known_steps(state)).shown_as(
@@ -181,5 +183,5 @@ async def steps_page(request: Request, task: TaskName) -> Response:
         )
         return {"sheet": sheet}
 
-    alerts = await provide(request, AlertKeeper).open(task)
+    alerts = await provide(request, AlertKeeper).open(scope_of(request), task)
     return await render_task(request, task, "steps.html", view=view, alerts=alerts)

@@ -16,6 +16,7 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.outcome import Correction, Outcome, OutcomeRecord
 from trodden.domain.report import CLOCK_SKEW_SECONDS
+from trodden.domain.scope import TaskScope
 from trodden.domain.text import StoredFeatures
 from trodden.domain.times import seconds_of
 from trodden.domain.validation import validate
@@ -74,20 +75,24 @@ class TraceCounter:
         self._signer, self._config = signer, config
         self._reported = ReportedRuns(database)
 
-    async def receive(self, spans: dict[str, dict[str, Span]], received: Counter[Line]) -> int:
+    async def receive(
+        self, spans: dict[str, dict[str, Span]], received: Counter[Line], scope: TaskScope
+    ) -> int:
         """Stores spans, by trace and id. Returns how many were refused, as their traces are full."""
         if not spans:
-            await self.note(received)
+            await self.note(received, scope)
             return 0
         return await self._database.write(
-            store.add_spans, spans, received, time.time(), self._config.trace_wait_seconds
+            store.add_spans, spans, received, scope, time.time(), self._config.trace_wait_seconds
         )
 
-    async def note(self, lines: Counter[Line]) -> None:
+    async def note(self, lines: Counter[Line], scope: TaskScope) -> None:
         """Of a request that stores no span, whose answer does not depend on this."""
         with suppress(Problem):
             if lines:
-                await self._database.write(tallies.add, tallies.day_of(time.time()), lines, time.time())
+                await self._database.write(
+                    tallies.add, tallies.day_of(time.time()), scope, lines, time.time()
+                )
 
     async def count_runs(self) -> None:
         while (due := await self._database.read(store.next_due)) is not None and due <= time.time():
@@ -196,7 +201,7 @@ def _read(trace: store.Claimed, signer: Signer, now: float, wait: float) -> _Rea
             came = min(arrived[span_id] for span_id in run.span_ids)
             due_at = came + wait + PARENT_WAIT_SECONDS * run.presumed
             if run.outcome["id"] in trace.counted or due_at <= now:
-                found.append(_Found(run, _as_decided(run, signer, came)))
+                found.append(_Found(run, _as_decided(run, signer, trace.scope, came)))
             else:
                 waits.append(due_at)
     except Exception:
@@ -225,6 +230,9 @@ def _recount(reading: _Reading, reported: ReportedRuns) -> Recount:
     tally: store.Tally = {"": reading.loose} if reading.loose else {}
     for run, outcome in reading.found:
         outcome_id = outcome["id"]
+        if outcome["task"] not in trace.scope:
+            tally[outcome_id] = Counter([Line(run.source, "", "other-task", outcome["task"][:SUBJECT])])
+            continue
         old = before.get(outcome_id, {})
         if old is None:
             counted[outcome_id], tally[outcome_id] = None, trace.tally.get(outcome_id, Counter())
@@ -275,7 +283,7 @@ def _leave_out(tally: store.Tally, outcome_id: str, reason: str) -> None:
     tally[outcome_id] = Counter([next(iter(tally[outcome_id]))._replace(reason=reason)])
 
 
-def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:
+def _as_decided(run: TracedRun, signer: Signer, scope: TaskScope, came: float) -> Json:
     """A trace shows only the steps that ran. Its decision knows the task, and what the run set out to do."""
     outcome = dict(run.outcome)
     if seconds_of(outcome["at"]) > came + CLOCK_SKEW_SECONDS:
@@ -287,7 +295,11 @@ def _as_decided(run: TracedRun, signer: Signer, came: float) -> Json:
     except Problem as problem:
         _complain(outcome["id"], "was counted without its decision", problem)
         decision = None
-    if decision is None or outcome.setdefault("task", decision.task) != decision.task:
+    if (
+        decision is None
+        or decision.task not in scope
+        or outcome.setdefault("task", decision.task) != decision.task
+    ):
         del outcome["decision_id"]
         return outcome | {"task": run.task}
     ran, done = outcome["path"], decision.path[: decision.done]

@@ -12,7 +12,7 @@ Unit = Literal["spans", "runs", "requests"]
 class Reason(NamedTuple):
     effect: Effect
     unit: Unit
-    # "{}" stands for its subject: the name of a model, an attribute or an instrumentation.
+    # "{}" stands for its subject: the name of a task, a model, an attribute or an instrumentation.
     advice: str
 
 
@@ -47,6 +47,7 @@ REASONS = {
     "reported": Reason(
         "left_out", "runs", "They were also reported, or sent before, and that outcome stands."
     ),
+    "other-task": Reason("left_out", "runs", "The key that sent them does not cover their task, {}."),
     "invalid": Reason("left_out", "runs", "They make no valid outcome. The server's log names each."),
     "cancelled": Reason("warnings", "runs", "They paused or were cancelled, so they teach nothing."),
     "unnamed": Reason(

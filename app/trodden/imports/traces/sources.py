@@ -5,6 +5,7 @@ import time
 from pydantic import BaseModel, Field
 
 from trodden.domain.fields import Json
+from trodden.domain.scope import TaskScope
 from trodden.domain.times import iso
 from trodden.imports.traces.reasons import REASONS, Unit
 from trodden.storage import tallies
@@ -38,10 +39,10 @@ class TraceSource(BaseModel):
     warnings: list[Finding] = Field(description="Of what was counted all the same.")
 
 
-async def trace_sources(database: Database) -> list[Json]:
+async def trace_sources(database: Database, scope: TaskScope) -> list[Json]:
     """In order of name."""
     sources: dict[str, Json] = {}
-    lines = await database.read(tallies.totals, time.time())
+    lines = await database.read(tallies.totals, scope, time.time())
     for line, amount, last_at in sorted(lines, key=lambda each: (-each[1], each[0])):
         # A later release may know more reasons.
         if (reason := REASONS.get(line.reason)) is None:

@@ -1,5 +1,6 @@
 """The spans in the database. Any worker may add to a trace, and any worker may count it."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from sqlalchemy import Connection, Double, bindparam, case, delete, func, select
 
 from trodden.domain.errors import unavailable
 from trodden.domain.fields import Json
+from trodden.domain.scope import TaskScope
 from trodden.imports.traces.spans import Span
 from trodden.storage import tallies
 from trodden.storage.database import upsert
 from trodden.storage.log import to_text
+from trodden.storage.scopes import scope_in, stored
 from trodden.storage.tables import spans, traces
 from trodden.storage.tallies import Line
 
@@ -38,6 +41,8 @@ class Claimed(NamedTuple):
     # Each span's id, arrival and packed body.
     spans: list[tuple[str, float, str]]
     tally: Tally
+    # That of the key that sent it.
+    scope: TaskScope
 
 
 class Counted(NamedTuple):
@@ -49,16 +54,25 @@ class Counted(NamedTuple):
 
 
 def add_spans(
-    connection: Connection, sent: dict[str, dict[str, Span]], received: Counter[Line], now: float, wait: float
+    connection: Connection,
+    sent: dict[str, dict[str, Span]],
+    received: Counter[Line],
+    scope: TaskScope,
+    now: float,
+    wait: float,
 ) -> int:
     """Takes spans by trace and id, and returns how many found no room."""
     if (due := next_due(connection)) is not None and due < now - MAX_BACKLOG_SECONDS:
         raise unavailable("Spans are arriving faster than their runs are counted.")
+    if (tasks := stored(scope)) is not None:
+        # Senders choose the ids, so each scope has traces of its own, which no other can add to.
+        suffix = hashlib.blake2b(tasks.encode(), digest_size=12).hexdigest()
+        sent = {f"{trace_id}.{suffix}": own for trace_id, own in sent.items()}
     # Touching the rows locks them: in order, so that two workers cannot wait for each other.
     hold = upsert(connection, traces).on_conflict_do_update(
         index_elements=["id"], set_={"spans": traces.c.spans}
     )
-    fresh = [{"id": trace_id, "spans": 0, "keep_until": now} for trace_id in sorted(sent)]
+    fresh = [{"id": trace_id, "spans": 0, "keep_until": now, "tasks": tasks} for trace_id in sorted(sent)]
     rows, refused = [], Counter[Line]()
     for trace_id, held in connection.execute(hold.returning(traces.c.id, traces.c.spans), fresh).all():
         taken = list(sent[trace_id].values())
@@ -79,7 +93,7 @@ def add_spans(
             )
         )
         connection.execute(grown, [{"trace": trace_id, "added": n} for trace_id, n in added.items()])
-    tallies.add(connection, tallies.day_of(now), received + refused, now)
+    tallies.add(connection, tallies.day_of(now), scope, received + refused, now)
     return refused.total()
 
 
@@ -104,7 +118,12 @@ def claim_due(connection: Connection, now: float) -> list[Claimed]:
     for row in connection.execute(due.with_for_update(skip_locked=True)).all():
         if size < SPANS_AT_ONCE:
             claimed[row.id] = Claimed(
-                row.id, orjson.loads(row.counted), row.claimed, [], _tally_in(row.tallied)[1]
+                row.id,
+                orjson.loads(row.counted),
+                row.claimed,
+                [],
+                _tally_in(row.tallied)[1],
+                scope_in(row.tasks),
             )
             size += row.spans
     if claimed:
@@ -130,22 +149,22 @@ def release(connection: Connection, done: Sequence[Counted], now: float) -> None
         .values(claimed=False, counted=bindparam("made"), due_at=due_at, keep_until=bindparam("keep"))
         .values(tallied=bindparam("tally"))
     )
-    rows, changes = [], defaultdict[int, Counter[Line]](Counter)
+    rows, changes = [], defaultdict[tuple[int, TaskScope], Counter[Line]](Counter)
     for trace, counted, due, keep, tally in done:
         day, old = before.get(trace.id, (None, {}))
         day = day or tallies.day_of(now)
         for lines in old.values():
-            changes[day].subtract(lines)
+            changes[day, trace.scope].subtract(lines)
         for lines in tally.values():
-            changes[day].update(lines)
+            changes[day, trace.scope].update(lines)
         listed = {key: [[*line, amount] for line, amount in lines.items()] for key, lines in tally.items()}
         rows.append(
             {"trace": trace.id, "seen": len(trace.spans), "made": to_text(counted), "due": due, "keep": keep}
             | {"tally": to_text({"day": day, "lines": listed})}
         )
     connection.execute(change, rows)
-    for day in sorted(changes):
-        tallies.add(connection, day, changes[day], now)
+    for day, scope in sorted(changes):
+        tallies.add(connection, day, scope, changes[day, scope], now)
 
 
 def _tally_in(text: str) -> tuple[int | None, Tally]:

@@ -1,0 +1,56 @@
+"""Who is signed in to the dashboard. The database is asked each time, so all replicas agree at once."""
+
+import contextlib
+import secrets
+import time
+
+from cachetools import LRUCache
+from sqlalchemy import Connection
+
+from trodden.access.keys import Keys
+from trodden.domain.errors import Problem
+from trodden.domain.roles import Caller
+from trodden.storage import sessions
+from trodden.storage.database import Database
+from trodden.storage.pages import AnyRow
+
+REMEMBERED = 10_000
+
+
+def new_cookie() -> str:
+    return secrets.token_urlsafe(32)
+
+
+class Sessions:
+    def __init__(self, database: Database, keys: Keys) -> None:
+        self._database, self._keys = database, keys
+        # Only for while the database is away.
+        self._last_known: LRUCache[str, AnyRow] = LRUCache(REMEMBERED)
+
+    async def begin(self, key: str, earlier: str) -> str:
+        """Gives the cookie, and ends the session that it replaces in the browser."""
+        cookie = new_cookie()
+
+        def replace(connection: Connection) -> None:
+            sessions.end(connection, earlier)
+            sessions.begin(connection, cookie, key)
+
+        await self._database.write(replace)
+        self._last_known.pop(earlier, None)
+        return cookie
+
+    async def end(self, cookie: str) -> None:
+        await self._database.write(sessions.end, cookie)
+        self._last_known.pop(cookie, None)
+
+    async def holder_of(self, cookie: str) -> Caller | None:
+        if cookie and not self._database.away:
+            with contextlib.suppress(Problem):
+                if found := await self._database.read(sessions.find, cookie):
+                    self._last_known[cookie] = found
+                else:
+                    self._last_known.pop(cookie, None)
+        session = self._last_known.get(cookie)
+        if session is None or session.expires_at <= time.time():
+            return None
+        return await self._keys.holder_of(session.key_digest)
