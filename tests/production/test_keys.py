@@ -2,14 +2,26 @@
 
 import base64
 import hashlib
+import zlib
 
 import pytest
 from typer.testing import CliRunner
 
 from tests.production.fleet import ADMIN_KEY, bearer
-from tests.support.api import A, B, ok, problem, running, runs
+from tests.support.api import A, ok, problem, running, runs
 from tests.support.servers import wait_for
 from trodden.cli.main import app
+from trodden.domain.decision import Decision, Signer
+from trodden.domain.errors import Problem
+
+SIGNED_PLAIN = (
+    "d4l2p732J1Y0oJL6Nwq314VvQqoxjpJn2DlsidCIsWyJmZXRjaCIsInBhcnNlIl0sMC41LDAseyJub3RlIjoic2hvcnQifSwiYWR"
+    "hIiwiYXV0byIsImxlYXJuZWQiLGZhbHNlXQ"
+)
+SIGNED_PACKED = (
+    "zHm2zlc1B3ca7aT7SZoQ2xAHkcIgqnM3OS3gB7ZIxDoAgEAS_YrbeGBobv0IoLnJoQcDAWRn_Lv_QZqafjIeBHkltO0Cc0roi0M0"
+    "LHW-UaooVuZZ9-vGpBngIiTKmkMvqUFZpRSOYJHcNL3E6ymY"
+)
 
 
 def test_keys_are_made_listed_and_revoked_by_the_api(stored):
@@ -91,13 +103,36 @@ def test_a_decision_id_cannot_be_forged(api, tmp_path, context):
         other.put_task(paths=[A])
         forgeries = [other.recommend(context=context)["decision_id"]]
     forgeries += [genuine[:n] + ("B" if c == "A" else "A") + genuine[n + 1 :] for n, c in enumerate(genuine)]
-    forgeries += [genuine[:-1], genuine + "A", genuine + "=", "dz"[genuine[0] == "d"] + genuine[1:], "d"]
-    if not context:
-        raw = base64.urlsafe_b64decode(genuine[1:] + "==").replace(A[0].encode(), B[0].encode())
-        forgeries.append("d" + base64.urlsafe_b64encode(raw).decode().rstrip("="))
+    forgeries += [genuine[:-1], genuine + "A", genuine + "=", "d", "e", genuine[:17]]
+    forgeries += [layout + genuine[1:] for layout in "dzey" if layout != genuine[0]]
     for forged in forgeries:
         problem(
             api.http.post("/v1/outcomes", json={"decision_id": forged, "success": True}), 422, "decision_id"
         )
     assert api.report({"decision_id": genuine, "success": True})["accepted"] == 1
     assert api.get("/v1/tasks/t")["outcomes"] == 1
+
+
+@pytest.mark.parametrize("note", ["short", "long enough to be packed " * 20], ids=["plain", "packed"])
+def test_a_decision_id_tells_its_holder_nothing(api, note):
+    api.put_task(paths=[A])
+    about = {"user": "ada@example.com", "context": {"note": note}}
+    first, second = (api.recommend(**about)["decision_id"] for _ in range(2))
+    raw = base64.urlsafe_b64decode(first[1:] + "==")
+    for start in range(len(raw) - 8):
+        assert raw[start : start + 8] not in base64.urlsafe_b64decode(second[1:] + "==")
+        assert raw[start : start + 4] != b"ada@"
+        with pytest.raises(zlib.error):
+            zlib.decompress(raw[start:])
+    api.report({"decision_id": first, "success": True})
+    assert about.items() <= api.items("/v1/tasks/t/outcomes")[0].items()
+
+
+@pytest.mark.parametrize(
+    ("issued", "note"), [(SIGNED_PLAIN, "short"), (SIGNED_PACKED, "long " * 100)], ids=["d", "z"]
+)
+def test_an_id_that_a_release_only_signed_is_still_read(issued, note):
+    decision = Signer(b"0" * 32).redeem(issued)
+    assert decision == Decision("t", A, 0.5, 0, {"note": note}, "ada", "auto", "learned", False)
+    with pytest.raises(Problem):
+        Signer(b"1" * 32).redeem(issued)

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import MetaData, create_engine, select, text
 
-from tests.support.api import running, runs
+from tests.support.api import ok, running, runs
 from tests.support.browser import serving
+from tests.support.pages import submit
 from tests.support.servers import trodden
 from trodden.storage.engines import open_engine, parse_url
 from trodden.storage.migrate import migrate
@@ -79,7 +80,7 @@ def restore(dump, url, folder):
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
-def test_a_released_database_is_migrated_and_keeps_alerts(dump, database_url, tmp_path):
+def test_a_released_database_is_migrated_and_keeps_alerts_teams_and_sessions(dump, database_url, tmp_path):
     held = json.loads(dump.with_suffix(".json").read_text())
     restore(dump, database_url, tmp_path)
     with running(database_url) as api:
@@ -87,3 +88,9 @@ def test_a_released_database_is_migrated_and_keeps_alerts(dump, database_url, tm
         assert [json.loads(line) for line in api.http.get("/v1/export").text.splitlines()] == held["export"]
         api.report(runs(["new"], 100) + runs(["new"], 0, 8, failed_step=0))
         assert [alert["step"] for alert in api.items("/v1/alerts")] == ["new"]
+        assert api.report({"decision_id": held["pending_decision"], "success": True})["accepted"] == 1
+        assert {key["tasks"] for key in api.items("/v1/keys")} == {None}
+        team = ok(api.http.post("/v1/keys", json={"role": "admin", "tasks": ["other.*"]}))["key"]
+        del api.http.headers["Authorization"]
+        for key, is_seen in ((held["key"], True), (team, False)):
+            assert ('href="/tasks/t"' in submit(api, "/sign-in", key=key).text) == is_seen

@@ -1,4 +1,4 @@
-"""Decision ids. Each carries its decision under a signature, so any worker can read it unaided."""
+"""Decision ids. Each carries its decision encrypted, so any worker can read it unaided, and nobody else."""
 
 import base64
 import hashlib
@@ -9,16 +9,18 @@ import zlib
 from typing import NamedTuple
 
 import orjson
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from trodden.domain.errors import invalid
 from trodden.domain.fields import Json
 from trodden_learners.core.run import Context
 
 # The first character of an id says how the rest is laid out. Ids stay good, so layouts are only added.
-# A worker that does not know a layout refuses the id cleanly, so those with `carried` have their own.
-PLAIN, PACKED = "de", "zy"
+# Each pair is of a plain and a packed one. Those that are only signed were issued by earlier releases.
+SIGNED, ENCRYPTED = "dz", "ey"
 PACK_FROM_BYTES = 400
-NONCE_BYTES, SIGNATURE_BYTES = 9, 16
+NONCE_BYTES, SIGNED_NONCE_BYTES, SIGNATURE_BYTES = 12, 9, 16
 
 _CHANCE = random.Random()
 
@@ -47,6 +49,8 @@ class Decision(NamedTuple):
 class Signer:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
+        # One key serves for ever, and nonces only seldom repeat. Plain GCM would not survive a repeat.
+        self._cipher = AESGCMSIV(hashlib.blake2b(key=secret, person=b"decision key", digest_size=32).digest())
 
     def sign(self, purpose: str, message: bytes) -> bytes:
         """A signature made for one purpose is no good for another."""
@@ -56,30 +60,39 @@ class Signer:
         return digest.digest()
 
     def issue(self, decision: Decision) -> str:
-        carries = bool(decision.carried)
-        layout, payload = PLAIN[carries], orjson.dumps(decision[: None if carries else -1])
+        layout, payload = ENCRYPTED[False], orjson.dumps(decision[: None if decision.carried else -1])
         if len(payload) >= PACK_FROM_BYTES:
-            layout, payload = PACKED[carries], zlib.compress(payload, 1)
-        message = unique_bytes(NONCE_BYTES) + payload
-        return layout + _spell(self.sign(layout, message) + message)
+            layout, payload = ENCRYPTED[True], zlib.compress(payload, 1)
+        nonce = unique_bytes(NONCE_BYTES)
+        return layout + _spell(nonce + self._cipher.encrypt(nonce, payload, layout.encode()))
 
     def redeem(self, decision_id: str) -> Decision:
-        layout, spelt = decision_id[0], decision_id[1:]
+        layout = decision_id[0]
         try:
-            raw = base64.urlsafe_b64decode(spelt + "==")
-        except ValueError:
-            raw = b""
-        signature, message = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
-        genuine = layout in PLAIN + PACKED and hmac.compare_digest(signature, self.sign(layout, message))
-        # Base64 reads several spellings alike, and each would count as a decision of its own.
-        if not genuine or _spell(raw) != spelt:
+            payload = self._opened(layout, _read(decision_id[1:]))
+        except (ValueError, InvalidTag):
             raise invalid(
                 "decision_id",
                 "this service did not issue it. Send it unchanged, or send `task` and `path` instead.",
-            )
-        payload = message[NONCE_BYTES:]
-        return Decision(*orjson.loads(zlib.decompress(payload) if layout in PACKED else payload))
+            ) from None
+        is_packed = layout in (SIGNED[True], ENCRYPTED[True])
+        return Decision(*orjson.loads(zlib.decompress(payload) if is_packed else payload))
+
+    def _opened(self, layout: str, raw: bytes) -> bytes:
+        if layout in ENCRYPTED:
+            return self._cipher.decrypt(raw[:NONCE_BYTES], raw[NONCE_BYTES:], layout.encode())
+        signature, message = raw[:SIGNATURE_BYTES], raw[SIGNATURE_BYTES:]
+        if layout not in SIGNED or not hmac.compare_digest(signature, self.sign(layout, message)):
+            raise ValueError("it is not signed")
+        return message[SIGNED_NONCE_BYTES:]
 
 
 def _spell(raw: bytes) -> str:
     return base64.urlsafe_b64encode(raw).rstrip(b"=").decode()
+
+
+def _read(spelt: str) -> bytes:
+    # Base64 reads several spellings alike, and each would count as a decision of its own.
+    if _spell(raw := base64.urlsafe_b64decode(spelt + "==")) != spelt:
+        raise ValueError("it is respelt")
+    return raw
