@@ -120,6 +120,11 @@ def bodies(ids):
         "POST /v1/runs": [{"task": task}],
         "POST /v1/analyze": [{"task": task, "plan": plan}],
         "POST /v1/analyze/compare": [{"task": task, "plans": {"a": plan, "b": {"sequence": B}}}],
+        "POST /v1/config": [
+            {"tasks": {OURS: {}, task: {}}},
+            {"blocks": [{"step": "fetch", "tasks": [task]}]},
+        ],
+        "POST /config": [{"file": f"tasks: {{{task}: }}"}],
         "POST /v1/keys": [{"role": "viewer", "tasks": [task]}],
         "PUT /v1/blocks/{step}": [{"tasks": [task]}],
         "POST /plans": [{"plan": "sequence: [fetch]", "task": task}, {"plan": f"{{task: {task}, plan: a}}"}],
@@ -191,7 +196,18 @@ def test_no_list_or_page_shows_another_team(teams):
             assert "hush-" not in aimed.text, path
             assert aimed.status_code in (403, 404) or re.match("/healthz|/readyz|/sign-in", path), path
     assert closed == {"/metrics", "/{_}"}
-    for path in ("tasks", "steps", "audit", "alerts", "export", "runs", "links", "locks", "traces/sources"):
+    for path in (
+        "tasks",
+        "steps",
+        "audit",
+        "alerts",
+        "export",
+        "runs",
+        "links",
+        "locks",
+        "config",
+        "traces/sources",
+    ):
         assert (
             "support." in teams.http.get(f"/v1/{path}").text or "hush" in teams.http.get(f"/v1/{path}").text
         )

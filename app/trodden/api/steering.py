@@ -1,11 +1,15 @@
+import time
 from typing import Annotated, Any, Literal
 
 from fastapi import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from starlette.requests import Request
+from starlette.responses import Response
 
+from trodden.api.conditions import TAGGED, IfMatch, is_answer
 from trodden.api.paging import Page, Paging, PagingQuery
 from trodden.domain.errors import Problem
+from trodden.domain.etags import lock_tag
 from trodden.domain.fields import Json, Name, Reason, TaskName
 from trodden.domain.lock import BlockRequest, LockRequest, Release, show_lock
 from trodden.domain.scope import Patterns
@@ -18,7 +22,6 @@ from trodden.steering.steering import Steering
 from trodden.storage import audit, locks
 from trodden.storage.database import Database
 from trodden.tasks.overview import Overview
-from trodden.tasks.views import lock_view
 
 router = guarded_router("steering")
 
@@ -33,6 +36,14 @@ class LockView(BaseModel):
     at: str
     expires_at: str | None
     degraded: bool = Field(description="The path does clearly worse than it did.")
+
+
+class _LockBody(LockRequest):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_figures(cls, sent: Any) -> Any:
+        figures = LockView.model_fields.keys() - LockRequest.model_fields.keys()
+        return {key: sent[key] for key in sent if key not in figures} if is_answer(sent, "actor") else sent
 
 
 class BlockView(BaseModel):
@@ -54,31 +65,45 @@ class AuditEntry(BaseModel):
     detail: dict[str, Any]
 
 
-@router.put("/tasks/{task}/lock", response_model=LockView, openapi_extra=ADMINS | bodies.takes(LockRequest))
-async def set_lock(request: Request, task: TaskName) -> Json:
-    """Give one path a fixed share of recommendations, whichever learner is asked."""
-    terms = await bodies.read(request, LockRequest)
-    lock = await provide(request, Steering).set_lock(task, terms, caller_of(request).actor)
+@router.put(
+    "/tasks/{task}/lock",
+    response_model=LockView,
+    responses=TAGGED,
+    openapi_extra=ADMINS | bodies.takes(LockRequest),
+)
+async def set_lock(request: Request, response: Response, task: TaskName, if_match: IfMatch = None) -> Json:
+    """Give one path a fixed share of recommendations, whichever learner is asked.
+
+    The answer of GET may be sent back.
+    """
+    terms = await bodies.read(request, _LockBody)
+    lock = await provide(request, Steering).set_lock(task, terms, caller_of(request).actor, if_match)
+    response.headers["ETag"] = lock_tag(lock.stored)
     return show_lock(
         task, lock, await provide(request, TaskCache).read(task, lambda state: state.watch.degraded)
     )
 
 
-@router.get("/tasks/{task}/lock", response_model=LockView, openapi_extra=READERS)
-async def get_lock(request: Request, task: TaskName) -> Json:
-    view = await provide(request, TaskCache).read(task, lock_view)
-    if view is None:
+@router.get("/tasks/{task}/lock", response_model=LockView, responses=TAGGED, openapi_extra=READERS)
+async def get_lock(request: Request, response: Response, task: TaskName) -> Json:
+    lock, degraded = await provide(request, TaskCache).read(
+        task, lambda state: (state.watch.lock(time.time()), state.watch.degraded)
+    )
+    if lock is None:
         raise Problem(404, "no-lock", f"task: {task!r} has no lock or pin. Set one with PUT.")
-    return view
+    response.headers["ETag"] = lock_tag(lock.stored)
+    return show_lock(task, lock, degraded)
 
 
 @router.delete(
     "/tasks/{task}/lock", status_code=204, openapi_extra=ADMINS | bodies.takes(Release, required=False)
 )
-async def release_lock(request: Request, task: TaskName, reason: Reason | None = None) -> None:
+async def release_lock(
+    request: Request, task: TaskName, reason: Reason | None = None, if_match: IfMatch = None
+) -> None:
     """The reason may come in the query or in a body."""
     reason = (await bodies.read(request, Release)).reason or reason
-    await provide(request, Steering).release_lock(task, reason, caller_of(request).actor)
+    await provide(request, Steering).release_lock(task, reason, caller_of(request).actor, if_match)
 
 
 @router.get("/locks", response_model=Page[LockView], openapi_extra=READERS | SCOPED)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from trodden.cli import analyze, evaluate, gain, importing, keys, mcp, reading, serving
+from trodden.cli import analyze, applying, evaluate, gain, importing, keys, mcp, reading, serving
 from trodden.cli.demo import command as demo
 from trodden.cli.output import Failure
 
@@ -56,6 +56,7 @@ app.command()(demo.demo)
 app.command()(reading.recommend)
 app.command("import")(importing.import_file)
 app.command()(reading.export)
+app.command()(applying.apply)
 app.command()(analyze.analyze)
 app.command()(evaluate.evaluate)
 app.command()(gain.gain)

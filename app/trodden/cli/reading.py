@@ -90,12 +90,19 @@ def export(
     format: Annotated[
         Literal["jsonl", "csv"], typer.Option(help="CSV is for spreadsheets, and holds outcomes only.")
     ] = "jsonl",
+    config: Annotated[
+        bool, typer.Option("--config", help="Only settings and blocks, as YAML that `apply` reads.")
+    ] = False,
     url: Url = DEFAULT_URL,
 ) -> None:
     """Write outcomes, settings, locks and blocks to standard output, in a form that `import` reads."""
     from trodden.cli.remote import Remote
 
-    chunks = Remote(url).stream("/v1/export", {} if task is None else {"task": task})
+    if config and format == "csv":
+        raise Failure("--config writes YAML. Leave --format out.")
+    chunks = Remote(url).stream(
+        "/v1/config" if config else "/v1/export", {} if task is None else {"task": task}
+    )
     if format == "csv":
         from trodden.imports.csv_export import records_in, write_csv
 

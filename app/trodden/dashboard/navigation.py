@@ -20,6 +20,7 @@ MENUS = {
         NavItem("Traces", "/traces"),
         NavItem("Links", "/links"),
         NavItem("Plans", "/plans"),
+        NavItem("Config", "/config"),
         NavItem("Audit", "/audit"),
         NavItem("Keys", "/keys", admins_only=True),
     ],

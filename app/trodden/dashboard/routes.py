@@ -9,6 +9,7 @@ from trodden.dashboard.assets import assets
 from trodden.dashboard.pages import PageRoute, page_router
 from trodden.dashboard.views import (
     alerts,
+    configuring,
     evaluation,
     history,
     keys,
@@ -65,6 +66,7 @@ _VIEWS = [
     learning,
     steer,
     settings,
+    configuring,
     tools,
     alerts,
     keys,

@@ -12,6 +12,7 @@ TEXT = 100_000
 EMBEDDING = 4096
 BATCH = 10_000
 BODY_BYTES = 16 * 2**20
+CONFIG_BYTES = 2 * 2**20
 # An exporter sends 512 spans at a time, whatever prompts they hold, and never again after a refusal.
 TRACE_BYTES = 128 * 2**20
 # In one request, or one item of an array. The fullest are a graph of 10,000 steps, and 500 full stages.

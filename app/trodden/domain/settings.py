@@ -202,7 +202,9 @@ class Settings:
         settings = Settings(
             {key: value for key, value in (self.stored | changes).items() if value is not None}
         )
-        if changes.get("params"):
+        # Params left over from another learner may be sent back as they were read.
+        is_kept = settings.learner == self.learner and settings.all["params"] == self.all["params"]
+        if changes.get("params") and not is_kept:
             params_type = LEARNERS[settings.learner].params_type
             try:
                 params_type.model_validate(changes["params"])

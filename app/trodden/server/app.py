@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from trodden.api import (
     alerts,
+    configuring,
     evaluation,
     gain,
     keys,
@@ -51,6 +52,7 @@ ROUTERS = [
     tasks.router,
     steering.router,
     transfer.router,
+    configuring.router,
     traces.router,
     runs.router,
     plans.router,

@@ -35,6 +35,7 @@ from trodden.storage.database import Database
 from trodden.storage.global_version import signing_secret
 from trodden.storage.keys import seed_admin_key
 from trodden.tasks.changes import TaskEditor
+from trodden.tasks.configuring import Configurer
 from trodden.tasks.overview import Overview
 from trodden.text.reader import TextReader
 
@@ -61,6 +62,7 @@ class Service:
         self.keys = Keys(database, shared)
         self.sessions = Sessions(database, self.keys)
         self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)
+        self.configurer = Configurer(database, tasks, shared, executor)
         self.steering = Steering(database, tasks, shared, suggestions)
         self.link_graphs = LinkGraphs(database, tasks, linked)
         self.recommender = Recommender(

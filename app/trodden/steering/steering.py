@@ -27,17 +27,21 @@ class Steering:
         self._database, self._tasks, self._shared, self._suggestions = database, tasks, shared, suggestions
         self._unconsidered: set[str] = set()
 
-    async def set_lock(self, name: str, request: LockRequest, actor: str) -> Lock:
+    async def set_lock(
+        self, name: str, request: LockRequest, actor: str, if_match: str | None = None
+    ) -> Lock:
         task = await self._tasks.get(name)
         # Built here, so that the transaction only has to look the path up.
         settings = task.state.settings
         await task.run("declared", lambda: settings.declared)
-        lock, appended = await self._database.write(locks.set_lock, name, request, actor, settings)
+        lock, appended = await self._database.write(locks.set_lock, name, request, actor, settings, if_match)
         self._tasks.committed(appended)
         return lock
 
-    async def release_lock(self, name: str, reason: str | None, actor: str) -> None:
-        self._tasks.committed(await self._database.write(locks.release, name, reason, actor))
+    async def release_lock(
+        self, name: str, reason: str | None, actor: str, if_match: str | None = None
+    ) -> None:
+        self._tasks.committed(await self._database.write(locks.release, name, reason, actor, if_match))
 
     async def block(self, step: str, request: BlockRequest, caller: Caller) -> Json:
         scope = caller.scope if request.tasks is None else TaskScope.of(request.tasks)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from trodden.domain.entries import LOCK, OUTCOME
 from trodden.domain.errors import Problem
+from trodden.domain.etags import check_match, lock_tag
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock, LockRequest
 from trodden.domain.scope import TaskScope
@@ -24,11 +25,18 @@ def standing_lock(task: log.AnyRow) -> Lock | None:
     return lock if lock and lock.holds(time.time()) else None
 
 
+def _hold_if(connection: Connection, name: str, if_match: str | None) -> log.AnyRow:
+    task = log.hold_task(connection, name)
+    lock = standing_lock(task)
+    check_match(if_match, lock_tag(lock.stored) if lock else None, "lock")
+    return task
+
+
 def set_lock(
-    connection: Connection, name: str, request: LockRequest, actor: str, known: Settings
+    connection: Connection, name: str, request: LockRequest, actor: str, known: Settings, if_match: str | None
 ) -> tuple[Lock, log.Appended]:
     expire(connection, name)
-    task = log.hold_task(connection, name)
+    task = _hold_if(connection, name, if_match)
     stored = orjson.loads(task.settings)
     declared = (known if stored == known.stored else Settings(stored)).declared
     if declared is not None and tuple(request.path) not in declared:
@@ -51,8 +59,10 @@ def write_lock(
     return lock, log.append(connection, task, LOCK, {"lock": lock.stored, "at": now}, **columns)
 
 
-def release(connection: Connection, name: str, reason: str | None, actor: str) -> log.Appended:
-    task = log.hold_task(connection, name)
+def release(
+    connection: Connection, name: str, reason: str | None, actor: str, if_match: str | None
+) -> log.Appended:
+    task = _hold_if(connection, name, if_match)
     if standing_lock(task) is None:
         return expire(connection, name)
     return _end(connection, task, "released", reason, actor)

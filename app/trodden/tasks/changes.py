@@ -5,6 +5,7 @@ from sqlalchemy import Connection, delete, select
 
 from trodden.domain.entries import SETTINGS
 from trodden.domain.errors import Problem, invalid
+from trodden.domain.etags import check_match, settings_tag
 from trodden.domain.fields import Json
 from trodden.domain.roles import Caller
 from trodden.domain.scope import TaskScope
@@ -26,7 +27,9 @@ class TaskEditor:
     def __init__(self, database: Database, tasks: TaskCache, executor: Executor) -> None:
         self._database, self._tasks, self._executor = database, tasks, executor
 
-    async def change(self, name: str, change: TaskChange, caller: Caller) -> HeldTask:
+    async def change(
+        self, name: str, change: TaskChange, caller: Caller, if_match: str | None = None
+    ) -> HeldTask:
         changes, declared = change.changes(), None
         if any(changes.get(kind) is not None for kind in DECLARATIONS):
             # It can take seconds, so it is checked before the transaction and not in it.
@@ -38,31 +41,35 @@ class TaskEditor:
         ):
             declared = await task.read(lambda state: state.settings.declared)
         self._tasks.committed(
-            await self._database.write(_change, name, changes, declared, change.reason, caller)
+            await self._database.write(
+                change_settings, name, changes, declared, change.reason, caller, if_match
+            )
         )
         return await self._tasks.get(name)
 
-    async def delete(self, name: str, actor: str) -> None:
-        await self._tasks.deleted(name, await self._database.write(_delete, name, actor))
+    async def delete(self, name: str, actor: str, if_match: str | None = None) -> None:
+        await self._tasks.deleted(name, await self._database.write(_delete, name, actor, if_match))
 
 
-def _change(
+def change_settings(
     connection: Connection,
     name: str,
     changes: Json,
     declared: PathSpace | None,
     reason: str | None,
     caller: Caller,
+    if_match: str | None = None,
 ) -> log.Appended:
     """`declared` is the declaration's space, if the changes hold a declaration or a baseline."""
     task = log.hold_task(connection, name, create=True)
     before = Settings(orjson.loads(task.settings))
+    check_match(if_match, settings_tag(task.id, before.stored) if task.seq else None, "task")
     after = before.changed(changes)
     if changes.get("links"):
         # Those that it has may be to a task since deleted, or made by a key that covers more.
         added = [link for link in after.links if link not in before.links]
         _check_links(connection, name, added, caller.scope)
-    if task.seq and after.stored == before.stored:
+    if task.seq and after.all == before.all and after.stored.keys() <= before.stored.keys():
         return log.unchanged(task)
     if declared is not None and (kind := next((kind for kind in DECLARATIONS if kind in after.stored), None)):
         lock = standing_lock(task)
@@ -102,8 +109,9 @@ def _brief(value: object) -> object:
     return value if size <= MAX_AUDITED_CHARACTERS else f"({size:,} characters)"
 
 
-def _delete(connection: Connection, name: str, actor: str) -> int:
+def _delete(connection: Connection, name: str, actor: str, if_match: str | None) -> int:
     task = log.hold_task(connection, name)
+    check_match(if_match, settings_tag(task.id, orjson.loads(task.settings)), "task")
     connection.execute(delete(tasks).where(tasks.c.id == task.id))
     tallies.forget_task(connection, name)
     detail = {"task": name, "outcomes": task.outcomes}
