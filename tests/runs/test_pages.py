@@ -2,7 +2,6 @@ from playwright.sync_api import expect
 
 from tests.runs.leading import TRACEBACK, Led, led
 from tests.support.browser import PHONE, let_refresh, press, scrolls_sideways
-from tests.support.client_rig import PLAIN_LEARNER
 from trodden.dashboard.views import runs as pages
 
 pytest_plugins = ["tests.support.browser"]
@@ -13,7 +12,7 @@ HOSTILE = "<img src=x onerror=alert(1)>" + "w" * 150
 def test_a_run_is_followed_from_the_list_to_its_end(site, page):
     page.goto("/runs")
     expect(page.get_by_text("No runs yet")).to_be_visible()
-    run = led(site, "fetch parse", learner=PLAIN_LEARNER)
+    run = led(site, "fetch parse")
     page.goto("/tasks/t/runs")
     press(page, "Ship it")
     expect(page.locator("#next")).to_contain_text("fetch")

@@ -106,6 +106,15 @@ def test_auto_stops_a_run_when_no_attempt_is_worth_its_cost(api):
     assert sum(answer["next"] is None and "worth its cost" in answer["why"] for answer in answers) >= 5
 
 
+def test_a_run_whose_tries_are_free_has_them_all_however_hopeless(api):
+    run = led(api, "a", "b", max_tries=3, learner="auto")
+    for path in "ab":
+        teach(api, path, False, 100, tried=[["a"], ["b"]], failed_step=0)
+    answers = [run.fail(stderr=f"error: {word}") for word in "uvwxyz"]
+    assert sorted(answer["step"] for answer in answers) == list("aaabbb")
+    assert [answer["next"] is None for answer in answers] == [False] * 5 + [True]
+
+
 def test_failed_alternatives_take_turns(api):
     run = led(api, "a", "b", max_tries=3)
     tried = [run.fail(stderr=f"error: {word}")["step"] for word in "uvwxyz"]

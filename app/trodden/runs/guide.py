@@ -170,7 +170,10 @@ class Guide:
         state.attempt.strayed |= not on_route
         if not seen.success and (on_route or pull.stuck):
             attempts.close_at_failure(run, route.rest[int(on_route) :])
-            await (router.after_failure(seen.step, pull.stuck) if on_route else router.after_circling_aside())
+            if on_route:
+                await router.after_failure(seen.step, pull.stuck)
+            else:
+                await router.after_circling_aside(seen.step)
         else:
             if seen.success:
                 route.note(seen.step, success=True)

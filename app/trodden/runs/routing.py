@@ -43,6 +43,8 @@ class Router:
             self._locked is None and LEARNERS[run.brief.learner or settings.learner].plans_jobs
         )
         self._told_to_give_up = False
+        # Where nothing says that a try costs anything, a run has all of its `max_tries`.
+        self._may_give_up = self._most_attempts is not None or task.state.allowed.record.evidence.charges
 
     async def begin(self) -> None:
         """Raises where a recommendation would. A first attempt is made whatever its chance."""
@@ -97,13 +99,15 @@ class Router:
 
     async def after_failure(self, step: str, stuck: bool) -> None:
         """Starts a new attempt: round the step, or through it again, or back from it. Or stops."""
-        route = self._route
-        route.note(step, success=False)
-        tries = route.failures[step]
+        self._route.note(step, success=False)
         if self._most_attempts is not None and len(self._run.state.tried) >= self._most_attempts:
             self._stop(f"{step} has failed, and the task's `attempts` is {self._most_attempts}.")
-            return
-        failed, spent = set(route.failures), self._spent()
+        else:
+            await self._go_on(step, stuck)
+
+    async def _go_on(self, step: str, stuck: bool) -> None:
+        route = self._route
+        tries, failed, spent = route.failures[step], set(route.failures), self._spent()
         if stuck and (await self._leave(failed) or await self._leave(spent | {step})):
             return
         afresh = f"{step} failed, and another way is more likely to work."
@@ -124,8 +128,13 @@ class Router:
         if await self._go_back(failed, back):
             return
         if self._told_to_give_up:
-            if not (route.done and await self._try(self._ask([], spent), back)):
+            if route.done and await self._try(self._ask([], spent), back):
+                return
+            if self._may_give_up:
                 self._stop(f"{step} has failed, and no further attempt is worth its cost.")
+            else:
+                self._learner_retries = self._told_to_give_up = False
+                await self._go_on(step, stuck)
         elif not await self._go_back(spent, back):
             hindrance = "the task is locked" if self._locked else "no other allowed path is left"
             self._stop(f"{step} has failed, it cannot be tried again, and {hindrance}.")
@@ -137,9 +146,9 @@ class Router:
         onward, afresh = await self._preview(self._route.done, avoid), await self._preview([], avoid)
         return bool(onward and afresh and afresh["job_success"]["mean"] > onward["job_success"]["high"])
 
-    async def after_circling_aside(self) -> None:
-        """No step of the path has failed, so it stays unless there is another."""
-        if not await self._leave(self._spent()) and not self._route.dead_end:
+    async def after_circling_aside(self, step: str) -> None:
+        """No step of the path has failed, so it stays unless there is another without this step."""
+        if not await self._leave(self._spent() | {step}) and not self._route.dead_end:
             self._route.why = f"{CIRCLING}, but no other path is allowed."
             await self.keep_to_rules()
 
