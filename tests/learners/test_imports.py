@@ -23,7 +23,7 @@ ALLOWED = {
         "statistics",
         "types",
     ),
-    *("sys", "typing", "weakref", "zlib"),
+    *("re", "string", "sys", "typing", "unicodedata", "weakref", "zlib"),
     *(
         "cachetools",
         "implicit",
@@ -39,11 +39,13 @@ ALLOWED = {
 
 PLAY = """
 import sys
+from trodden_learners.core import kernels
 from trodden_learners.core.run import Run
 from trodden_learners.core.space import PathSpace
 from trodden_learners.registry import LEARNERS
 from trodden_learners.simulation import Simulation
 
+kernels.PATIENCE = float("inf")
 space = PathSpace.of_stages([[f"{stage}-{tool}" for tool in range(6)] for stage in range(4)])
 for name in LEARNERS:
     simulation = Simulation(name, space)

@@ -22,7 +22,7 @@ for turn, run in enumerate(varied_runs(400)):
         simulation.learner.load(simulation.learner.dump())
 digest.update(pickle.dumps(simulation.learner.dump()))
 forms = [len(each.signatures) for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher"
-         and each.__module__.startswith("trodden_learners") and each.py_func.__name__.startswith("_")]
+         and each.__module__.startswith("trodden_learners") and "<locals>" not in each.py_func.__qualname__]
 print(digest.hexdigest(), *forms)
 """
 

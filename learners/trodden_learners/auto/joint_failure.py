@@ -120,7 +120,7 @@ class JointFailure(Saved):
                 tries += runs
         if explores:
             # What is poor on the whole may be just the thing after this failure, which no regression expects.
-            visits = trials.runs * history.rarity / len(centre)
+            visits = trials.runs * history.rarity / max(len(centre), 1)
             bonus = np.minimum(np.sqrt(SELDOM_TRIED * np.log1p(visits / tries) / tries), 0.9)
             raised = np.log((1 + bonus * np.exp(np.minimum(-centre, MAX_LOG_ODDS))) / (1 - bonus))
             variance = np.maximum(variance, raised * raised * (columns[RETRY] == 0))

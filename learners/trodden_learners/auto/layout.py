@@ -43,7 +43,7 @@ FEW_NUMBERS = 4
 # About this many keys are expected to matter, and numbers taken together to matter with this chance.
 TELLING_KEYS = 1.5
 JOINT_CHANCE = 0.6
-LENGTH_CHANCE, TOPIC_CHANCE = 0.02, 0.02
+LENGTH_CHANCE, TOPIC_CHANCE = 0.3, 0.02
 
 
 class Shape(NamedTuple):
