@@ -58,7 +58,8 @@ for name in LEARNERS:
         run.context, run.user = question.context, question.user
         simulation.report(run)
         print(name, run.path)
-print("heavy:", sorted({"implicit", "numba", "scipy", "sklearn"} & set(sys.modules)))
+heavy = {"implicit", "numba", "scipy.linalg", "scipy.sparse", "scipy.special", "sklearn"}
+print("heavy:", sorted(heavy & set(sys.modules)))
 """
 
 

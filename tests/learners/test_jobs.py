@@ -182,3 +182,12 @@ def test_what_was_learned_of_jobs_is_saved():
     copy.learner.load(original.learner.dump())
     tried = (Attempt(("best",), 0, "failed"),)
     assert copy.decide(tried=tried, attempts=3).table() == original.decide(tried=tried, attempts=3).table()
+
+
+def test_a_job_whose_only_path_is_all_done_is_still_planned():
+    simulation, path = Simulation("auto", listed([("fetch", "parse")])), ("fetch", "parse")
+    run = Run.of(path, False, 1)
+    run.tried = (Attempt(path, 1),)
+    for _ in range(5):
+        simulation.report(Run.of(path, False, 1)), simulation.report(run)
+    assert simulation.decide(done=path, tried=run.tried, attempts=3).table() == [(path, 1.0)]

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
-from scipy.special import expit
+import scipy  # It loads each of its parts at first use.
 
 from trodden_learners.advice.states import States
 from trodden_learners.advice.vocabulary import Vocabulary
@@ -31,11 +30,11 @@ class LogOdds(NamedTuple):
     @property
     def chances(self) -> Floats:
         """Their means, by MacKay's approximation."""
-        chances: Floats = expit(self.mean / np.sqrt(1 + np.pi / 8 * self.variance))
+        chances: Floats = scipy.special.expit(self.mean / np.sqrt(1 + np.pi / 8 * self.variance))
         return chances.clip(1e-6, 1 - 1e-6)
 
     def bound(self, deviations: float) -> Floats:
-        bounds: Floats = expit(self.mean + deviations * np.sqrt(self.variance))
+        bounds: Floats = scipy.special.expit(self.mean + deviations * np.sqrt(self.variance))
         return bounds
 
     def estimates(self) -> list[Estimate]:
@@ -90,12 +89,12 @@ class Chance(Saved):
         among = shared.take(places, 1).dot(values.T)
         chances = LogOdds(odds, among.diagonal()).chances
         scale = np.sqrt(weights * chances * (1 - chances)) + 1e-6
-        root = lapack.dpotrf(scale[:, None] * among * scale + np.eye(len(scale)), lower=True)[0]
-        inverse = lapack.dtrtri(root, lower=True)[0]
+        root = scipy.linalg.lapack.dpotrf(scale[:, None] * among * scale + np.eye(len(scale)), lower=True)[0]
+        inverse = scipy.linalg.lapack.dtrtri(root, lower=True)[0]
         gain = (inverse * scale).dot(shared)
         self.mean += inverse.dot(weights * (result - chances) / scale).dot(gain)
         # In place, which saves most of the time. The matrix is symmetric, so its transpose is as good.
-        self.covariance = blas.dgemm(-1.0, gain.T, gain.T, 1.0, self.covariance.T, 0, 1, True).T
+        self.covariance = scipy.linalg.blas.dgemm(-1.0, gain.T, gain.T, 1.0, self.covariance.T, 0, 1, True).T
 
     def _prior(self, states: States) -> Floats:
         return np.array([self.spreads[feature[0]] ** 2 for feature in states.features])

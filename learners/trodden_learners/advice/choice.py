@@ -1,7 +1,7 @@
 """From what is usual and what helps to the chance of each move."""
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit, ndtr
+import scipy  # It loads each of its parts at first use.
 
 from trodden_learners.advice.chance import LogOdds
 from trodden_learners.advice.step_table import softmax
@@ -27,14 +27,18 @@ def among_steps(usual: Floats, effect: Floats, variance: Floats, open_to_trial: 
     habit = HABIT_POWER * np.log(usual + 1e-12)
     best = (habit + effect / (DOUBT * np.sqrt(2 * variance))).argmax()
     lead = (effect - effect[best]) / np.sqrt(variance + variance[best])
-    chances, ahead = softmax(habit + log_ndtr(lead / DOUBT - SHIFT)), ndtr(lead)
+    chances, ahead = softmax(habit + scipy.special.log_ndtr(lead / DOUBT - SHIFT)), scipy.special.ndtr(lead)
     trials = EXPLORATION * ahead * open_to_trial / max(open_to_trial.sum(), 1)
     mixed: Floats = chances * (1 - trials.sum()) + trials
     return mixed
 
 
 def of_finishing(usual: float, finishing: LogOdds, going_on: LogOdds) -> float:
-    gain = (logit(finishing.chances) - logit(going_on.chances)) / np.sqrt(
+    gain = (scipy.special.logit(finishing.chances) - scipy.special.logit(going_on.chances)) / np.sqrt(
         finishing.variance + going_on.variance
     )
-    return float(expit(logit(min(max(usual, 1e-6), 1 - 1e-6)) - RELUCTANCE + FINISH_SHARPNESS * gain.item()))
+    return float(
+        scipy.special.expit(
+            scipy.special.logit(min(max(usual, 1e-6), 1 - 1e-6)) - RELUCTANCE + FINISH_SHARPNESS * gain.item()
+        )
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+import scipy  # It loads each of its parts at first use.
 
 from trodden_learners.advice.priors import EFFECT, HABIT
 from trodden_learners.advice.states import States
@@ -139,7 +139,7 @@ def _learn_effects(
 ) -> None:
     """A Kalman step that keeps only variances, in place."""
     squares = values**2
-    expected = expit(logit(chances) + np.vecdot(values.dot(weights), surprises))
+    expected = scipy.special.expit(scipy.special.logit(chances) + np.vecdot(values.dot(weights), surprises))
     slopes = expected * (1 - expected)
     damping = 1 / (1 + slopes * np.vecdot(squares.dot(_posterior(prior, evidence)), surprises**2))
     evidence += (prior > 0)[:, None] * squares.T.dot(surprises**2 * (slopes * damping)[:, None])

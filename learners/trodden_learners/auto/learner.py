@@ -14,7 +14,7 @@ from trodden_learners.auto.insight import learned
 from trodden_learners.auto.joint_failure import JointFailure
 from trodden_learners.auto.model import Model
 from trodden_learners.auto.planning import Planner
-from trodden_learners.auto.policy import chances_of
+from trodden_learners.auto.policy import chances_of, thrifty
 from trodden_learners.auto.priming import prime
 from trodden_learners.auto.search import detours, search
 from trodden_learners.auto.trials import Trials
@@ -125,6 +125,8 @@ class Auto(Learner[Params]):
         if planner and is_job:
             chances, give_up = jobs.choose(planner, stage, question.attempts_left, question.explores)
         else:
+            if self.evidence.has_goal and optimistic_penalties is not None:
+                forecast = thrifty(forecast, optimistic_penalties)
             chances = chances_of(forecast, optimistic_penalties, model.runs, model.unknowns, record)
         runs = model.runs
 

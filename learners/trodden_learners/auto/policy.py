@@ -17,6 +17,9 @@ BONUS, LEAST_BONUS = 0.62, 0.3
 SOFTNESS, PLAUSIBLE, TIE = 0.05, 2.0, 0.4
 # The share kept for plausible alternatives, so that the log can say what they would have earned.
 SPARE = 0.01
+# Penalties are compared as if each were this much more, and a variance keeps at least this share.
+SLIGHT_PENALTY, LEAST_DOUBT = 0.01, 0.3
+POW = 0.5
 
 
 def chances_of(
@@ -33,6 +36,12 @@ def chances_of(
     if len(close) > 1:
         _level_ties(behind, close.tolist(), record)
     return softened(behind)
+
+
+def thrifty(forecast: LogOdds, penalties: Floats) -> LogOdds:
+    """A goal is judged by what is spent, so paths dearer than the mean are explored less."""
+    cheapness = (penalties.mean() + SLIGHT_PENALTY) / (penalties + SLIGHT_PENALTY)
+    return LogOdds(forecast.centre, forecast.variance * (cheapness**POW).clip(LEAST_DOUBT, 1))
 
 
 @kernel

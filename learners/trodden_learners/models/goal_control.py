@@ -15,7 +15,7 @@ LATEST_ATTEMPTS = 500
 # Prices are in successes for the cost of an average path.
 FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.08, 0.01, 30.0
 # The price rises by this share for each success in hand, and by more while the task is young.
-GAIN, EARLY_GAIN = 0.025, 0.2
+GAIN, EARLY_GAIN = 0.02, 0.15
 # A balance that lasts passes into the price over so many jobs, which brings the balance back to nothing.
 SETTLING_JOBS = 2000
 # A larger shortfall is written off, so that an outage is not paid for without end.
