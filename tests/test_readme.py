@@ -30,7 +30,9 @@ def test_the_shell_examples(serve, sqlite_url, tmp_path):
         )
         assert result.returncode == 0, result.stderr
         outputs.append(result.stdout)
-    receipt, answer = map(json.loads, outputs[0].splitlines())
+    _, routed, advice, receipt, answer = map(json.loads, "".join(outputs[:3]).splitlines())
+    assert routed["path"] in (["small"], ["large"])
+    assert advice["step"] in ("read", "edit", "test")
     assert receipt["accepted"] == 2
     assert {"path", "success", "fallbacks", "why", "decision_id"} <= answer.keys()
     copy = Api(server.http).get("/v1/tasks/summarise-copy")
