@@ -19,7 +19,6 @@ SOFTNESS, PLAUSIBLE, TIE = 0.05, 2.0, 0.4
 SPARE = 0.01
 # Penalties are compared as if each were this much more, and a variance keeps at least this share.
 SLIGHT_PENALTY, LEAST_DOUBT = 0.01, 0.3
-POW = 0.5
 
 
 def chances_of(
@@ -41,7 +40,7 @@ def chances_of(
 def thrifty(forecast: LogOdds, penalties: Floats) -> LogOdds:
     """A goal is judged by what is spent, so paths dearer than the mean are explored less."""
     cheapness = (penalties.mean() + SLIGHT_PENALTY) / (penalties + SLIGHT_PENALTY)
-    return LogOdds(forecast.centre, forecast.variance * (cheapness**POW).clip(LEAST_DOUBT, 1))
+    return LogOdds(forecast.centre, forecast.variance * cheapness.clip(LEAST_DOUBT, 1))
 
 
 @kernel

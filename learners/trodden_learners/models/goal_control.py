@@ -13,9 +13,9 @@ from trodden_learners.core.run import Path, Run, path_of
 
 LATEST_ATTEMPTS = 500
 # Prices are in successes for the cost of an average path.
-FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.08, 0.01, 30.0
+FIRST_PRICE, LEAST_PRICE, MOST_PRICE = 0.08, 0.003, 30.0
 # The price rises by this share for each success in hand, and by more while the task is young.
-GAIN, EARLY_GAIN = 0.02, 0.15
+GAIN, EARLY_GAIN = 0.025, 0.2
 # A balance that lasts passes into the price over so many jobs, which brings the balance back to nothing.
 SETTLING_JOBS = 2000
 # A larger shortfall is written off, so that an outage is not paid for without end.
@@ -28,7 +28,7 @@ COST_AIM, SLOW_AIM = 0.98, 0.035
 COST_SPAN, SLOW_SPAN = 50.0, 3.0
 MOST_CREDIT, MOST_DEBT = 1.0, 5.0
 # A goal is called missed once the latest jobs are so many standard errors short of it.
-MET_ERRORS, MISSED_ERRORS, JUDGED_EVERY, LEAST_JOBS = 1.0, 2.5, 10, 30
+MET_ERRORS, MISSED_ERRORS, JUDGED_EVERY, LEAST_JOBS = 2.0, 3.5, 10, 30
 
 
 class Noted(NamedTuple):
