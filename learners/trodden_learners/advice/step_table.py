@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 import scipy  # It loads each of its parts at first use.
+from numpy.typing import NDArray
 
 from trodden_learners.advice.priors import EFFECT, HABIT
 from trodden_learners.advice.states import States
