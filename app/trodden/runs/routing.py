@@ -262,7 +262,8 @@ class Router:
 
     def _stop(self, why: str) -> None:
         attempts.cancel(self._run)
-        self._route.path, self._route.dead_end, self._route.why = self._route.done, True, why
+        route = self._route
+        route.path, route.unreached, route.dead_end, route.why = route.done, route.rest, True, why
 
 
 def _shared(path: Sequence[str], done: Sequence[str]) -> int:

@@ -37,6 +37,8 @@ class Route(BaseModel):
     position: int = 0
     # Nothing allowed leads on from here.
     dead_end: bool = False
+    # At a dead end, `path` is cut to what is done. These are the steps that were cut.
+    unreached: list[str] = []
     why: str = ""
     # For each step, its failures since it last worked.
     failures: dict[str, int] = {}

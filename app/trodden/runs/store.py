@@ -1,10 +1,11 @@
 """Runs and their events in the database."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from trodden.domain.errors import Problem, unknown_task
 from trodden.domain.fields import Json
@@ -141,6 +142,16 @@ def milestones(connection: Connection, run: GuidedRun) -> list[Json]:
     return events(connection, run, MILESTONE, 0, run.state.milestones)
 
 
+def _mentions(word: str) -> ColumnElement[bool]:
+    """In its id, its task's name or its goal."""
+    # As JSON spells it, and then as LIKE does. The fields round the goal keep the search out of the others.
+    spelt = re.sub(r"[%_/]", r"/\g<0>", to_text(word)[1:-1])
+    in_goal = runs.c.brief.ilike(f'%,"goal":"%{spelt}%","invariants":[%', escape="/")
+    return (
+        runs.c.id.icontains(word, autoescape=True) | tasks.c.name.icontains(word, autoescape=True) | in_goal
+    )
+
+
 def latest(
     connection: Connection,
     scope: TaskScope,
@@ -148,8 +159,9 @@ def latest(
     before: int | None,
     task: str | None,
     status: str | None,
+    words: Sequence[str] = (),
 ) -> Rows[GuidedRun]:
-    query = select(runs).join(tasks).where(within(connection, tasks.c.name, scope))
+    query = select(runs).join(tasks).where(within(connection, tasks.c.name, scope), *map(_mentions, words))
     if before is not None:
         query = query.where(runs.c.number < before)
     if task is not None:
