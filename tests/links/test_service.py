@@ -71,6 +71,9 @@ def test_a_new_task_starts_well_on_a_cold_worker_and_keeps_its_own_counts(sqlite
         assert "linked task 'old'" in first["why"]
         assert api.get("/v1/tasks/new")["outcomes"] == 0
         assert api.get("/v1/tasks/new/links")["hears"][1]["via"] == ["middle"]
+        assert link_of(api)["unused"] is None
+        api.put_task("idle", links=["alone"])
+        assert link_of(api, "idle")["unused"] == "no_runs"
         assert api.recommend("alone")["probability"] == pytest.approx(1 / 3, abs=0.01)
         api.put_task("new", links=None)
         assert api.recommend("new")["probability"] == pytest.approx(1 / 3, abs=0.01)

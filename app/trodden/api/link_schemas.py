@@ -1,5 +1,7 @@
 """The shapes of what the link routes answer."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 RADIUS = "The spectral radius of the weights: under 1, and 0 without a ring."
@@ -12,6 +14,10 @@ class LinkView(BaseModel):
     weight: float = Field(description="Trust, scaled so that a task's weights add up to 0.95 at most.")
     judged_on: int = Field(description="How many of the listener's runs the trust rests on.")
     missing: bool = Field(description="The neighbour was deleted.")
+    unused: Literal["learner", "no_runs", "no_shared_step"] | None = Field(
+        description="Why the link sways nothing: the listener's learner is not `auto`, or neither the "
+        "neighbour nor a task heard through it has any runs, or has run one of the listener's steps."
+    )
 
 
 class SourceView(BaseModel):

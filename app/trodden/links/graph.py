@@ -1,6 +1,6 @@
 """The links between tasks, with the weights that they have earned."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import orjson
 from sqlalchemy import Connection, select
@@ -10,11 +10,19 @@ from trodden.domain.scope import TaskScope
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.linked_tasks import LinkedTasks, Ready
 from trodden.runtime.task_cache import TaskCache
+from trodden.state.task_state import TaskState
 from trodden.storage.database import Database
 from trodden.storage.log import to_text
 from trodden.storage.scopes import within
 from trodden.storage.tables import tasks
-from trodden_learners.transfer import LINKED_LEARNER, REVIEWS_TO_SETTLE, spectral_radius, weights_of
+from trodden_learners.transfer import (
+    LINKED_LEARNER,
+    REVIEWS_TO_SETTLE,
+    Member,
+    Reached,
+    spectral_radius,
+    weights_of,
+)
 
 MAX_LISTENERS = 200
 
@@ -38,6 +46,21 @@ def _listeners(connection: Connection, scope: TaskScope, after: str, of: str | N
             break
         after = rows[-1].name
     return found
+
+
+def _why_unused(state: TaskState, neighbour: Member, sources: Sequence[Reached]) -> str | None:
+    if state.settings.learner != LINKED_LEARNER:
+        return "learner"
+    # One with nothing of its own to lend may still pass on what it hears.
+    models = [neighbour.model, *(each.member.model for each in sources if neighbour.name in each.via)]
+    if not any(model.runs for model in models):
+        return "no_runs"
+    declared, evidence = state.settings.declared, state.evidence
+    own = {*(declared.steps if declared else ()), *evidence.steps, *evidence.later.steps}
+    # A task with no steps yet may be sent any as `candidates`.
+    if own and all(own.isdisjoint(model.layout.steps.numbers) for model in models):
+        return "no_shared_step"
+    return None
 
 
 class LinkGraphs:
@@ -108,6 +131,7 @@ class LinkGraphs:
                     "trust": 0.0,
                     "judged_on": 0,
                     "missing": not member,
+                    "unused": _why_unused(task.state, member, ready.sources) if member else None,
                 }
                 if member and listener:
                     source = listener.source(member)

@@ -10,6 +10,7 @@ from trodden.domain.fields import Json
 from trodden.domain.roles import Caller
 from trodden.domain.scope import TaskScope
 from trodden.domain.settings import DECLARATIONS, Settings, TaskChange, checked_declaration
+from trodden.domain.validation import validate
 from trodden.runtime.executor import Executor
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
@@ -46,6 +47,11 @@ class TaskEditor:
             )
         )
         return await self._tasks.get(name)
+
+    async def set_link(self, name: str, other: str, linked: bool, caller: Caller) -> None:
+        """Adds or removes one link, and keeps any that were made meanwhile."""
+        caller.scope.check_write(name)
+        self._tasks.committed(await self._database.write(_set_link, name, other, linked, caller))
 
     async def delete(self, name: str, actor: str, if_match: str | None = None) -> None:
         await self._tasks.deleted(name, await self._database.write(_delete, name, actor, if_match))
@@ -93,6 +99,13 @@ def change_settings(
         connection, "settings.changed" if task.seq else "task.created", caller.actor, reason, detail_of, task
     )
     return log.append(connection, task, SETTINGS, after.stored, settings=log.to_text(after.stored))
+
+
+def _set_link(connection: Connection, name: str, other: str, linked: bool, caller: Caller) -> log.Appended:
+    links = Settings(orjson.loads(log.hold_task(connection, name).settings)).links
+    links = list(dict.fromkeys([*links, other])) if linked else [link for link in links if link != other]
+    changes = validate({"links": links}, TaskChange).changes()
+    return change_settings(connection, name, changes, None, None, caller)
 
 
 def _check_links(connection: Connection, name: str, links: list[str], scope: TaskScope) -> None:
