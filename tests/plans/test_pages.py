@@ -2,11 +2,14 @@
 
 import json
 
+import yaml
 from playwright.sync_api import expect
 
 from tests.plans.building import EXAMPLES, branch, nested, step
 from tests.support.api import A, B, ok, runs
 from tests.support.browser import PHONE, press, scrolls_sideways, sign_in
+from trodden.dashboard.plan_editor import packed
+from trodden.dashboard.views import plans as pages
 
 pytest_plugins = ["tests.support.browser"]
 
@@ -17,8 +20,8 @@ def analyse(page, text):
 
 
 def test_a_viewer_goes_from_a_task_to_a_sturdier_plan(page, site):
-    task = "a&b <i>#1"
-    site.report(runs(A, 80, 0, task) + runs(A, 0, 20, task, failed_step="fetch") + runs(B, 30, 0, task))
+    task, blame = "a&b <i>#1", {"failed_step": "fetch"}
+    site.report(runs(B, 30, 0, task) + [o if o["success"] else o | blame for o in runs(A, 80, 20, task)])
     admin = ok(site.http.post("/v1/keys", json={"role": "admin"}))["key"]
     site.http.headers["Authorization"] = f"Bearer {admin}"
     page.goto("/tasks/a%26b%20%3Ci%3E%231")
@@ -35,6 +38,40 @@ def test_a_viewer_goes_from_a_task_to_a_sturdier_plan(page, site):
     press(page, "Analyse the revised plan")
     expect(page.locator("#totals b").first).to_have_text(promised)
     expect(page.locator(".verdict b")).to_have_text("Within")
+
+    press(page, "Choose one of its paths")
+    page.get_by_label("Path", exact=True).select_option(label="browser › parse")
+    press(page, "Show")
+    expect(page.locator("#weak-spots .plan-step bdi")).to_have_text(B)
+    page.get_by_label("Compared with").select_option(label="fetch › parse")
+    press(page, "Show")
+    expect(page.locator("#compared-2 .plan-step bdi")).to_have_text(A)
+
+
+def test_advice_is_applied_without_losing_the_plan_or_the_way_back(page, monkeypatch):
+    mine = "# Mine\nbudget: 0.1\nexpendable: [b]\nplan: {sequence: [{step: a, p: 0.9}, {step: b, p: 0.9996}]}"
+    editor, verdict = page.get_by_label("Plan", exact=True), page.locator(".verdict dd")
+    # The second time, the plan is too long for an address.
+    for longest in (pages.LONGEST_ADDRESS, 0):
+        monkeypatch.setattr(pages, "LONGEST_ADDRESS", longest)
+        page.goto("/plans")
+        analyse(page, mine)
+        expect(verdict).to_have_text("Overfails 10.04%; 10% allowed")
+        expect(page.locator("#revised-plan pre")).to_contain_text("expendable")
+        press(page, "Apply: Make 'b' optional.")
+        press(page, "Apply: Give 'a' 1 retry.")
+        expect(page.locator("#trial li")).to_have_count(2)
+        expect(verdict).to_have_text("Withinfails 1%; 10% allowed")
+        expect(editor).to_have_value(mine)
+        press(page, "Compare with mine")
+        expect(page.locator("#comparison td b")).to_have_text(["99%", "89.96%"])
+        page.go_back()
+        press(page, "Put it in the editor")
+        changed = yaml.safe_load(editor.input_value())
+        assert (changed["expendable"], changed["plan"]["sequence"][0]["retries"]) == (["b"], 1)
+        page.go_back()
+        press(page, "Undo the changes")
+        expect(verdict).to_contain_text("10.04%")
 
 
 def test_typed_plans_are_drawn_compared_or_refused_on_a_phone(page):
@@ -56,11 +93,20 @@ def test_typed_plans_are_drawn_compared_or_refused_on_a_phone(page):
     expect(page.get_by_label("Plan", exact=True)).to_have_value("all: [{step: a, p: 2}]")
 
 
-def test_a_task_with_no_path_to_analyse_says_so(api):
+def test_an_address_with_nothing_to_analyse_says_why(api):
     api.put_task(paths=[A])
-    assert "has no runs yet" in api.http.get("/plans?task=t").text
+    assert "no leading path" in api.http.get("/plans?task=t").text
     api.report(runs([], 3))
-    assert "mostly uses no tool" in api.http.get("/plans?task=t").text
+    assert "no leading path" in api.http.get("/plans?task=t").text
+    for query, cause in (
+        ({"task": "t", "path": "gone"}, "no longer has this path"),
+        ({"p": packed("step: a")[:-4]}, "cut short"),
+        ({"p": packed(" " * 2**22)}, "more than the limit"),
+        ({"p": packed("a"), "trial": packed("[]")}, "object"),
+        ({"p": packed("{plan: a, budget: 0.1}"), "s": packed("{plan: b, budget: 0.2}")}, "not the first"),
+    ):
+        refused = api.http.get("/plans", params=query)
+        assert (refused.status_code, cause in refused.text) == (422, True), cause
     assert api.http.get("/plans?task=absent").status_code == 404
     assert api.http.get("/plans/delegation?drift=2").status_code == 422
 
@@ -70,7 +116,9 @@ def test_the_delegation_workbench(page):
     page.goto("/plans/delegation")
     totals = page.locator("#totals b")
     expect(totals).to_have_text(["65%", "35%", "70.4"])
-    expect(page.locator("#totals")).to_contain_text("no measure of safety")
+    expect(page.locator("#totals")).to_contain_text("Human Operational Relevance Index")
+    # Each figure takes one line, however many digits it has.
+    assert len({each.bounding_box()["height"] for each in page.locator("output").all()}) == 1
     expect(page.locator(".member")).to_have_count(20)
     assert not scrolls_sideways(page)
     page.get_by_label("Verified chokepoint").select_option("no")

@@ -245,3 +245,25 @@ def test_a_fallback_that_fails_in_the_next_attempt_is_warned_of(shared, link):
     assert ["its fallback 'browser' fail together: 8 of 8" in text for text in warnings] == [True] * (
         link != "none"
     )
+
+
+def test_what_only_whole_runs_told_is_shared_among_their_steps(api):
+    # No figures for single steps could explain all four costs.
+    costs = {("a", "x"): 1, ("a", "y"): 2, ("b", "x"): 3, ("b", "y"): 9}
+    times = {"a": 100, "b": 400, "x": 10, "y": 50}
+    for path, cost in costs.items():
+        api.report(runs(list(path), 18, 2, cost=cost, latency_ms=sum(map(times.get, path))))
+    for path, cost in costs.items():
+        found = ok(api.http.post("/v1/analyze", json={"task": "t", "plan": {"sequence": path}}))
+        assert (found["cost"], found["latency_ms"]) == pytest.approx((cost, sum(map(times.get, path))))
+        assert "only whole runs told their `cost`" in " ".join(found["assumptions"])
+    plans = {step: step for step in "ab"}
+    items = ok(api.http.post("/v1/analyze/compare", json={"task": "t", "plans": plans}))["items"]
+    alone = {item["name"]: item["latency_ms"] for item in items}
+    assert alone["b"] - alone["a"] == pytest.approx(300, rel=0.01)
+
+
+def test_a_total_that_is_only_the_sum_of_known_steps_tells_nothing_of_the_rest(api):
+    api.report(runs(A, 20, steps=[{"name": "fetch", "cost": 2}, {"name": "parse"}]))
+    found = ok(api.http.post("/v1/analyze", json={"task": "t", "plan": {"sequence": A}}))
+    assert "No `cost` is known for 'parse'" in found["warnings"][0]

@@ -44,7 +44,7 @@ def analyze(
             found = _ask(url, "/v1/analyze/compare" if question.compares else "/v1/analyze", request)
     except Problem as problem:
         raise Failure(problem.detail, BAD_PLAN) from None
-    print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else report(found))
+    print(json.dumps(found, ensure_ascii=False, indent=2) if as_json else report(found, request))
     if (found["items"][0] if question.compares else found)["within_budget"] is False:
         raise typer.Exit(OVER_BUDGET)
 

@@ -6,19 +6,20 @@ from trodden.cli.output import counted
 from trodden.dashboard.formats import duration, number
 from trodden.domain.fields import Json
 from trodden.plans.documents import to_yaml
-from trodden.plans.wording import allowed, chance, gained
+from trodden.plans.question import with_plan
+from trodden.plans.wording import allowed, chance, gained, success
 
 MAX_CHANGES_SHOWN = 20
 
 
-def report(answer: Json) -> str:
-    lines = _comparison(answer) if "items" in answer else _analysis(answer)
+def report(answer: Json, request: Json) -> str:
+    lines = _comparison(answer) if "items" in answer else _analysis(answer, request)
     return "\n".join([*lines, "", *answer["assumptions"]])
 
 
-def _success(figures: Json) -> str:
+def _success(figures: Json, budget: float | None) -> str:
     bounds = figures["interval"]
-    return chance(figures["success"]) + (
+    return success(figures["success"], budget) + (
         f" ({chance(bounds['low'])} to {chance(bounds['high'])})" if bounds else ""
     )
 
@@ -34,20 +35,22 @@ def _standing(figures: Json, budget: float | None) -> str:
     if budget is None:
         return ""
     side = "within" if figures["within_budget"] else "OVER"
-    return f"; fails {chance(1 - figures['success'])}, {side} the budget of {chance(budget)}"
+    failure = 1 - figures["success"]
+    return f"; fails {chance(failure, budget)}, {side} the budget of {chance(budget, failure)}"
 
 
 def _comparison(answer: Json) -> Iterator[str]:
     yield f"Best: {answer['best']}"
-    width = max(len(item["name"]) for item in answer["items"])
+    width, budget = max(len(item["name"]) for item in answer["items"]), answer["budget"]
     for item in answer["items"]:
-        yield f"  {item['name']:{width}}  works {_success(item)}{_standing(item, answer['budget'])}"
+        yield f"  {item['name']:{width}}  works {_success(item, budget)}{_standing(item, budget)}"
         yield f"  {'':{width}}  {counted(item['step_count'], 'step')}; a run takes {_spending(item)}"
         yield from (f"  {'':{width}}  Warning: {warning}" for warning in item["warnings"])
 
 
-def _analysis(answer: Json) -> Iterator[str]:
-    yield f"Works {_success(answer)}{_standing(answer, answer['budget'])}."
+def _analysis(answer: Json, request: Json) -> Iterator[str]:
+    budget = answer["budget"]
+    yield f"Works {_success(answer, budget)}{_standing(answer, budget)}."
     yield from (f"  {label:12} {text}" for label, text in _rows(answer))
     if answer["warnings"]:
         yield ""
@@ -56,18 +59,18 @@ def _analysis(answer: Json) -> Iterator[str]:
         if items:
             yield f"\n{title} (points gained, chance after)"
         for item in items:
-            yield f"  {gained(item['gain']):>6} {chance(item['success']):>8}  {item['text']}"
+            yield f"  {gained(item['gain']):>6} {success(item['success'], budget):>8}  {item['text']}"
             if item["caveat"]:
                 yield f"{'':19}{item['caveat']}"
     if revised := answer["revised"]:
         changes = revised["changes"]
-        yield f"\nRevised plan: works {_success(revised)} after {counted(len(changes), 'change')}"
+        yield f"\nRevised plan: works {_success(revised, budget)} after {counted(len(changes), 'change')}"
         for change in changes[:MAX_CHANGES_SHOWN]:
             yield f"  {change['text']} {change['caveat'] or ''}".rstrip()
         if len(changes) > MAX_CHANGES_SHOWN:
             yield f"  …and {len(changes) - MAX_CHANGES_SHOWN:,} more."
         yield f"  A run then takes {_spending(revised)}.\n"
-        yield to_yaml({"plan": revised["plan"]}).rstrip()
+        yield to_yaml(with_plan(request, revised["plan"])).rstrip()
 
 
 def _rows(answer: Json) -> Iterator[tuple[str, str]]:

@@ -33,6 +33,8 @@ class Knowledge:
     only_later: frozenset[str] = frozenset()
     blocked: frozenset[str] = frozenset()
     warnings: list[str] = field(default_factory=list)
+    # By measure, the steps whose figure is a share of what whole runs told.
+    shared: dict[str, set[str]] = field(default_factory=dict)
 
 
 def answer(question: PlanQuestion, knowledge: Knowledge) -> Json:
@@ -55,8 +57,22 @@ def _comparison(question: PlanQuestion, knowledge: Knowledge) -> Json:
         "best": best,
         "items": items,
         "budget": analysts[best].budget,
-        "assumptions": wording.second_tries([each.plan for each in analysts.values()]),
+        "assumptions": _assumptions([each.plan for each in analysts.values()], knowledge),
     }
+
+
+def _assumptions(plans: list[Node], knowledge: Knowledge) -> list[str]:
+    sentences, steps = wording.second_tries(plans), [step for plan in plans for step in steps_of(plan)]
+    shared = [
+        f"`{measure}`"
+        for measure, names in knowledge.shared.items()
+        if any(step.name in names and getattr(step, measure) is None for step in steps)
+    ]
+    if shared:
+        sentences.append(
+            f"Where only whole runs told their {' and '.join(shared)}, a step's share is estimated."
+        )
+    return sentences
 
 
 class _Analyst:
@@ -92,7 +108,8 @@ class _Analyst:
             else:
                 warnings.append(
                     "No set of changes was found that meets the budget; the best reaches "
-                    f"{chance(sturdier.success)}. The plan needs better tools or fewer steps."
+                    f"{wording.success(sturdier.success, budget)}. "
+                    "The plan needs better tools or fewer steps."
                 )
         return figures | {
             "budget": budget,
@@ -117,7 +134,7 @@ class _Analyst:
             "advice": self._advice([option for option in options if option.doubt is None]),
             "what_ifs": self._advice([option for option in options if option.doubt is not None]),
             "revised": revised,
-            "assumptions": [*wording.second_tries([plan]), wording.REPEATABLE],
+            "assumptions": [*_assumptions([plan], self._knowledge), wording.REPEATABLE],
             "warnings": warnings,
         }
 
@@ -198,8 +215,9 @@ class _Analyst:
         if (bounds := figures["interval"]) and self.budget is not None:
             low, high = bounds["low"], bounds["high"]
             if within(low, self.budget) != within(high, self.budget):
+                low, high = (wording.success(end, self.budget) for end in (low, high))
                 warnings.append(
-                    f"Success may be anything from {chance(low)} to {chance(high)}, so more runs could put "
+                    f"Success may be anything from {low} to {high}, so more runs could put "
                     "the plan on either side of its budget."
                 )
         for measure, names in self._lacking.items():

@@ -4,7 +4,10 @@ from trodden.domain.fields import Json
 from trodden.plans.requests import DelegationRequest
 from trodden_learners.plans.delegation import Chain
 
-NOTE = "HORI is a what-if score with arbitrary weights. It is no measure of safety."
+NOTE = (
+    "HORI, the Human Operational Relevance Index, is a what-if score with arbitrary weights. "
+    "It is no measure of safety."
+)
 
 
 def delegation(request: DelegationRequest) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trodden.domain.errors import invalid
+from trodden.domain.fields import Json
 from trodden.domain.validation import validate
 from trodden.plans.grammar import PlanReader, pointer
 from trodden.plans.requests import AnalysisRequest, ComparisonRequest
@@ -46,6 +47,14 @@ class PlanQuestion:
 
 def _place(name: str) -> str:
     return f"plans.{name}" if name else "plan"
+
+
+def with_plan(request: Json, plan: Any) -> Json:
+    """The request with a changed plan. Its terms stay, but a step that has gone is expendable no more."""
+    left = {step.name for step in steps_of(PlanReader().read(plan))}
+    expendable = [name for name in validate(request, AnalysisRequest).expendable or () if name in left]
+    terms = request | {"expendable": expendable or None, "plan": None}
+    return {name: value for name, value in terms.items() if value is not None} | {"plan": plan}
 
 
 def read_question(fields: Any, compares: bool) -> PlanQuestion:

@@ -12,6 +12,7 @@ from trodden.domain.reading import readable, readable_run
 from trodden.domain.scope import TaskScope
 from trodden.plans.analysis import Knowledge
 from trodden.plans.question import PlanQuestion
+from trodden.plans.spending import Totals, share_out
 from trodden.runtime.executor import Executor
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.linked_tasks import LinkedTasks
@@ -76,6 +77,7 @@ class Planner:
         by_path = await task.read(lambda state: path_sequels(state.record, names))
         only_later = await task.read(lambda state: frozenset(names - state.evidence.steps.keys()))
         paths, worked = await task.read(_busiest_paths)
+        totals = await task.read(lambda state: _totals(state, [*paths, *lines]))
         warnings = []
         try:
             texts = await self._database.read(_latest_outcomes, task.id)
@@ -93,8 +95,11 @@ class Planner:
             }
 
         await self.aside(search_the_log)
+        shared = await self.aside(
+            lambda: {measure: share_out(history, measure, told, lines) for measure, told in totals.items()}
+        )
         return Knowledge(
-            history, task.state.settings.fragility_budget, guessed, only_later, blocked, warnings
+            history, task.state.settings.fragility_budget, guessed, only_later, blocked, warnings, shared
         )
 
 
@@ -121,6 +126,17 @@ def _learned(record: TrackRecord, step: str) -> Learned:
     assert later is not None
     failed = max(later.failures + later.blame, 0.0)
     return Learned(max(later.runs - later.failures + later.credit, 0.0), failed, *spending)
+
+
+def _totals(state: TaskState, paths: list[Path]) -> dict[str, Totals]:
+    first, later = state.evidence.paths, state.evidence.later.paths
+    spent = [(path, pooled(first.get(path), later.get(path))) for path in paths]
+    return {
+        "cost": {path: (s.cost, s.cost_runs) for path, s in spent if s.cost is not None},
+        "latency_ms": {
+            path: (s.seconds * 1000, s.seconds_runs) for path, s in spent if s.seconds is not None
+        },
+    }
 
 
 def _busiest_paths(state: TaskState) -> tuple[list[Path], set[Path]]:

@@ -12,15 +12,24 @@ from trodden_learners.plans.nodes import Node, Step, steps_of
 INDEPENDENCE = "Tries are taken as independent, so a common cause of failure would lower the figure."
 REPEATABLE = "Retries and checkpoints suit only steps that are safe to repeat."
 MAX_NAMED = 3
+ROUNDING_ERROR = 1e-12
 
 
-def chance(share: float) -> str:
-    """With enough places that a near miss never reads as all or nothing."""
+def chance(share: float, beside: float | None = None) -> str:
+    """With enough places that a near miss never reads as all or nothing, nor as the figure `beside` it."""
     miss = min(share, 1 - share)
-    if 0 < miss < 1e-6:
-        return "<0.0001%" if share < 0.5 else ">99.9999%"
     places = 4 if miss < 0.001 else 2 if miss < 0.01 else 1
+    if beside is not None and abs(share - beside) > ROUNDING_ERROR:
+        while round(share * 100, places) == round(beside * 100, places):
+            places += 1
+    if 0 < miss < 1e-6 and places == 4:
+        return "<0.0001%" if share < 0.5 else ">99.9999%"
     return f"{share * 100:.{places}f}".rstrip("0").rstrip(".") + "%"
+
+
+def success(share: float, budget: float | None) -> str:
+    """So that it can be seen on which side of the budget it lies."""
+    return chance(share, None if budget is None else 1 - budget)
 
 
 def gained(gain: float) -> str:
@@ -57,10 +66,11 @@ def second_tries(plans: Sequence[Node]) -> list[str]:
 def allowed(analysis: Json) -> str:
     allowance, steps = analysis["allowance"], analysis["fragility"]["sequential"]["required_steps"]
     most = "any number of" if allowance["max_steps"] is None else f"{allowance['max_steps']:,}"
+    has, needs = allowance["step_success"], allowance["step_success_needed"]
     return (
-        f"At {chance(allowance['step_success'])} a step, the budget allows {most} "
+        f"At {chance(has, needs)} a step, the budget allows {most} "
         f"step{'' if most == '1' else 's'}. The plan requires {steps:,}"
-        + (f", at {chance(allowance['step_success_needed'])} each to be within it." if steps else ".")
+        + (f", at {chance(needs, has)} each to be within it." if steps else ".")
     )
 
 

@@ -1,14 +1,19 @@
 """The dashboard's pages for plans and for delegation drift."""
 
+from typing import Literal
 from urllib.parse import urlencode
 
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.charts import plans as drawing
 from trodden.dashboard.charts.lines import Curve, Tick, across, line_chart
-from trodden.dashboard.forms import form_of, number_in, text_in
-from trodden.dashboard.pages import page_router, render
+from trodden.dashboard.formats import spelt
+from trodden.dashboard.forms import form_of, number_in
+from trodden.dashboard.pages import page_router, redirect, render
+from trodden.dashboard.plan_editor import Editor, from_address, from_form, typed_in
+from trodden.dashboard.views.task import path_id
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.validation import validate
@@ -18,13 +23,16 @@ from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.plans import wording
 from trodden.plans.analysis import answer
 from trodden.plans.delegation import delegation
-from trodden.plans.documents import as_request, decoded, from_json_or_yaml, to_yaml
+from trodden.plans.documents import to_yaml
 from trodden.plans.grammar import PlanReader
-from trodden.plans.question import PlanQuestion, read_question
+from trodden.plans.question import with_plan
 from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
 from trodden.plans.serving import Planner
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import leader_of
+from trodden.state.task_state import TaskState
+from trodden.tasks.views import listed_paths
+from trodden_learners.core.run import Path
 
 EXAMPLE = """\
 budget: 0.1
@@ -41,58 +49,85 @@ PRESETS = {
     "Default": DelegationRequest(),
     "Strict": DelegationRequest(human_weight=0.9, efficiency=0.5, drift=0.04),
 }
+PATHS_OFFERED = 50
+# Proxies commonly refuse a request line of over 8 KB.
+LONGEST_ADDRESS = 7000
 
 router = page_router()
 
 
 @router.get("/plans", openapi_extra=READERS | SCOPED)
-async def plans_page(request: Request, task: TaskName | None = None) -> Response:
-    """An example, or the task's leading path."""
-    if task is None:
-        return await _page(request, EXAMPLE, None, None)
-    if not (leader := await provide(request, TaskCache).read(task, leader_of)):
-        why = "has no runs yet" if leader is None else "mostly uses no tool"
-        return render(request, "plans/plan.html", **_form("", task, None), nothing=f"This task {why}.")
-    return await _page(request, to_yaml({"sequence": list(leader)}), task, None)
+async def plans_page(request: Request, task: TaskName | Literal[""] = "") -> Response:
+    """The plans in the address; else one or two of the task's paths; else an example."""
+    query = request.query_params
+    if "p" in query:
+        return await _page(request, from_address(query))
+    if not task:
+        return await _page(request, Editor(EXAMPLE), is_example=True)
+    try:
+        chosen, offered = await provide(request, TaskCache).read(task, lambda state: _paths(state, query))
+    except Problem as problem:
+        return _render(request, Editor(), problem)
+    if not chosen:
+        return _render(request, Editor(task=task), paths=offered, chosen=[])
+    first, second, *_ = [*(to_yaml({"sequence": list(path)}) for path in chosen), ""]
+    return await _page(request, Editor(first, second, task), paths=offered, chosen=list(map(path_id, chosen)))
+
+
+def _paths(state: TaskState, query: QueryParams) -> tuple[list[Path], list[tuple[str, str]]]:
+    """Those that the address names, or else the leader; and the choices to offer."""
+    known = {path_id(path): path for path in listed_paths(state, {}) if path}
+    named = [query[field] for field in ("path", "against") if query.get(field)]
+    if not known.keys() >= set(named):
+        raise invalid("path", "the task no longer has this path.")
+    chosen = [known[each] for each in named] or [path for path in [leader_of(state)] if path]
+    offered = dict.fromkeys([*list(known.values())[:PATHS_OFFERED], *chosen])
+    return chosen, [(path_id(path), spelt(path)) for path in offered]
 
 
 @router.post("/plans", openapi_extra=READERS | SCOPED)
 async def analyse_typed_plan(request: Request) -> Response:
     form = form_of(request)
+
+    def read() -> tuple[Editor, str]:
+        editor = from_form(form)
+        return editor, editor.address()
+
     try:
-        budget = number_in(form, "budget")
+        editor, address = await provide(request, Planner).aside(read)
     except Problem as problem:
-        return render(request, "plans/plan.html", problem, **_form("", None, None))
-    return await _page(request, form.get("plan", ""), text_in(form, "task"), budget)
+        return _render(request, Editor(*typed_in(form)), problem)
+    if len(address) <= LONGEST_ADDRESS:
+        return redirect(request, address)
+    response = await _page(request, editor)
+    # Back can show the answer to a form only if the browser may keep it.
+    response.headers["Cache-Control"] = "private, no-cache"
+    return response
 
 
-def _form(text: str, task: str | None, budget: float | None) -> Json:
-    return {"text": text, "task": task, "budget": budget, "words": wording}
+def _render(request: Request, editor: Editor, refused: Problem | None = None, **shown: object) -> Response:
+    return render(request, "plans/plan.html", refused, editor=editor, words=wording, **shown)
 
 
-async def _page(request: Request, text: str, task: str | None, budget: float | None) -> Response:
-    planner, form = provide(request, Planner), _form(text, task, budget)
-
-    def read() -> PlanQuestion:
-        fields = as_request(from_json_or_yaml(decoded(text.encode(), "plan"), "plan"), "plan")
-        fields |= {name: form[name] for name in ("task", "budget") if form[name] is not None}
-        return read_question(fields, compares="plans" in fields)
+async def _page(request: Request, editor: Editor, **shown: object) -> Response:
+    planner = provide(request, Planner)
 
     def draw() -> Response:
         found, history = answer(question, knowledge), knowledge.history
         drawn = {name: drawing.boxes(question.informed_plan(history, name)) for name in question.plans}
+        more: Json = {"question": question, "answer": found, "drawn": drawn}
         if revised := found.get("revised"):
             sturdier = history.informed(PlanReader().read(revised["plan"]))
-            form["revised_boxes"] = drawing.boxes(sturdier, max(step["gain"] for step in found["steps"]))
-            form["revised_text"] = to_yaml({"plan": revised["plan"]})
-        return render(request, "plans/plan.html", **form, question=question, answer=found, drawn=drawn)
+            more["revised_boxes"] = drawing.boxes(sturdier, max(step["gain"] for step in found["steps"]))
+            more["revised_text"] = to_yaml(with_plan(editor.document(), revised["plan"]))
+        return _render(request, editor, None, **shown, **more)
 
     try:
-        question = await planner.aside(read)
+        question = await planner.aside(editor.question)
         knowledge = await planner.knowledge_for(question, scope_of(request))
         return await planner.aside(draw)
     except Problem as problem:
-        return render(request, "plans/plan.html", problem, **form)
+        return _render(request, editor, problem, **shown)
 
 
 def _delegation_asked(request: Request) -> Json:
