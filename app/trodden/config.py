@@ -65,6 +65,8 @@ class Config(BaseSettings):
     embedder: str | None = None
     alert_webhooks: Annotated[list[AnyHttpUrl], NoDecode, BeforeValidator(_split)] = Field([], repr=False)
     alert_secret: Annotated[str, AfterValidator(_signing_secret)] | None = Field(None, repr=False)
+    # For the tasks that set none.
+    retain_days: float | None = Field(None, gt=0, le=36_500)
     log_requests: bool = False
     # SDKs send a batch every five seconds, so by then a run's other processes have sent their part.
     trace_wait_seconds: float = Field(6, ge=0, le=600)

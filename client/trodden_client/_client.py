@@ -1,7 +1,7 @@
 import asyncio
 import os
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import islice, product
@@ -18,6 +18,7 @@ from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Costs, Result, Reward, Tools, follow
 from trodden_client._guide import Guide, GuideTerms
+from trodden_client._history import erase, read_outcomes
 from trodden_client._request import AskTerms, AttemptTerms, PathRequest, Suggestion
 from trodden_client._routing import PathFinder
 from trodden_client._run import Run
@@ -249,6 +250,31 @@ class Trodden:
     def alerts(self, task: str | None = None, *, state: str | None = "open") -> list[Alert]:
         """Of one task or of all, the newest first. `state` may be "resolved" or None. It needs the server."""
         return read_alerts(self._core.connection, task, state)
+
+    def outcomes(
+        self,
+        task: str,
+        *,
+        user: object = None,
+        job: object = None,
+        success: bool | None = None,
+        since: datetime | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """The latest to arrive first, as the API tells them. It needs the server."""
+        wanted = {"user": cleaning.user(user), "job": cleaning.job(job), "success": success, "since": since}
+        return read_outcomes(self._core.connection, _address_of_task(task), task, wanted)
+
+    def erase_user(self, user: object) -> dict[str, int]:
+        """From every task that the key covers, which must be an admin's. Gives how much was found."""
+        if (name := cleaning.user(user)) is None:
+            raise ValueError("user: name the one to erase")
+        # A report that still waits here would otherwise arrive afterwards, and might pass for a new one.
+        self.flush()
+        return dict(erase(self._core.connection, "users", name))
+
+    def erase_run(self, run_id: str) -> None:
+        """A guided run, with its outcomes."""
+        erase(self._core.connection, "runs", run_id)
 
     @property
     def dropped(self) -> int:

@@ -111,7 +111,7 @@ class Connection:
     def _read(self, response: httpx.Response) -> Any:
         status = response.status_code
         try:
-            answer = response.json()
+            answer: Any = None if status == 204 else response.json()
             if response.is_success:
                 return answer
             detail, kind, index = str(answer["detail"]), str(answer["type"]), answer.get("index")

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import MetaData, create_engine, select, text
 
+from tests.retention.looking import erase, trim
 from tests.support.api import ok, running, runs
 from tests.support.browser import serving
 from tests.support.pages import submit
@@ -80,15 +81,30 @@ def restore(dump, url, folder):
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
-def test_a_released_database_is_migrated_and_keeps_alerts_teams_and_sessions(dump, database_url, tmp_path):
+def test_a_released_database_is_migrated_and_has_what_came_later(dump, database_url, tmp_path):
     held = json.loads(dump.with_suffix(".json").read_text())
     restore(dump, database_url, tmp_path)
     with running(database_url) as api:
         api.http.headers["Authorization"] = f"Bearer {held['key']}"
         assert [json.loads(line) for line in api.http.get("/v1/export").text.splitlines()] == held["export"]
+        outcomes = [line for line in held["export"] if line.get("task") == "t" and "type" not in line]
+        user = next(line["user"] for line in outcomes if "user" in line)
+        theirs = [line for line in outcomes if line.get("user") == user]
+        assert api.items("/v1/tasks/t/outcomes", user=user) == theirs[::-1]
+        erase(api, user)
+        late = {"decision_id": held["pending_decision"], "success": True, "user": user}
+        assert api.report(late)["duplicates"] == 1
+        paths = api.paths()
+        api.put_task(retain_days=1)
+        trim(api, 2)
+        assert (api.items("/v1/tasks/t/outcomes"), api.paths()) == ([], paths)
+        assert api.get("/v1/tasks/t")["outcomes"] == len(outcomes) - len(theirs)
         api.report(runs(["new"], 100) + runs(["new"], 0, 8, failed_step=0))
         assert [alert["step"] for alert in api.items("/v1/alerts")] == ["new"]
-        assert api.report({"decision_id": held["pending_decision"], "success": True})["accepted"] == 1
+        assert (
+            api.report({"decision_id": held["pending_decision"], "success": True, "user": "new"})["accepted"]
+            == 1
+        )
         assert {key["tasks"] for key in api.items("/v1/keys")} == {None}
         team = ok(api.http.post("/v1/keys", json={"role": "admin", "tasks": ["other.*"]}))["key"]
         del api.http.headers["Authorization"]

@@ -24,13 +24,14 @@ LEAST_ROLE = {
         GET /v1/traces/sources""",
     "orchestrator": """
         GET /v1/recommend                POST /v1/recommend                POST /v1/outcomes
-        PUT /v1/tasks/{task}             POST /v1/import
+        PUT /v1/tasks/{task}             POST /v1/import                   DELETE /v1/runs/{id}
         PATCH /v1/tasks/{task}/outcomes/{id}
         DELETE /v1/tasks/{task}/outcomes/{id}""",
     "admin": """
         DELETE /v1/tasks/{task}          PUT /v1/tasks/{task}/lock         DELETE /v1/tasks/{task}/lock
         PUT /v1/blocks/{step}            DELETE /v1/blocks/{step}          GET /v1/keys
-        POST /v1/keys                    DELETE /v1/keys/{id}              POST /v1/alerts/{id}/dismiss""",
+        POST /v1/keys                    DELETE /v1/keys/{id}              POST /v1/alerts/{id}/dismiss
+        DELETE /v1/users/{user}""",
 }
 # These take a body, but store nothing, or only end the caller's own session.
 VIEWERS_MAY_POST = re.compile(r"/v1/analyze.*|/plans|/v1/tasks/\{task\}/evaluate|/sign-(in|out)")

@@ -22,6 +22,7 @@ from trodden.storage.global_version import signing_secret
 from trodden.storage.tables import metadata
 
 
+@pytest.mark.filterwarnings("ignore:Computed default on log")
 def test_the_migrations_make_the_tables_that_the_code_uses(database_url):
     def differences(connection):
         options = {"compare_type": True, "compare_server_default": True}

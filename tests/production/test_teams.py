@@ -137,6 +137,8 @@ def bodies(ids):
 # These name no task, or have a test of their own below.
 AIMLESS = {"POST /v1/analyze/delegation", "POST /v1/traces", "POST /sign-in", "POST /sign-out"}
 AIMLESS |= {"DELETE /v1/blocks/{step}"}
+# See tests/retention.
+AIMLESS |= {"DELETE /v1/users/{user}", "POST /users"}
 
 
 def operations(api):

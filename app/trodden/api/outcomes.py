@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import Field
 from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.api.paging import Page, Paging
 from trodden.domain.fields import Name, TaskName
-from trodden.domain.outcome import Correction, Outcome, OutcomeRecord, Receipt
+from trodden.domain.outcome import Correction, Outcome, OutcomeFilter, OutcomeRecord, Receipt
 from trodden.domain.reading import readable, shown
 from trodden.domain.validation import parse, parse_array
 from trodden.http import bodies
@@ -30,8 +29,8 @@ router = guarded_router("outcomes")
 _ARRAY = re.compile(rb"\s*\[")
 
 
-class OutcomeFilter(Paging):
-    job: Name | None = Field(None, description="Only the attempts of this job.")
+class OutcomeQuery(OutcomeFilter, Paging):
+    pass
 
 
 async def receive_outcomes(request: Request, model: type[Outcome], imported: bool) -> Response:
@@ -59,14 +58,14 @@ async def report_outcomes(request: Request) -> Response:
 
 @router.get("/tasks/{task}/outcomes", response_model=Page[OutcomeRecord], openapi_extra=READERS)
 async def list_outcomes(
-    request: Request, task: TaskName, paging: Annotated[OutcomeFilter, Query()]
+    request: Request, task: TaskName, paging: Annotated[OutcomeQuery, Query()]
 ) -> Response:
     """The latest to arrive first, as corrected."""
     past = paging.mark(int)
 
     def read(connection: Connection) -> Response:
         task_id = task_id_of(connection, task)
-        rows = store.standing_outcomes(connection, task_id, paging.limit, past, True, paging.job)
+        rows = store.standing_outcomes(connection, task_id, paging.limit, past, True, paging)
         page = paging.of_rows(rows, lambda row: row.seq, lambda row: readable(row.body))
         return bodies.json_response(page | {"items": [shown(item, task) for item in page["items"] if item]})
 

@@ -11,7 +11,8 @@ from trodden.domain.fields import Json, Name, Schema, TaskName
 from trodden.domain.validation import parse
 from trodden.http import bodies
 from trodden.http.parts import provide
-from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, guarded_router, scope_of
+from trodden.http.roles import ORCHESTRATORS, READERS, SCOPED, caller_of, guarded_router, scope_of
+from trodden.retention.erasing import Eraser
 from trodden.runs import guide, ledger, schemas, store, views
 from trodden.runs.context import DEFAULT_TOKENS, compile_context
 from trodden.runs.guide import Guide
@@ -102,6 +103,12 @@ async def list_runs(request: Request, wanted: Annotated[RunFilter, Query()]) -> 
 @router.get("/runs/{id}", response_model=schemas.RunView, openapi_extra=READERS)
 async def get_run(request: Request, id: Name) -> Json:
     return views.whole(await _load(request, id))
+
+
+@router.delete("/runs/{id}", status_code=204, openapi_extra=ORCHESTRATORS)
+async def erase_run(request: Request, id: Name) -> None:
+    """Remove the run with its steps, its milestones and its outcomes, and unlearn those."""
+    await provide(request, Eraser).erase_run(id, caller_of(request).actor)
 
 
 @router.get("/runs/{id}/steps", response_model=Page[schemas.StepRecord], openapi_extra=READERS)

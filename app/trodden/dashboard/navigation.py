@@ -22,6 +22,7 @@ MENUS = {
         NavItem("Plans", "/plans"),
         NavItem("Config", "/config"),
         NavItem("Audit", "/audit"),
+        NavItem("Users", "/users", admins_only=True),
         NavItem("Keys", "/keys", admins_only=True),
     ],
     "task_tabs": [

@@ -25,6 +25,7 @@ from trodden.dashboard.views import (
     task,
     tools,
     traces,
+    users,
 )
 from trodden.domain.errors import Problem
 from trodden.http.guard import STATIC, wants_page
@@ -76,5 +77,6 @@ _VIEWS = [
     links,
     evaluation,
     traces,
+    users,
 ]
 ROUTERS: list[APIRouter] = [*(view.router for view in _VIEWS), files, rest]

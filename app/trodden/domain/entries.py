@@ -3,6 +3,10 @@
 from typing import Any, NamedTuple
 
 OUTCOME, CORRECTION, SETTINGS, LOCK = "outcome", "correction", "settings", "lock"
+# An outcome past its time, which still teaches but names nobody; and an entry that has been emptied.
+EXPIRED, VOID = "expired", "void"
+# Earlier entries have changed, so whatever was folded from them must be built again.
+REWRITE = "rewrite"
 
 
 class Entry(NamedTuple):

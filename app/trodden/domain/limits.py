@@ -40,3 +40,4 @@ AMOUNT = 1e12
 PAGE = 1000
 # A baseline job stands for 1 / share others.
 LEAST_SHARE = 0.0001
+RETAIN_DAYS = 36_500

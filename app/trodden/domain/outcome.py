@@ -136,6 +136,13 @@ class OutcomeRecord(Outcome):
     baseline_trial: BaselineTrial | None = None
 
 
+class OutcomeFilter(BaseModel):
+    user: Name | None = None
+    job: Name | None = Field(None, description="Only the attempts of this job.")
+    success: bool | None = None
+    since: Time | None = Field(None, description="Only those whose `at` is this or later.")
+
+
 class Receipt(BaseModel):
     accepted: int
     duplicates: int

@@ -1,6 +1,7 @@
 """From an outcome as sent to the outcome as stored."""
 
 import hashlib
+import math
 from typing import NamedTuple
 
 import orjson
@@ -15,6 +16,8 @@ from trodden.domain.times import iso, seconds_of
 
 # A caller's clock may run this far ahead before its outcomes are refused. Their time becomes ours.
 CLOCK_SKEW_SECONDS = 300
+# Carried by a decision, so that its outcome can be told to be from before an erasure.
+DECIDED_AT = "decided_at"
 _WHOLE = {"path": ". Send all that the run set out to do, not only the steps that ran."}
 _LEFT_OUT_WHEN_EMPTY = (
     "steps",
@@ -37,6 +40,12 @@ class Report(NamedTuple):
     # Whether the caller said when it ran, and whether it can be a retry.
     timed: bool
     keyed: bool
+    # When its decision was made, if it has one.
+    decided_at: float = math.inf
+
+    @property
+    def began(self) -> float:
+        return min(self.decided_at, seconds_of(self.outcome["at"]))
 
 
 def resolve(
@@ -66,7 +75,7 @@ def resolve(
             raise invalid(
                 field, "this field is required, unless `decision_id` is given" + _WHOLE.get(field, "")
             )
-    task = outcome.pop("task")
+    task, decided_at = outcome.pop("task"), outcome.pop(DECIDED_AT, math.inf)
     settle(outcome, now)
     if imported:
         outcome["imported"] = True
@@ -74,7 +83,8 @@ def resolve(
         outcome["id"] = (
             _new_id(now) if sent.decision_id is None else _id_of(sent.decision_id, outcome["path"])
         )
-    return Report(task, outcome, sent.at is not None, sent.id is not None or sent.decision_id is not None)
+    keyed = sent.id is not None or sent.decision_id is not None
+    return Report(task, outcome, sent.at is not None, keyed, decided_at)
 
 
 def settle(outcome: Json, now: float) -> None:
@@ -104,7 +114,8 @@ def _inherit(outcome: Json, decision: Decision) -> None:
     outcome.setdefault("context", decision.context)
     if decision.user is not None:
         outcome.setdefault("user", decision.user)
-    for field, value in decision.carried.items():
+    # Ids of earlier releases do not say when, and are older than any erasure.
+    for field, value in ({DECIDED_AT: 0.0} | decision.carried).items():
         outcome.setdefault(field, value)
     outcome["learner"], outcome["mode"] = decision.learner, decision.mode
     if "done" not in outcome and outcome.get("path", done)[: len(done)] != done:

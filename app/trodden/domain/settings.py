@@ -44,6 +44,7 @@ DEFAULTS: Json = {
     "give_up_below": GIVE_UP_BELOW,
     "links": [],
     "keep_text": False,
+    "retain_days": None,
 }
 
 
@@ -137,6 +138,12 @@ class TaskChange(Schema):
     )
     keep_text: bool | None = Field(
         None, description="Store each request's words, and not only their features."
+    )
+    retain_days: float | None = Field(
+        None,
+        gt=0,
+        le=limits.RETAIN_DAYS,
+        description="Older outcomes are removed, and what they taught is kept. By default, the server's.",
     )
     reason: Reason | None = Field(None, description="For the audit list.")
 

@@ -89,12 +89,13 @@ def _trade(judged: Sequence[Judged], threshold: float) -> Trade:
 class Backtests:
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self._replays: TTLCache[int, _Replay] = TTLCache(KEPT_TASKS, KEPT_SECONDS)
+        self._replays: TTLCache[tuple[int, int], _Replay] = TTLCache(KEPT_TASKS, KEPT_SECONDS)
 
     async def backtest(self, task: HeldTask) -> Backtest:
         """At the usual thresholds, and the task's own."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        replay = self._replays.get(task.id) or self._replays.setdefault(task.id, _Replay())
+        key = task.id, task.edition.rewritten
+        replay = self._replays.get(key) or self._replays.setdefault(key, _Replay())
         async with replay.lock:
             new = await task.run("latest runs", lambda: task.state.recent.newest(REPLAYED, replay.read_to))
             replay.waiting.extend(run for _, run in new)

@@ -89,7 +89,7 @@ class Staging:
             raise invalid("task", "this row names none. Add the field, or give --task NAME.")
         # Only the server can read what a row leaves to its decision.
         if record.decision_id is None or (record.task is not None and record.path is not None):
-            task, settled, _, _ = resolve(record, None, time.time())
+            task, settled, *_ = resolve(record, None, time.time())
             self.tasks.add(task)
             if record.decision_id is None:
                 keyed = {key: value for key, value in settled.items() if key not in row.unkeyed}

@@ -11,10 +11,11 @@ from trodden.domain.outcome import Correction
 from trodden.domain.reading import readable
 from trodden.domain.report import settle
 from trodden.domain.text import revised
+from trodden.domain.times import seconds_of
 from trodden.outcomes.context_keys import ContextKeys
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.task_cache import TaskCache
-from trodden.storage import log, tables
+from trodden.storage import erasures, log, tables
 from trodden.storage.blocks import Blocks
 from trodden.storage.database import Database
 from trodden.storage.outcomes import find_outcome
@@ -22,10 +23,8 @@ from trodden.text.reader import TextReader
 
 
 def unknown_outcome(task: str, outcome_id: str) -> Problem:
-    detail = (
-        f"id: task {task!r} has no outcome {outcome_id!r}, or it was retracted. Use an id from its receipt."
-    )
-    return Problem(404, "unknown-outcome", detail)
+    detail = f"id: task {task!r} has no outcome {outcome_id!r}, or it was retracted, erased or trimmed."
+    return Problem(404, "unknown-outcome", f"{detail} Use an id from its receipt.")
 
 
 class Corrections:
@@ -69,6 +68,10 @@ def _correct(
     new = _corrected(name, old, changes, blocks)
     if new == old:
         return new, log.unchanged(task)
+    if (user := new.get("user")) not in (None, old.get("user")):
+        erased = erasures.of_users(connection, [user]).get(user, ())
+        if any(each.covers(name, seconds_of(new["at"])) for each in erased):
+            raise Problem(409, "conflict", "user: this user was erased after the outcome ran. Leave it out.")
     _mark(connection, row, corrected=log.to_text(new))
     return new, log.append(connection, task, CORRECTION, {"seq": row.seq, "old": old, "new": new})
 

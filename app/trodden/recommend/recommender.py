@@ -13,6 +13,7 @@ from trodden.domain.errors import Problem, unknown_task
 from trodden.domain.fields import Json
 from trodden.domain.lock import Lock
 from trodden.domain.reading import attempts_of
+from trodden.domain.report import DECIDED_AT
 from trodden.recommend import arms
 from trodden.recommend.explanation import Weighed
 from trodden.recommend.pending import note_given, waiting_paths
@@ -90,7 +91,7 @@ class Recommender:
         path, probability, told, narrowed, trial = drawn
         learner, mode, done = told["learner"], told["mode"], len(ask.done or ())
         asked = (done, ask.context or {}, ask.user)
-        carried = ask.carried | {"baseline_trial": trial} if trial else ask.carried
+        carried = ask.carried | {DECIDED_AT: time.time()} | ({"baseline_trial": trial} if trial else {})
         if features:
             words = {"text": ask.text} if ask.text and task.state.settings.keep_text else {}
             carried = carried | {"text_features": features} | words

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from cachetools import LRUCache
 
-from trodden.domain.entries import Entry
+from trodden.domain.entries import REWRITE, Entry
 from trodden.domain.errors import Problem
 from trodden.runtime.executor import Executor, Turn, one_slice
 from trodden.runtime.learner_pool import LearnerPool
+from trodden.runtime.replay import Edition
 from trodden.runtime.single_flight import SingleFlight
 from trodden.state import archive
 from trodden.state.summary import summarise
@@ -37,11 +38,13 @@ logger = logging.getLogger(__name__)
 class HeldTask:
     """Its state's name, id and settings may be read at any time; the rest only within `run`."""
 
-    def __init__(self, state: TaskState, executor: Executor, database: Database) -> None:
+    def __init__(self, state: TaskState, edition: Edition, executor: Executor, database: Database) -> None:
         self.state, self.id, self.name = state, state.id, state.name
         self._executor, self._database = executor, database
         self.turn = Turn(state.id)
-        self.learners = LearnerPool(state, self.turn, executor, database)
+        # The log that it was built from. Once that is rewritten, it answers only until it is replaced.
+        self.edition, self.is_outdated = edition, False
+        self.learners = LearnerPool(state, edition, self.turn, executor, database)
         # Where the log is known to end, and how much of it every answer of this worker must count.
         self.end = self.promised = state.seq
         # Whether it has once reached the log's end, and so may answer.
@@ -122,7 +125,14 @@ class HeldTask:
         for entry in one_slice(pending[0] for _ in range(len(pending))):
             if (corrected := self.state.fold(entry)) is not None:
                 self.learners.note_correction(corrected)
+            self.is_outdated |= entry.kind == REWRITE and entry.seq > self.edition.rewritten
             self._folded_bytes += pending.popleft().size
+
+    def succeed(self, old: "HeldTask") -> None:
+        """Takes over what the worker knows of the task beside its log."""
+        self.end, self.promised = max(self.end, old.end), max(self.promised, old.promised, old.state.seq)
+        self.given, self.assignments, self.linked = old.given, old.assignments, old.linked
+        self.used_at = old.used_at
 
     async def measure(self) -> bool:
         """Brings `nbytes` up to date. False if nothing has changed."""
@@ -143,7 +153,9 @@ class HeldTask:
         try:
             seq, dumped, summary = await self.read(lambda state: (state.seq, state.dump(), summarise(state)))
             blob = await self._executor.aside(partial(archive.encode, dumped))
-            await self._database.write(snapshots.save, self.id, seq, FORMAT, summary, blob)
+            await self._database.write(
+                snapshots.save, self.id, self.edition.rewritten, seq, FORMAT, summary, blob
+            )
         except Problem:
             raise
         except Exception:

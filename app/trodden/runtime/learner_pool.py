@@ -8,7 +8,7 @@ from functools import partial
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.runtime.executor import Executor, Turn
-from trodden.runtime.replay import MAX_AWAITED_ENTRIES, Replay
+from trodden.runtime.replay import MAX_AWAITED_ENTRIES, Edition, Replay
 from trodden.runtime.single_flight import SingleFlight
 from trodden.runtime.slot import Slot
 from trodden.state.task_state import TaskState
@@ -25,9 +25,11 @@ logger = logging.getLogger(__name__)
 
 
 class LearnerPool:
-    def __init__(self, state: TaskState, turn: Turn, executor: Executor, database: Database) -> None:
-        self._state, self._turn, self._executor = state, turn, executor
-        self._replay = Replay(state, turn, executor, database)
+    def __init__(
+        self, state: TaskState, edition: Edition, turn: Turn, executor: Executor, database: Database
+    ) -> None:
+        self._state, self._edition, self._turn, self._executor = state, edition, turn, executor
+        self._replay = Replay(state, edition, turn, executor, database)
         self.slots: dict[str, Slot] = {}
         self._successors: dict[str, Slot] = {}
         self._settings = state.settings
@@ -73,6 +75,10 @@ class LearnerPool:
             if now - slot.fitted_at >= MAX_FIT_SECONDS:
                 await self._jobs.run(("fit", slot), partial(self._fit, slot))
         return slot
+
+    async def build(self, name: str) -> None:
+        """However long it takes, for a task that answers nobody yet."""
+        await self._build(name, is_patient=True)
 
     def tend(self) -> None:
         """Keeps the task's own learner ready, and lets go of others that are no longer asked."""
@@ -131,14 +137,14 @@ class LearnerPool:
         if slot.fits and time.monotonic() - slot.asked_at <= IDLE_SECONDS:
             await self._jobs.run(("fit", slot), partial(self._fit, slot))
 
-    async def _build(self, name: str) -> None:
+    async def _build(self, name: str, is_patient: bool = False) -> None:
         """The old learner, if there is one, goes on answering meanwhile."""
         replay, state = self._replay, self._state
         slot = self._successors[name] = await self._executor.run(
             self._turn, ("make", name), partial(replay.blank, name)
         )
         try:
-            if not await self._replayed(slot, is_awaited=name not in self.slots):
+            if not await self._replayed(slot, is_awaited=name not in self.slots and not is_patient):
                 slot = self._successors[name] = replay.blank(name)
                 await self._executor.run(self._turn, "prime", partial(replay.prime, slot))
                 await replay.advance(slot)
@@ -154,12 +160,14 @@ class LearnerPool:
 
     async def _replayed(self, slot: Slot, is_awaited: bool) -> bool:
         """False if a request waits for it, and the log is too long or cannot be read."""
-        if slot.observes and not self._is_small:
-            with contextlib.suppress(Problem):
-                await self._replay.restore(slot)
-        if is_awaited and self._replay.behind(slot) > MAX_AWAITED_ENTRIES:
-            return False
         try:
+            if slot.observes and self._edition.trimmed_to:
+                await self._replay.restore(slot)
+            elif slot.observes and not self._is_small:
+                with contextlib.suppress(Problem):
+                    await self._replay.restore(slot)
+            if is_awaited and self._replay.behind(slot) > MAX_AWAITED_ENTRIES:
+                return False
             await self._replay.advance(slot)
         except Problem:
             if not is_awaited:

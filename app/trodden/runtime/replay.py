@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from trodden.domain.errors import Problem, unavailable
 from trodden.domain.fields import Json
@@ -17,12 +18,12 @@ from trodden.runtime.executor import Executor, Turn
 from trodden.runtime.single_flight import SingleFlight
 from trodden.runtime.slot import Runs, Slot
 from trodden.state import archive
+from trodden.state.base import Base
 from trodden.state.recent import RecentRuns
 from trodden.state.task_state import TaskState
-from trodden.storage import checkpoints
+from trodden.storage import bases, checkpoints
 from trodden.storage.database import Database
 from trodden.storage.outcomes import standing_outcomes
-from trodden_learners.core.evidence import Evidence
 from trodden_learners.registry import OBSERVERS
 
 PAGE = 1000
@@ -32,8 +33,31 @@ MAX_AWAITED_ENTRIES = 20_000
 logger = logging.getLogger(__name__)
 
 
+class Edition(NamedTuple):
+    """Which version of a task's log: the `seq` of its last rewrite, and the one at which its base ends."""
+
+    rewritten: int = 0
+    trimmed_to: int = 0
+
+
+async def read_base(database: Database, executor: Executor, task_id: int, name: str) -> Base:
+    """A blank one if nothing has been trimmed."""
+    if (stored := await database.read(bases.find, task_id)) is None:
+        return Base(TaskState(task_id, name))
+    try:
+        return await executor.sized(len(stored.state), partial(Base.decode, task_id, name, *stored[1:]))
+    except Exception as error:
+        # To go on without it would lose its outcomes unnoticed.
+        logger.error("The base of task %r cannot be read: %s", name, error)
+        detail = f"What stands in for the trimmed outcomes of task {name!r} cannot be read."
+        raise Problem(500, "damaged", f"{detail} Restore its row of `bases` from a backup.") from None
+
+
 class Replay:
-    def __init__(self, state: TaskState, turn: Turn, executor: Executor, database: Database) -> None:
+    def __init__(
+        self, state: TaskState, edition: Edition, turn: Turn, executor: Executor, database: Database
+    ) -> None:
+        self._edition = edition
         self._state, self._turn, self._executor, self._database = state, turn, executor, database
         self._jobs: SingleFlight[None] = SingleFlight()
         # The task has been let go, so only what a request may be waiting for is finished.
@@ -80,7 +104,7 @@ class Replay:
     async def _observe_page(self, slot: Slot) -> None:
         slot.read_to = end = min(slot.position + PAGE, self._state.recent.forgotten_to)
         rows = await self._database.read(
-            standing_outcomes, self._state.id, end - slot.position, slot.position
+            standing_outcomes, self._state.id, end - slot.position, slot.position, with_expired=True
         )
         end = min(end, rows[-1].seq) if rows else end
 
@@ -98,14 +122,11 @@ class Replay:
 
     def prime(self, slot: Slot) -> None:
         """In the task's turn. A quick start: counts stand in for all but the recent runs."""
-        older, recent = Evidence.load(self._state.evidence.dump()), self._state.recent
-        for _, run in recent.after(0):
-            older.add(run, -1)
-        slot.learner.prime(older)
-        slot.position, slot.stale, slot.partial = recent.forgotten_to, True, True
+        slot.learner.prime(self._state.evidence_before_recent())
+        slot.position, slot.stale, slot.partial = self._state.recent.forgotten_to, True, True
 
     async def restore(self, slot: Slot) -> None:
-        """Starts a blank learner from its last checkpoint that no correction has voided."""
+        """Starts a blank learner from its last checkpoint that still holds, or else from the base."""
         owner = self._owner(slot)
         # A correction that comes meanwhile may be to any outcome that the checkpoint holds.
         slot.read_to = end = self._state.seq
@@ -121,6 +142,10 @@ class Replay:
                 slot.position = seq
                 break
         slot.read_to = 0
+        if slot.position < self._edition.trimmed_to:
+            base = await read_base(self._database, self._executor, self._state.id, self._state.name)
+            await self._executor.aside(partial(base.start, slot.learner))
+            slot.position = base.state.seq
 
     def _save_if_due(self, slot: Slot) -> None:
         if slot.checkpoint_due:
@@ -148,7 +173,8 @@ class Replay:
                 await self._database.write(checkpoints.save, self._owner(slot), seq, as_of, blob)
 
     def _owner(self, slot: Slot) -> checkpoints.Owner:
-        return checkpoints.Owner(self._state.id, slot.learner.name, slot.learner.params.model_dump_json())
+        params = slot.learner.params.model_dump_json()
+        return checkpoints.Owner(self._state.id, slot.learner.name, params, self._edition.rewritten)
 
 
 def _load(slot: Slot, blob: bytes) -> None:

@@ -14,10 +14,11 @@ from trodden.domain.errors import Problem, unavailable, unknown_task
 from trodden.runtime.executor import Executor
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.notifications import Notifications
+from trodden.runtime.replay import Edition, read_base
 from trodden.runtime.single_flight import SingleFlight
 from trodden.state import archive
 from trodden.state.task_state import FORMAT, TaskState
-from trodden.storage import changes, log, snapshots
+from trodden.storage import bases, changes, log, snapshots
 from trodden.storage.database import MAX_WAITING, Database
 
 Result = TypeVar("Result")
@@ -31,6 +32,8 @@ LOADS_AT_ONCE = 4
 PASSING_SECONDS = 60
 # A task that nobody asks about is loaded once in so many entries, so that its snapshot keeps up.
 UNFOLDED_ENTRIES = 5000
+# Rewrites come in bursts, and one rebuild serves for all that came before it.
+RENEWAL_PAUSE_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +50,8 @@ class TaskCache:
         self._fell_behind = asyncio.Event()
         self._loads: SingleFlight[HeldTask | None] = SingleFlight()
         self._load_turns = asyncio.Semaphore(LOADS_AT_ONCE)
+        self._renewals: SingleFlight[None] = SingleFlight()
+        self._renewal_turns = asyncio.Semaphore(LOADS_AT_ONCE)
         # For a task being loaded: the last commit to it, which the load may have missed.
         self._missed: dict[str, log.Appended] = {}
         self._polled_to: changes.Mark | None = None
@@ -58,7 +63,7 @@ class TaskCache:
         self.on_commit: Callable[[log.Appended], None] = lambda _: None
 
     def blank(self, task_id: int, name: str) -> HeldTask:
-        return HeldTask(TaskState(task_id, name), self._executor, self._database)
+        return HeldTask(TaskState(task_id, name), Edition(), self._executor, self._database)
 
     async def find(self, name: str, is_use: bool = True) -> HeldTask | None:
         """The task, having counted all that this worker has acknowledged."""
@@ -116,9 +121,13 @@ class TaskCache:
         return self.tasks.get(name)
 
     async def _restored(self, name: str, stored: snapshots.StoredTask) -> HeldTask:
+        def held(state: TaskState) -> HeldTask:
+            edition = Edition(stored.rewritten, stored.trimmed_to)
+            return HeldTask(state, edition, self._executor, self._database)
+
         def restore(blob: bytes, format: int) -> HeldTask:
             dumped = archive.decode(blob)
-            task = HeldTask(TaskState.load(stored.id, name, dumped, format), self._executor, self._database)
+            task = held(TaskState.load(stored.id, name, dumped, format))
             if task.state.seq > stored.seq:
                 raise ValueError("it is ahead of the log")
             if format == 1:
@@ -136,7 +145,58 @@ class TaskCache:
                 logger.warning("The snapshot of task %r is bad (%s); rebuilding it from the log", name, error)
                 with contextlib.suppress(Problem):
                     await self._database.write(snapshots.discard, stored.id)
-        return self.blank(stored.id, name)
+        if not stored.trimmed_to:
+            return held(TaskState(stored.id, name))
+        task = held((await read_base(self._database, self._executor, stored.id, name)).state)
+        task.saved_seq = 0
+        return task
+
+    async def renewed(self, name: str) -> None:
+        """After a rewrite: waits until this worker holds nothing of the old log, and has saved the new."""
+        while (task := await self.find(name, is_use=False)) and task.is_outdated:
+            await self._renewals.run(task, partial(self._renew, task))
+        if task and task.state.seq > task.saved_seq:
+            await task.save()
+
+    def renew_outdated(self) -> None:
+        for task in self.tasks.values():
+            if task.is_outdated:
+                self._renewals.start(task, partial(self._renew, task))
+
+    async def _renew(self, old: HeldTask) -> None:
+        """Builds the task again from its rewritten log. The old one answers meanwhile."""
+        async with self._renewal_turns:
+            while self.tasks.get(old.name) is old:
+                stored = await self._database.read(snapshots.find, old.name)
+                if stored is None or stored.id != old.id:
+                    return self.drop(old)
+                if task := await self._successor(old, stored):
+                    if self.tasks.get(old.name) is old:
+                        old.learners.close()
+                        task.succeed(old)
+                        self.tasks[task.name] = task
+                        self._unpolled.add(task.id)
+                        self._note_end(task)
+                    return await task.save()
+                await asyncio.sleep(RENEWAL_PAUSE_SECONDS)
+        return None
+
+    async def _successor(self, old: HeldTask, stored: snapshots.StoredTask) -> HeldTask | None:
+        """None if the log was trimmed meanwhile, since entries may then have been missed."""
+
+        async def is_whole() -> bool:
+            return await self._database.read(bases.position, old.id) == stored.trimmed_to
+
+        task = await self._restored(old.name, stored)
+        task.end = task.promised = stored.seq
+        await task.catch_up()
+        for learner in list(old.learners.slots):
+            if not await is_whole():
+                return None
+            await task.learners.build(learner)
+        task.end = task.promised = max(task.end, old.end)
+        await task.catch_up()
+        return task if await is_whole() else None
 
     def committed(self, appended: log.Appended) -> None:
         """Call it after each commit to a task's log, before answering. It waits for nothing."""
@@ -189,6 +249,8 @@ class TaskCache:
             self._fell_behind.set()
         else:
             task.is_loaded = True
+        if task.is_outdated:
+            self._renewals.start(task, partial(self._renew, task))
 
     async def fold_behind(self) -> None:
         """Waits for a task to fall behind its log, and folds a slice of each in turn until none is."""

@@ -29,6 +29,7 @@ from trodden.api import (
     tasks,
     traces,
     transfer,
+    users,
 )
 from trodden.api import next as next_step
 from trodden.api.description import describe
@@ -61,6 +62,7 @@ ROUTERS = [
     gain.router,
     alerts.router,
     keys.router,
+    users.router,
     operations.router,
     *dashboard.ROUTERS,
 ]

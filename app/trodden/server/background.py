@@ -40,6 +40,8 @@ class BackgroundJobs:
             (service.traces.count_runs, 0.25),
             (service.traces.seek_reports, 2.0),
             (service.traces.forget, 15),
+            (service.eraser.finish_abandoned, 2.0),
+            (service.trimmer.tend, 2.0),
             (self._seldom_when_idle(service.alerts.tend), 0.5),
             (service.alerts.forget_old, 3600),
             *((webhook.send_due, 0.5) for webhook in service.webhooks),
@@ -125,5 +127,6 @@ class BackgroundJobs:
     async def _tidy_memory(self) -> None:
         # A task that was let go now could not be loaded again.
         if not self._service.database.away:
+            self._service.tasks.renew_outdated()
             await self._service.tasks.evict()
             await self._service.tasks.save_due()

@@ -20,6 +20,8 @@ from trodden.outcomes.intake import Intake
 from trodden.plans.serving import Planner
 from trodden.recommend.lock_review import LockReviewer
 from trodden.recommend.recommender import Recommender
+from trodden.retention.erasing import Eraser
+from trodden.retention.trimming import Trimmer
 from trodden.runs.changes import RunKeeper
 from trodden.runs.guide import Guide
 from trodden.runtime.executor import Executor
@@ -88,6 +90,8 @@ class Service:
             database, tasks, shared, context_keys, signer, self.recommender, self.adviser, self.run_keeper
         )
         self.traces = TraceCounter(database, self.intake, self.corrections, signer, config)
+        self.eraser = Eraser(database, tasks, signer)
+        self.trimmer = Trimmer(database, tasks, executor, config.retain_days)
         self.large_bodies = LargeBodies()
         self.exporter = Exporter(database, shared)
         self.planner = Planner(database, tasks, linked, shared, executor)

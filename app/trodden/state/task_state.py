@@ -6,7 +6,7 @@ from array import array
 import orjson
 
 from trodden.domain import limits
-from trodden.domain.entries import CORRECTION, LOCK, OUTCOME, SETTINGS, Entry
+from trodden.domain.entries import CORRECTION, EXPIRED, LOCK, OUTCOME, REWRITE, SETTINGS, VOID, Entry
 from trodden.domain.fields import Json
 from trodden.domain.reading import run_of
 from trodden.domain.settings import Settings
@@ -16,6 +16,7 @@ from trodden.state.gain import Gain
 from trodden.state.lock_watch import LockWatch
 from trodden.state.recent import RecentRuns
 from trodden_learners.core.counts import MAX_PATHS
+from trodden_learners.core.evidence import Evidence
 from trodden_learners.core.run import Path, Run, path_of
 from trodden_learners.core.tallies import count, make_room
 from trodden_learners.models.track_record import TrackRecord
@@ -63,7 +64,7 @@ class TaskState:
             return None
 
     def _fold(self, seq: int, kind: str, body: Json) -> int | None:
-        if kind == OUTCOME:
+        if kind in (OUTCOME, EXPIRED):
             self._add(seq, body)
         elif kind == CORRECTION:
             self._correct(body["seq"], body["old"], body["new"])
@@ -72,7 +73,7 @@ class TaskState:
             self._configure(Settings(body))
         elif kind == LOCK:
             self.watch.change(body["lock"], body["at"])
-        else:
+        elif kind not in (VOID, REWRITE):
             raise ValueError(f"unknown kind {kind!r}")
         return None
 
@@ -130,6 +131,12 @@ class TaskState:
         self.gain.configure(settings)
         self.traffic.resize(settings.k_window)
         self.record.composes = settings.compose and settings.declared is None
+
+    def evidence_before_recent(self) -> Evidence:
+        older = Evidence.load(self.evidence.dump())
+        for _, run in self.recent.after(0):
+            older.add(run, -1)
+        return older
 
     @property
     def nbytes(self) -> int:

@@ -6,18 +6,19 @@ A correction voids those that have learned from the outcome, so older ones are k
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
-from trodden.domain.entries import CORRECTION
 from trodden.storage.database import upsert
-from trodden.storage.log import keep_task
-from trodden.storage.tables import checkpoints, log
+from trodden.storage.log import corrections_after, keep_task, last_rewrite
+from trodden.storage.tables import checkpoints
 
 
 class Owner(NamedTuple):
     task_id: int
     learner: str
     params: str
+    # The last rewrite of the log that it learned from.
+    rewritten: int
 
     @property
     def rows(self) -> ColumnElement[bool]:
@@ -33,7 +34,8 @@ def latest(connection: Connection, owner: Owner, end: int) -> tuple[int, bytes] 
 
 
 def save(connection: Connection, owner: Owner, seq: int, as_of: int, state: bytes) -> None:
-    if (end := keep_task(connection, owner.task_id)) is None:
+    end = keep_task(connection, owner.task_id)
+    if end is None or last_rewrite(connection, owner.task_id) != owner.rewritten:
         return
     row = {"as_of": as_of, "params": owner.params, "state": state}
     statement = upsert(connection, checkpoints).values(
@@ -50,31 +52,27 @@ def save(connection: Connection, owner: Owner, seq: int, as_of: int, state: byte
     )
 
 
+def learners(connection: Connection, task_id: int) -> set[str]:
+    return set(connection.scalars(select(checkpoints.c.learner).where(checkpoints.c.task_id == task_id)))
+
+
 def discard(connection: Connection, owner: Owner, seq: int) -> None:
     connection.execute(delete(checkpoints).where(owner.rows, checkpoints.c.seq == seq))
 
 
 def _standing(connection: Connection, owner: Owner) -> list[int]:
-    """In order. Only a correction's beginning is read, which is `{"seq":N,`."""
+    """In order."""
     query = select(checkpoints.c.seq, checkpoints.c.as_of).where(
         owner.rows, checkpoints.c.params == owner.params
     )
     if not (rows := connection.execute(query).all()):
         return []
-    since = select(log.c.seq, func.substr(log.c.body, len('{"seq":') + 1, 20)).where(
-        log.c.task_id == owner.task_id, log.c.seq > min(row.as_of for row in rows), log.c.kind == CORRECTION
-    )
-    corrections = [(entry, _number(text)) for entry, text in connection.execute(since)]
+    corrections = corrections_after(connection, owner.task_id, min(row.as_of for row in rows))
     return sorted(
         seq
         for seq, as_of in rows
         if not any(entry > as_of and changed <= seq for entry, changed in corrections)
     )
-
-
-def _number(text: str) -> int:
-    digits = str(text).partition(",")[0]
-    return int(digits) if digits.isdecimal() else 0
 
 
 def _thinned(seqs: list[int]) -> list[int]:

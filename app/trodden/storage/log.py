@@ -4,9 +4,9 @@ import time
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, literal_column, or_, select, update
 
-from trodden.domain.entries import Entry
+from trodden.domain.entries import CORRECTION, Entry
 from trodden.domain.errors import unknown_task
 from trodden.storage.database import upsert
 from trodden.storage.pages import PAGE_BYTES, Rows, read_page
@@ -15,6 +15,8 @@ from trodden.storage.tables import log, tasks
 
 TAIL_ROWS = 2000
 SPANS_PER_QUERY = 200
+# Spelt out, since a parameter would not lead the database to the index of corrections.
+IS_CORRECTION = log.c.kind == literal_column(f"'{CORRECTION}'")
 
 
 class Appended(NamedTuple):
@@ -27,6 +29,12 @@ class Appended(NamedTuple):
 
 def to_text(value: Any) -> str:
     return orjson.dumps(value).decode()
+
+
+def names_user(text: ColumnElement[str], user: str) -> ColumnElement[bool]:
+    """Whether the JSON has them as a `user`, at any depth. It works on a damaged row too."""
+    # Not LIKE, which ignores case on SQLite.
+    return func.replace(text, f'"user":{to_text(user)}', "") != text
 
 
 def find_task(connection: Connection, name: str) -> AnyRow | None:
@@ -112,6 +120,20 @@ def keep_task(connection: Connection, task_id: int) -> int | None:
     query = select(tasks.c.seq).where(tasks.c.id == task_id).with_for_update(read=True, key_share=True)
     end: int | None = connection.scalar(query)
     return end
+
+
+def last_rewrite(connection: Connection, task_id: int) -> int | None:
+    """After `keep_task`, this holds until the transaction ends."""
+    seq: int | None = connection.scalar(select(tasks.c.rewritten).where(tasks.c.id == task_id))
+    return seq
+
+
+def corrections_after(connection: Connection, task_id: int, seq: int) -> list[tuple[int, int]]:
+    """The `seq` of each, and of its outcome. Only a correction's beginning is read, which is `{"seq":N,`."""
+    query = select(log.c.seq, func.substr(log.c.body, len('{"seq":') + 1, 20))
+    rows = connection.execute(query.where(log.c.task_id == task_id, log.c.seq > seq, IS_CORRECTION))
+    starts = ((entry, str(text).partition(",")[0]) for entry, text in rows)
+    return [(entry, int(digits) if digits.isdecimal() else 0) for entry, digits in starts]
 
 
 def news(connection: Connection, positions: dict[int, int]) -> tuple[dict[int, int], dict[int, list[Entry]]]:

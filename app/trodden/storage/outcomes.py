@@ -1,7 +1,7 @@
 """Outcomes in the log: appending many callers' at once, and reading them back."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import Connection, func, select
 
-from trodden.domain.entries import OUTCOME, Entry
+from trodden.domain.entries import EXPIRED, OUTCOME, Entry
 from trodden.domain.errors import Problem
+from trodden.domain.outcome import OutcomeFilter
 from trodden.domain.reading import readable
 from trodden.domain.report import Report, is_retry
+from trodden.domain.times import iso, seconds_of
+from trodden.storage import erasures
 from trodden.storage.log import AnyRow, Appended, to_text
 from trodden.storage.pages import Rows, read_page
 from trodden.storage.tables import log
@@ -20,6 +23,7 @@ from trodden.storage.tables import log
 ROWS_PER_STATEMENT = 1000
 # What the service's own fields, and other spellings of numbers, can add to an outcome beside its `blocked`.
 RESPELLING_BYTES = 8000
+STANDING = func.coalesce(log.c.corrected, log.c.body).label("body")
 
 # Each report with the text of its outcome, made beforehand so that the transaction is short.
 Batch = Sequence[tuple[Report, str]]
@@ -73,13 +77,13 @@ _RAISE = (
 )
 _RESERVE = Statement(
     {"name": "text", "n": "bigint", "at": "float8"},
-    f", held AS ({_RAISE} RETURNING name, id, seq) "
-    "SELECT json_agg(json_build_array(name, id, seq))::text FROM held",
+    f", held AS ({_RAISE} RETURNING name, id, seq, rewritten) "
+    "SELECT json_agg(json_build_array(name, id, seq, rewritten))::text FROM held",
     on_sqlite=_RAISE,
 )
 _RESERVED_ON_SQLITE = Statement(
     {"name": "text"},
-    "SELECT json_group_array(json_array(name, id, seq)) FROM given CROSS JOIN tasks USING (name)",
+    "SELECT json_group_array(json_array(name, id, seq, rewritten)) FROM given CROSS JOIN tasks USING (name)",
 )
 _UNMAKE = Statement(
     {"id": "bigint", "at": "float8"}, "DELETE FROM tasks WHERE (id, created_at) IN (SELECT * FROM given)"
@@ -107,8 +111,9 @@ def append_outcomes(connection: Connection, batches: Sequence[Batch]) -> Stored:
     # Sorted, so that two workers cannot each hold a row that the other waits for.
     held = _RESERVE.run(connection, [(name, wanted[name], now) for name in sorted(wanted)])
     held = held or _RESERVED_ON_SQLITE.run(connection, [(name,) for name in wanted])
-    ids = {name: task_id for name, task_id, _ in held}
-    starts = {name: end - wanted[name] for name, _, end in held}
+    ids = {name: task_id for name, task_id, *_ in held}
+    starts = {name: end - wanted[name] for name, _, end, _ in held}
+    removed = _removed(connection, batches, {name: ids[name] for name, *_, seq in held if seq})
     # A far longer outcome cannot be what a report repeats, so it is not read. The longest is asked for last.
     asked = {
         (report.task, ids[report.task], report.outcome["id"], 2 * len(text) + RESPELLING_BYTES)
@@ -123,7 +128,7 @@ def append_outcomes(connection: Connection, batches: Sequence[Batch]) -> Stored:
     rows = []
     for batch in batches:
         try:
-            new = _sift(batch, known)
+            new = _sift(batch, known, removed)
         except Problem as conflict:
             results.append(conflict)
             continue
@@ -141,10 +146,28 @@ def append_outcomes(connection: Connection, batches: Sequence[Batch]) -> Stored:
     return Stored(results, (Appended(ids[name], name, end, entries) for name, end, entries in ends if end))
 
 
-def _sift(batch: Batch, known: dict[Key, list[str]]) -> dict[Key, tuple[Report, str]]:
+def _removed(connection: Connection, batches: Sequence[Batch], rewritten: dict[str, int]) -> set[Key]:
+    """Those that count as duplicates of what is gone. `rewritten` has the ids of tasks that have lost any."""
+    reports = [report for batch in batches for report, _ in batch]
+    erased = erasures.of_users(connection, {it.outcome["user"] for it in reports if "user" in it.outcome})
+    removed, asked = set(), defaultdict(list)
+    for report in reports if erased or rewritten else ():
+        task, outcome = report.task, report.outcome
+        if any(each.covers(task, report.began) for each in erased.get(outcome.get("user", ""), ())):
+            removed.add((task, outcome["id"]))
+        elif report.keyed and task in rewritten:
+            asked[task].append(outcome["id"])
+    for task, ids in asked.items():
+        removed.update((task, each) for each in erasures.spent(connection, rewritten[task], ids))
+    return removed
+
+
+def _sift(batch: Batch, known: dict[Key, list[str]], removed: set[Key]) -> dict[Key, tuple[Report, str]]:
     new: dict[Key, tuple[Report, str]] = {}
     for index, (report, text) in enumerate(batch):
         key = (report.task, report.outcome["id"])
+        if key in removed:
+            continue
         texts = [new[key][1]] if key in new else known.get(key)
         if texts is None:
             new[key] = report, text
@@ -159,34 +182,36 @@ def _sift(batch: Batch, known: dict[Key, list[str]]) -> dict[Key, tuple[Report, 
     return new
 
 
+def sortable(seconds: float) -> str:
+    """A time as the log's column `at` has it."""
+    return iso(seconds).removesuffix("Z")
+
+
 def standing_outcomes(
     connection: Connection,
     task_id: int,
     limit: int,
     past: int | None = None,
     newest_first: bool = False,
-    job: str | None = None,
+    wanted: OutcomeFilter | None = None,
+    with_expired: bool = False,
 ) -> Rows[AnyRow]:
     """A page of (seq, body) in order of arrival, as corrected, and without those retracted."""
-    body = func.coalesce(log.c.corrected, log.c.body)
-    query = select(log.c.seq, body.label("body")).where(
-        log.c.task_id == task_id, log.c.kind == OUTCOME, ~log.c.retracted
+    kinds = [OUTCOME, EXPIRED] if with_expired else [OUTCOME]
+    query = select(log.c.seq, STANDING).where(
+        log.c.task_id == task_id, log.c.kind.in_(kinds), ~log.c.retracted
     )
     if past is not None:
         query = query.where(log.c.seq < past if newest_first else log.c.seq > past)
-    order = log.c.seq.desc() if newest_first else log.c.seq
-    if job is None:
-        return read_page(connection, query, limit, order)
-    # By its text, since one damaged row would stop a search of the JSON. A context may hold the same words.
-    query = query.where(body.contains(f'"job":{to_text(job)}', autoescape=True))
-    found: Rows[AnyRow] = Rows(more=True)
-    rest = query
-    while found.more and not found:
-        page = read_page(connection, rest, limit, order)
-        found = Rows((row for row in page if (readable(row.body) or {}).get("job") == job), page.more)
-        if page.more:
-            rest = query.where(log.c.seq < page[-1].seq if newest_first else log.c.seq > page[-1].seq)
-    return found
+    for field in ("user", "job", "success"):
+        if (value := getattr(wanted, field, None)) is not None:
+            query = query.where(log.c[field] == value)
+    if wanted and wanted.since:
+        since = log.c.outcome_id.is_not(None), log.c.at >= sortable(seconds_of(wanted.since))
+        # The index of times says where to stop, or the last page would read all that is older.
+        first = select(func.min(log.c.seq + 0)).where(log.c.task_id == task_id, *since).correlate(None)
+        query = query.where(*since, log.c.seq >= first.scalar_subquery())
+    return read_page(connection, query, limit, log.c.seq.desc() if newest_first else log.c.seq)
 
 
 def find_outcome(connection: Connection, task_id: int, outcome_id: str) -> AnyRow | None:

@@ -5,6 +5,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    FetchedValue,
     ForeignKey,
     Index,
     Integer,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    text,
 )
 
 metadata = MetaData()
@@ -25,6 +27,12 @@ SortedText = Text().with_variant(Text(collation="C"), "postgresql")
 
 def task_key() -> Column[int]:
     return Column("task_id", Id, ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
+
+
+def log_index(name: str, where: str, *columns: str) -> Index:
+    return Index(
+        f"ix_log_{name}", "task_id", *columns, sqlite_where=text(where), postgresql_where=text(where)
+    )
 
 
 # A writer takes the row's lock by raising `seq`, so a task's log has no gaps and commits in order.
@@ -40,6 +48,11 @@ tasks = Table(
     Column("settings", Text, nullable=False, server_default="{}"),
     Column("lock", Text),
     Column("lock_expires_at", Double, index=True),
+    Column("retain_days", Double),
+    # The `seq` of its last entry of the kind "rewrite".
+    Column("rewritten", BigInteger, nullable=False, server_default="0"),
+    # Outcomes have expired, and the base may have yet to take them in.
+    Column("trimming", Boolean, nullable=False, server_default=false()),
     # A task made again under its old name must not be taken for the old one.
     sqlite_autoincrement=True,
 )
@@ -52,7 +65,7 @@ changes = Table(
     Column("stamp", BigInteger, nullable=False, index=True),
 )
 
-# `kind` and `body` never change. For an outcome, the other columns say where its corrections left it.
+# Only `rewrites` changes `kind` and `body`. An outcome's other columns say where its corrections left it.
 log = Table(
     "log",
     metadata,
@@ -63,7 +76,50 @@ log = Table(
     Column("body", Text, nullable=False),
     Column("corrected", Text),
     Column("retracted", Boolean, nullable=False, server_default=false()),
+    # The database reads these out of the outcome as it stands. `at` lacks its "Z", so that it sorts.
+    *(Column(name, SortedText, FetchedValue()) for name in ("user", "job", "at")),
+    Column("success", Boolean, FetchedValue()),
     Index("ix_log_outcome_id", "task_id", "outcome_id", unique=True),
+    log_index("user", '"user" IS NOT NULL', "user", "seq"),
+    log_index("job", "job IS NOT NULL", "job", "seq"),
+    log_index("at", "outcome_id IS NOT NULL", "at"),
+    log_index("corrections", "kind = 'correction'", "seq"),
+)
+
+# What stands in for the log up to `seq`, which is gone.
+bases = Table(
+    "bases",
+    metadata,
+    task_key(),
+    Column("seq", BigInteger, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
+# Digests of the ids of outcomes that are gone. Those that were erased have no `until`.
+spent_ids = Table(
+    "spent_ids",
+    metadata,
+    task_key(),
+    Column("digest", BigInteger, primary_key=True),
+    Column("until", Double, index=True),
+    sqlite_with_rowid=False,
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", Id, primary_key=True),
+    # Of the user's name.
+    Column("digest", BigInteger, nullable=False, index=True),
+    # Null for every task.
+    Column("tasks", Text),
+    Column("at", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    # Both null once it is done. Until then, another worker takes it up at `due_at`.
+    Column("name", Text),
+    Column("due_at", Double, index=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("outcomes", "runs", "traces")),
 )
 
 snapshots = Table(

@@ -98,7 +98,8 @@ def change_settings(
     audit.record(
         connection, "settings.changed" if task.seq else "task.created", caller.actor, reason, detail_of, task
     )
-    return log.append(connection, task, SETTINGS, after.stored, settings=log.to_text(after.stored))
+    columns = {"settings": log.to_text(after.stored), "retain_days": after.all["retain_days"]}
+    return log.append(connection, task, SETTINGS, after.stored, **columns)
 
 
 def _set_link(connection: Connection, name: str, other: str, linked: bool, caller: Caller) -> log.Appended:

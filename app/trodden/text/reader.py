@@ -82,7 +82,7 @@ class TextReader:
 
     async def _check_sizes(self, reports: Sequence[Report]) -> None:
         sizes: dict[str, list[int]] = {}
-        for index, (task, outcome, _, _) in enumerate(reports):
+        for index, (task, outcome, *_) in enumerate(reports):
             if size := embedding_size(outcome):
                 if task not in sizes:
                     sizes[task] = await self._embedding_sizes(task) or [size]

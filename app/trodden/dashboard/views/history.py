@@ -7,8 +7,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.pages import page_router, render, render_task
-from trodden.domain.fields import Json, Name, TaskName
+from trodden.domain.errors import Problem
+from trodden.domain.fields import Json, TaskName
+from trodden.domain.outcome import OutcomeFilter
 from trodden.domain.reading import readable, shown, verdicts_of
+from trodden.domain.validation import validate
 from trodden.http.parts import provide
 from trodden.http.roles import READERS, SCOPED, scope_of
 from trodden.runtime.task_cache import TaskCache
@@ -22,15 +25,20 @@ ROWS = 30
 
 Before = Annotated[int | None, Query(ge=0, lt=2**62)]
 
+_NOTHING: Json = {"filtered": True, "jobs": [], "job": None, "user": None, "older": None}
+
 router = page_router()
 
 
 @router.get("/tasks/{task}/outcomes", openapi_extra=READERS)
-async def outcomes_page(
-    request: Request, task: TaskName, before: Before = None, job: Name | None = None
-) -> Response:
+async def outcomes_page(request: Request, task: TaskName, before: Before = None) -> Response:
     task_id = (await provide(request, TaskCache).get(task)).id
-    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS, before, True, job)
+    given = {name: text for name in OutcomeFilter.model_fields if (text := request.query_params.get(name))}
+    try:
+        wanted = validate(given, OutcomeFilter)
+    except Problem as problem:
+        return await render_task(request, task, "outcomes.html", problem, **_NOTHING)
+    rows = await provide(request, Database).read(store.standing_outcomes, task_id, ROWS, before, True, wanted)
     outcomes = [
         {"seq": row.seq, "outcome": shown(outcome, task), "verdicts": verdicts_of(outcome)}
         for row in rows
@@ -43,7 +51,9 @@ async def outcomes_page(
         "outcomes.html",
         view=lambda state: {"open_ended": is_open_ended(state)},
         jobs=_by_job(outcomes),
-        job=job,
+        job=wanted.job,
+        user=wanted.user,
+        filtered=bool(given),
         older=older,
     )
 

@@ -7,11 +7,12 @@ from pydantic import AfterValidator, BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.pages import page_router, render, render_task
+from trodden.dashboard.pages import page_router, redirect, render, render_task
 from trodden.dashboard.views.open_ended import chance_chart
 from trodden.domain.fields import Json, Name, TaskName, check_text
 from trodden.http.parts import provide
-from trodden.http.roles import READERS, SCOPED, scope_of
+from trodden.http.roles import ADMINS, READERS, SCOPED, caller_of, scope_of
+from trodden.retention.erasing import Eraser
 from trodden.runs import ledger, store, views
 from trodden.runs.context import compile_context
 from trodden.runs.schemas import Status
@@ -77,3 +78,9 @@ async def run_page(request: Request, id: Name, before: Before = None) -> Respons
         milestones=milestones[-MILESTONES:],
         chain=ledger.verify(run, milestones),
     )
+
+
+@router.post("/runs/{id}", openapi_extra=ADMINS)
+async def erase_run(request: Request, id: Name) -> Response:
+    await provide(request, Eraser).erase_run(id, caller_of(request).actor)
+    return redirect(request, "/runs", "The run is erased.")

@@ -105,13 +105,21 @@ GROUPS = {
         Setting("max_new_share", "Share of new paths", SHARE, "The most that paths not yet proven may get."),
         Setting("give_up_below", "Give up below", NUMBER, "An open-ended run's chance, 0 to 1."),
         Setting("links", "Learns from", NAMES, "Tasks, one to a line."),
-        Setting("keep_text", "Keep text", FLAG, "Store each request's words, not only their features."),
         Setting("params", "Parameters", JSON, "The learner's own, as JSON. GET /v1/learners lists them."),
     ],
     "K-factor": [
         Setting("k_window", "Window", NUMBER, "How many outcomes K looks back."),
         Setting("learning_weight", "Learning weight", NUMBER, "How strongly K boosts a path."),
         Setting("auto_lock_at", "Lock by itself at", NUMBER, "The K at which a proven path locks, up to 1."),
+    ],
+    "Data": [
+        Setting("keep_text", "Keep text", FLAG, "Store each request's words, not only their features."),
+        Setting(
+            "retain_days",
+            "Keep outcomes for (days)",
+            NUMBER,
+            "Older ones go for good. What they taught stays.",
+        ),
     ],
     "Allowed paths": [
         Setting("paths", "Paths", JSON, 'A list, such as [["fetch", "parse"], ["browser"]].'),
