@@ -116,7 +116,8 @@ def test_the_delegation_workbench(page):
     page.goto("/plans/delegation")
     totals = page.locator("#totals b")
     expect(totals).to_have_text(["65%", "35%", "70.4"])
-    expect(page.locator("#totals")).to_contain_text("Human Operational Relevance Index")
+    expect(page.locator("#totals")).to_contain_text("no measure of safety")
+    expect(page.locator("main")).to_contain_text("Human Operational Relevance Index")
     # Each figure takes one line, however many digits it has.
     assert len({each.bounding_box()["height"] for each in page.locator("output").all()}) == 1
     expect(page.locator(".member")).to_have_count(20)

@@ -97,7 +97,7 @@ def _side_by_side(first: Json, second: Json) -> Json:
         if term in first and term in second and first[term] != second[term]:
             raise invalid("second", f"its `{term}` is not the first plan's. Give both the same one.")
     terms = {name: value for name, value in (second | first).items() if name not in ("plan", "expendable")}
-    return terms | {"plans": {"first": first["plan"], "second": second["plan"]}}
+    return terms | {"plans": {"First plan": first["plan"], "Second plan": second["plan"]}}
 
 
 def packed(text: str) -> str:

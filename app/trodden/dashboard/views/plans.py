@@ -26,7 +26,7 @@ from trodden.plans.delegation import delegation
 from trodden.plans.documents import to_yaml
 from trodden.plans.grammar import PlanReader
 from trodden.plans.question import with_plan
-from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
+from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest, Terms
 from trodden.plans.serving import Planner
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import leader_of
@@ -91,6 +91,9 @@ async def analyse_typed_plan(request: Request) -> Response:
 
     def read() -> tuple[Editor, str]:
         editor = from_form(form)
+        # In an address, a bad name would be refused by a page with no editor.
+        if task := validate({"task": editor.task}, Terms).task:
+            scope_of(request).check_read(task)
         return editor, editor.address()
 
     try:
