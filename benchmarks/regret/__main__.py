@@ -63,7 +63,6 @@ def compare(
     only: Annotated[list[str] | None, names("Only this learner or peer.")] = None,
     again: Annotated[list[str] | None, names("Drop this player's kept results, and measure anew.")] = None,
     out: Annotated[pathlib.Path, typer.Option(help="Where results are kept between runs.")] = OUT,
-    chart: Annotated[pathlib.Path | None, typer.Option(help="The PNG to draw; by default in --out.")] = None,
     page: Page = None,
 ) -> None:
     """Play Trodden's learners beside other libraries, print each one's regret, and draw the curves."""
@@ -94,14 +93,14 @@ def compare(
             results[name][player] = best_setting(
                 folder / player, worlds[name], settings, plays, player in stale
             )
-    # Only `irl` reads demonstrations as such, so their world stays out of the others' mean.
+    # Only `irl` reads demonstrations as such, so their world stays out of the others' mean and the page.
     parts: dict[str, Results] = {}
     for name, row in results.items():
         parts.setdefault("tables" if name in real else name if name == "experts" else "worlds", {})[name] = (
             row
         )
     for mark, part in parts.items():
-        publish(regret_table(part), mark, page)
+        publish(regret_table(part), mark, None if mark == "experts" else page)
     for peer in filter(PEERS.__contains__, players):
         print(f"{peer}: " + "; ".join(f"{name} {row[peer].setting}" for name, row in results.items()))
     seconds = sum(result.seconds for row in results.values() for result in row.values())
@@ -109,7 +108,7 @@ def compare(
     if find_spec("matplotlib") is None:
         print(f"No curves drawn, since matplotlib is not installed: {EXTRA}", file=sys.stderr)
     else:
-        draw(results, chart := chart or out / "regret.png")
+        draw(results, chart := out / "regret.png")
         print(f"Curves: {chart}")
 
 
@@ -136,11 +135,10 @@ def cost(
 def speed(
     only: Annotated[list[str] | None, names("Only this learner.")] = None,
     history: Annotated[int, typer.Option(min=0, help="Runs of random paths to learn from first.")] = 5000,
-    page: Page = None,
 ) -> None:
     """Time each learner's answer in a task of 6 stages of 10 tools."""
     with threadpool_limits(1):
-        publish(speed_table(chosen(only, LEARNERS), history), "speed", page)
+        print(speed_table(chosen(only, LEARNERS), history))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,11 @@
-"""Real results in which every path was run on every instance. docs/learners.md gives the format."""
+"""Real results in which every path was run on every instance.
+
+A table is a file NAME.json.gz. `success` has a digit for each path, `rounds` is how many runs to play, and
+regret is counted against the success rate `yardstick`. `path_mean_cost` is optional.
+
+    {"paths": [["small"], ["large", "check"]], "path_mean_cost": [0.001, 0.02],
+     "rounds": 1000, "yardstick": 1.0, "instances": [{"context": {"chars": 348}, "success": "01"}]}
+"""
 
 import gzip
 import json

@@ -91,13 +91,17 @@ def test_a_cost_weight_buys_the_cheap_path(table):
     assert float(found["1"][1]) < float(found["0"][1]) / 5
 
 
-def test_a_measured_table_replaces_the_one_in_a_page(tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text("Before\n<!-- speed -->\nstale\n<!-- /speed -->\nAfter\n")
-    assert list(rows("speed", "--only", "ucb", "--history", 10, "--page", page)) == ["ucb"]
+def test_a_learner_is_timed():
+    assert list(rows("speed", "--only", "ucb", "--history", 10)) == ["ucb"]
+
+
+def test_a_measured_table_replaces_the_one_in_a_page(table):
+    page = table.parent / "page.md"
+    page.write_text("Before\n<!-- cost -->\nstale\n<!-- /cost -->\nAfter\n")
+    rows("cost", table, "--learner", "ucb", "--weight", 0, "--seeds", 1, "--page", page)
     text = page.read_text(encoding="utf-8")
-    assert text.startswith("Before\n<!-- speed -->\n\n| learner |")
-    assert text.endswith("% |\n\n<!-- /speed -->\nAfter\n")
+    assert text.startswith("Before\n<!-- cost -->\n\n| `cost_weight` |")
+    assert text.endswith(" |\n\n<!-- /cost -->\nAfter\n")
     assert "stale" not in text
 
 

@@ -1,6 +1,13 @@
 """How failures go together: what a job's failed attempts add to the log-odds of each trial of its next one.
 
-It is a Bayesian logistic regression on top of the model of first attempts. docs/jobs.md lists the effects.
+It is a Bayesian logistic regression on top of the model of first attempts. Its effects are:
+
+- hardness: the rarer the failures so far, the worse everything does, and the more quality shows;
+- pair: what works just where another fails, or fails along with it, either way round;
+- fallback: what does better or worse on hard jobs than its record suggests;
+- retry: whether failing again is luck or certain. After another step the input differs, so that counts apart;
+- shared steps: those that passed on this job, or were in a path that failed;
+- error: what a kind of error means for a retry, and for each other choice.
 """
 
 import math

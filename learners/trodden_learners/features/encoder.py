@@ -1,4 +1,8 @@
-"""Turns a context and a user into a row of numbers, whatever their scales and however keys come and go."""
+"""Turns a context and a user into a row of numbers, whatever their scales and however keys come and go.
+
+A category counts from its second sighting, so ids are ignored, and a number by its rank. Two or more numbers
+also place a run among neighbourhoods (online k-means), which catch what they say only together.
+"""
 
 import math
 import zlib

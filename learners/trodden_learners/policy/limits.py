@@ -1,4 +1,8 @@
-"""Keeping any learner's choice within a goal's limits on cost and latency."""
+"""Keeping any learner's choice within a goal's limits on cost and latency.
+
+A choice that is over the request's allowance is asked for again without the heaviest paths, and the best two
+answers are mixed to fit.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
