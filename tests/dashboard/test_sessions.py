@@ -72,7 +72,7 @@ def test_a_session_holds_at_another_replica_until_its_key_is_revoked(database_ur
         wait_for(lambda: not signed_in(other), "the revocation to reach the replica")
 
 
-def test_signing_out_ends_that_session_at_every_replica_and_no_other(database_url):
+def test_signing_out_ends_that_session_at_every_replica_and_no_other(database_url, monkeypatch):
     with running(database_url) as one, running(database_url) as other:
         key = make_keys(one)["admin"]["key"]
         wait_for(lambda: not signed_in(other), "the first key to reach the replica")
@@ -89,6 +89,12 @@ def test_signing_out_ends_that_session_at_every_replica_and_no_other(database_ur
             replica.http.cookies = elsewhere
             assert signed_in(replica)
         assert len(ok(one.http.get("/v1/keys", headers=bearer({"key": key})))["items"]) == 3
+        wait_for(lambda: other.service.shared.version == one.service.shared.version)
+        assert signed_in(other)
+        monkeypatch.setattr(type(other.service.database), "away", True)
+        assert signed_in(other)
+        other.http.cookies = copied
+        assert not signed_in(other)
 
 
 def test_an_older_tab_signs_out_and_another_site_does_not(api):

@@ -62,7 +62,7 @@ class Service:
         self.texts = texts = TextReader(database, tasks, executor, config.embedder)
 
         self.keys = Keys(database, shared)
-        self.sessions = Sessions(database, self.keys)
+        self.sessions = Sessions(database, shared, self.keys)
         self.editor, self.overview = TaskEditor(database, tasks, executor), Overview(database, tasks)
         self.configurer = Configurer(database, tasks, shared, executor)
         self.steering = Steering(database, tasks, shared, suggestions)

@@ -5,6 +5,7 @@ import time
 from sqlalchemy import Connection, delete, select
 
 from trodden.storage.database import upsert
+from trodden.storage.global_version import raise_global_version
 from trodden.storage.keys import digest_of
 from trodden.storage.pages import AnyRow
 from trodden.storage.tables import sessions
@@ -28,4 +29,6 @@ def find(connection: Connection, cookie: str) -> AnyRow | None:
 
 
 def end(connection: Connection, cookie: str) -> None:
-    connection.execute(delete(sessions).where(sessions.c.digest == digest_of(cookie)))
+    if find(connection, cookie) is not None:
+        raise_global_version(connection)
+        connection.execute(delete(sessions).where(sessions.c.digest == digest_of(cookie)))
