@@ -84,7 +84,6 @@ def test_a_key_links_only_its_own_tasks(api):
     for task, other, intent, status, said in (
         ("ours.a", "theirs", "link", 422, "no task named 'theirs'"),
         ("ours.a", "ours.a", "link", 422, "cannot learn from itself"),
-        ("theirs", "ours.a", "unlink", 403, "covers only"),
         ("ours.a", "ours.b", "link", 200, "ours.b"),
     ):
         answer = submit(api, "/links", task=task, learns_from=other, intent=intent)

@@ -91,6 +91,9 @@ def test_typed_plans_are_drawn_compared_or_refused_on_a_phone(page):
     analyse(page, "all: [{step: a, p: 2}]")
     expect(page.locator("#refusal")).to_contain_text("plan.all[0].p: ")
     expect(page.get_by_label("Plan", exact=True)).to_have_value("all: [{step: a, p: 2}]")
+    analyse(page, "all: [{step: a, p: 1}]")
+    page.go_back()
+    expect(page.locator("#refusal")).to_be_visible()
 
 
 def test_an_address_with_nothing_to_analyse_says_why(api):

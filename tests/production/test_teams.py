@@ -128,6 +128,7 @@ def bodies(ids):
         "POST /v1/keys": [{"role": "viewer", "tasks": [task]}],
         "PUT /v1/blocks/{step}": [{"tasks": [task]}],
         "POST /plans": [{"plan": "sequence: [fetch]", "task": task}, {"plan": f"{{task: {task}, plan: a}}"}],
+        "POST /links": [{"task": task, "learns_from": OURS, "intent": way} for way in ("link", "unlink")],
         "POST /tools": [{"step": "fetch", "tasks": task}],
         "POST /keys": [{"role": "viewer", "tasks": task}, {"revoke": ids["keys"]}],
         "POST /alerts": [{"incident": "any", "task": task}],

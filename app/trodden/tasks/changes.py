@@ -50,7 +50,6 @@ class TaskEditor:
 
     async def set_link(self, name: str, other: str, linked: bool, caller: Caller) -> None:
         """Adds or removes one link, and keeps any that were made meanwhile."""
-        caller.scope.check_write(name)
         self._tasks.committed(await self._database.write(_set_link, name, other, linked, caller))
 
     async def delete(self, name: str, actor: str, if_match: str | None = None) -> None:

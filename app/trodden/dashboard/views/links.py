@@ -46,6 +46,7 @@ async def link_or_unlink(request: Request) -> Response:
     linked = form.get("intent") != "unlink"
     try:
         link = validate({name: form.get(name) for name in Link.model_fields}, Link)
+        scope_of(request).check_write(link.task)
         if linked:
             await _check(request, link)
         await provide(request, TaskEditor).set_link(link.task, link.learns_from, linked, caller_of(request))

@@ -26,7 +26,7 @@ from trodden.plans.delegation import delegation
 from trodden.plans.documents import to_yaml
 from trodden.plans.grammar import PlanReader
 from trodden.plans.question import with_plan
-from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest, Terms
+from trodden.plans.requests import MAX_GENERATIONS, DelegationRequest
 from trodden.plans.serving import Planner
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.summary import leader_of
@@ -91,18 +91,18 @@ async def analyse_typed_plan(request: Request) -> Response:
 
     def read() -> tuple[Editor, str]:
         editor = from_form(form)
-        # In an address, a bad name would be refused by a page with no editor.
-        if task := validate({"task": editor.task}, Terms).task:
+        if task := editor.question().task:
             scope_of(request).check_read(task)
         return editor, editor.address()
 
     try:
         editor, address = await provide(request, Planner).aside(read)
     except Problem as problem:
-        return _render(request, Editor(*typed_in(form)), problem)
-    if len(address) <= LONGEST_ADDRESS:
-        return redirect(request, address)
-    response = await _page(request, editor)
+        response = _render(request, Editor(*typed_in(form)), problem)
+    else:
+        if len(address) <= LONGEST_ADDRESS:
+            return redirect(request, address)
+        response = await _page(request, editor)
     # Back can show the answer to a form only if the browser may keep it.
     response.headers["Cache-Control"] = "private, no-cache"
     return response
