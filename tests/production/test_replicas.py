@@ -1,5 +1,6 @@
 """Two processes on one Postgres behave as one service, however they hear of each other."""
 
+import re
 import shutil
 import time
 import uuid
@@ -11,8 +12,10 @@ import pytest
 
 from tests.conftest import require
 from tests.production.fleet import ADMIN_KEY, bearer, counts, each_worker, redis_state, started, worker_pids
+from tests.runs.leading import Led
 from tests.support import servers
 from tests.support.api import A, Api, B, iso, ok, problem, runs
+from tests.support.pages import submit, token, visit, words
 from tests.support.servers import wait_for
 
 
@@ -100,6 +103,57 @@ def test_blocks_arrive_with_one_audit_row_each(pair, task):
     ok(there.http.delete(f"/v1/blocks/{task}"))
     wait_for(lambda: here.http.get("/v1/recommend", params={"task": task}).status_code == 200)
     assert there.actions(task)[2:] == ["block.set", "block.lifted"]
+
+
+def test_a_run_is_led_by_each_in_turn_and_obeys_a_block_from_the_other(pair, task):
+    here, there = pair
+    usual, other = ["load", task, "save"], ["load", "sum", "save"]
+    here.put_task(task, paths=[usual])
+    run = Led(here, task)
+    here.put_task(task, paths=[usual, other])
+    ok(here.http.put(f"/v1/blocks/{task}"))
+    wait_for(lambda: {"sum": False, task: True}.items() <= _blocked(there, task).items())
+    run.api = there
+    assert run.step()["path"] == other
+    run.api = here
+    run.step(), run.milestone("Summed")
+    run.api = there
+    assert "Summed" in run.context()["text"]
+    assert (run.step()["complete"], run.finish()["status"]) == (True, "succeeded")
+    assert run.started["id"] in words(visit(here, f"/tasks/{task}/runs?status=succeeded"))
+    wait_for(lambda: counts(here, task) == {tuple(other): (1, 1)})
+
+
+def _blocked(api, task):
+    return {name: step["blocked"] for name, step in api.steps(task).items()}
+
+
+def test_a_link_made_on_one_page_sways_the_other_until_it_is_removed(pair, task):
+    here, there = pair
+    here.report(runs(A, 5, 45, task=f"{task}-old") + runs(B, 48, 2, task=f"{task}-old"))
+    link = {"task": task, "learns_from": f"{task}-old"}
+    assert submit(here, "/links", **link).status_code == 303
+    wait_for(lambda: "linked task" in (given := there.recommend(task))["why"] and given["path"] == B)
+    assert there.get(f"/v1/tasks/{task}/links") == here.get(f"/v1/tasks/{task}/links")
+    assert submit(there, "/links", intent="unlink", **link).status_code == 303
+    wait_for(lambda: here.recommend(task)["probability"] == pytest.approx(0.5, abs=0.02))
+
+
+# It goes through the database alone, and takes seconds.
+@pytest.mark.parametrize("pair", ["replicas polling"], indirect=True)
+def test_an_evaluation_started_at_one_is_shown_at_the_other(pair, task):
+    here, there = pair
+    for _ in range(20):
+        decision = here.recommend(task)
+        here.report({"decision_id": decision["decision_id"], "success": decision["path"] == A})
+    page = f"/tasks/{task}/evaluation"
+    assert "Evaluate again" not in words(visit(there, page))
+    assert submit(here, page).status_code == 303
+    wait_for(lambda: 'id="fixed-paths"' in visit(there, page).text, "the report")
+    tables = [
+        re.findall(r"<tbody>.*?</tbody>", visit(api, page).text.replace(token(api), ""), re.S) for api in pair
+    ]
+    assert tables[0] == tables[1] != []
 
 
 def test_an_expiry_is_audited_once_though_both_see_it(pair, task):
