@@ -34,9 +34,14 @@ def test_a_lock_made_by_clicking_is_obeyed_until_released(page, site):
 
     press(page, "Release…")
     expect(page.locator("#forecast")).to_contain_text("Expected change: better")
+    site.lock(A)
+    press(page, "Confirm release")
+    expect(page.get_by_role("alert")).to_contain_text("The lock has changed")
+    expect(page.locator("#lock")).to_contain_text("fetch")
+    assert site.recommend()["mode"] == "locked"
     press(page, "Confirm release")
     assert site.recommend()["mode"] == "learned"
-    assert site.actions() == ["lock.set", "lock.released"]
+    assert site.actions() == ["lock.set", "lock.set", "lock.released"]
 
 
 def test_a_pin_by_keyboard_alone(page, site):
@@ -85,14 +90,21 @@ def test_refreshing_keeps_a_half_filled_form_and_undoes_no_other_change(page, si
 
 def test_an_empty_server_shows_how_to_fill_it_and_then_fills(page, site):
     page.goto("/")
+    page.get_by_role("button", name="Copy").click()
+    page.locator("pre").select_text()
     url, body = re.search(r"curl (\S+).*-d '(.*)'", page.locator("pre").inner_text(), re.DOTALL).groups()
     assert site.http.post(url, content=body).is_success
     let_refresh(page)
+    expect(page.locator("#totals")).to_contain_text("Success lately75%")
+    expect(page.locator("#tasks")).to_contain_text("75%")
+    site.report(runs(B, 5, task="busier"))
+    let_refresh(page)
+    expect(page.locator("#tasks tbody th")).to_have_text(["busier", "summarise-url"])
     page.get_by_role("link", name="summarise-url").focus()
     site.report(runs(A, 0, 41, task="summarise-url", failed_step=0))
     let_refresh(page)
     expect(page.locator("#needs-attention")).to_contain_text("Failing step")
-    expect(page.locator("#tasks")).to_contain_text("42")
+    expect(page.locator("#tasks tbody tr").first).to_contain_text("42")
     expect(page.locator("#tasks").get_by_role("link", name="summarise-url")).to_be_focused()
 
     page.context.set_offline(True)
@@ -117,6 +129,10 @@ def test_odd_names_stay_text_and_fit_a_phone(page, site):
         expect(page.locator("main")).to_contain_text(SCRIPT)
         assert page.locator("main script, main img, [style]").count() == 0, address
         assert not scrolls_sideways(page), address
+    page.goto("/")
+    expect(page.locator("#tasks th").get_by_text("pinned")).to_be_visible()
+    expect(page.get_by_role("link", name="Keys")).to_be_in_viewport(ratio=1)
+    page.go_back()
     press(page, "Confirm release")
     assert page.url == site.url + url
     assert site.actions(quote(task, safe=""))[-1] == "pin.released"
@@ -163,17 +179,42 @@ def test_making_the_first_key_keeps_the_admin_signed_in(page, site):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
-def test_a_refused_form_keeps_what_was_typed_and_points_at_the_fault(page, site):
-    site.report(runs(A, 1))
+def test_settings_keep_what_was_typed_through_faults_warnings_and_the_end_of_a_session(page, site):
+    def field(label):
+        return page.get_by_label(label, exact=True)
+
+    site.put_task(paths=[A])
+    key = make_keys(site)["admin"]
+    site.http.headers.update(bearer(key))
+    page.set_viewport_size(PHONE)
     page.goto("/tasks/t/settings")
-    page.get_by_label("Or stages").fill('[["a"],\n["b"]]')
-    page.get_by_label("Fragility budget").fill("7")
+    sign_in(page, key["key"])
+    field("Stages").fill('[["a"],\n["b"]]')
+    field("Task name").fill("u")
+    press(page, "Delete task")
+    expect(page.locator(".fault")).to_have_text("Task name: the task is called “t”, so nothing was deleted")
+    expect(page.locator(".fault")).to_be_in_viewport()
+
+    field("Window").fill("0")
     press(page, "Save settings")
-    expect(page.get_by_role("alert")).to_contain_text("less than or equal to 1")
-    expect(page.get_by_label("Fragility budget")).to_be_focused()
-    page.get_by_label("Fragility budget").fill("0.7")
+    expect(page.locator(".fault")).to_have_text("Window: should be at least 1")
+    expect(page.locator(".fault")).to_be_in_viewport()
+    expect(field("Window")).to_be_focused()
+    assert "k_window" not in page.locator("main").inner_text()
+
+    field("Window").fill("1,500")
+    page.context.clear_cookies()
     press(page, "Save settings")
-    assert site.get("/v1/tasks/t").items() >= {"stages": [["a"], ["b"]], "fragility_budget": 0.7}.items()
+    expect(page.get_by_role("status")).to_contain_text("session had ended")
+    sign_in(page, "wrong")
+    sign_in(page, key["key"])
+    expect(field("Window")).to_have_value("1,500")
+
+    press(page, "Save settings")
+    expect(page.locator("#review")).to_contain_text("the stages will replace its list of paths")
+    assert site.get("/v1/tasks/t")["paths"] == [A]
+    press(page, "Replace and save")
+    assert site.get("/v1/tasks/t").items() >= {"stages": [["a"], ["b"]], "k_window": 1500}.items()
     press(page, "Save settings")
     expect(page.get_by_role("status")).to_have_text("Nothing was changed.")
 

@@ -47,3 +47,9 @@ def test_figures_claim_no_more_than_is_so():
     assert list(map(formats.k_factor, [0.29, 0.989, 0.999, 1])) == ["0.29", "0.98", "0.99", "1.00"]
     assert formats.bounds(Estimate(0.5, 0.409, 0.591)) == "40–60%"
     assert list(map(formats.number, [0, 12345.6, -0.01234, None])) == ["0", "12,346", "−0.0123", "–"]
+
+
+def test_no_figure_of_an_ordinary_size_has_an_exponent():
+    numbers = {99.96: "100", 999.7: "1,000", -1234.5: "−1,234", 0.00001234: "0.0000123", 5**500: "3.05e+349"}
+    assert {value: formats.number(value) for value in numbers} == numbers
+    assert [formats.duration(ms) for ms in (999.4, 999.7, 59_999)] == ["999 ms", "1.0 s", "1.0 min"]

@@ -25,9 +25,13 @@ def pending(api):
         api.recommend()
 
 
+TOOLS = [*A, "a", "b", "c"]
 STATES = {
     "nothing declared": lambda api: api.put_task(),
     "a million paths": lambda api: api.put_task(stages=[[f"{s}{n}" for n in range(10)] for s in "abcdef"]),
+    "more paths than a float holds": lambda api: api.put_task(
+        graph={"start": TOOLS, "edges": dict.fromkeys(TOOLS, TOOLS), "end": TOOLS, "max_steps": 500}
+    ),
     "only pending decisions": pending,
     "one bare outcome": lambda api: api.report(runs(A, 1)),
     "the empty path": lambda api: api.report(runs([], 0, 1)),
@@ -80,6 +84,9 @@ def test_search_sort_and_paging(api):
     assert listed(sort="name", page=99) == [f"Task{n}" for n in range(25, 30)]
     assert listed(q="task1", sort="-name")[:2] == ["Task19", "Task18"]
     assert listed(q="BROWSER") == ["Task07"]
+    api.put_task("unrun", stages=[["ocr", None], ["parse"]])
+    assert listed(q="ocr") == ["unrun"]
+    assert "ocr no verdict yet" in words(visit(api, "/tools", q="ocr"))
     assert listed(sort="?", page="²") == listed()
     assert "No task matches" in words(visit(api, "/", q="%"))
 

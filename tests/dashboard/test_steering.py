@@ -62,14 +62,19 @@ def test_bad_terms_are_refused_and_kept(api):
     api.put_task(paths=[A, B])
     good = {"path": "other", "steps": "fetch\r\nparse", "k": "1", "reason": "typed", "intent": "confirm"}
     for fault, cause in [
-        ({"k": "0"}, "k: should be greater than 0"),
-        ({"k": "nan"}, "k: should be a number"),
-        ({"path": "[1"}, "path: should be JSON"),
-        ({"steps": ""}, "path: choose a path"),
+        ({"k": "0"}, "(K): should be greater than 0"),
+        ({"k": "nan"}, "(K): should be a number"),
+        ({"path": "[1"}, "Path: should be JSON"),
+        ({"steps": ""}, "Its steps: give them"),
+        ({"steps": "fetch, parse"}, "unknown tool “fetch, parse”. Put each on a line"),
+        ({"steps": "Fetch"}, "Did you mean “fetch”?"),
         ({"path": json.dumps(C)}, "does not declare it"),
         ({"path": json.dumps(C), "intent": ""}, "does not declare it"),
-        ({"lasts": "until"}, "expires_at: give the time"),
-        ({"lasts": "until", "expires_at": "2001-01-01T00:00"}, "already passed"),
+        ({"lasts": "until"}, "Ends at (UTC): give the time"),
+        (
+            {"lasts": "until", "expires_at": "2001-01-01T00:00"},
+            "already passed. Give a later time, or no expiry",
+        ),
     ]:
         response = submit(api, "/tasks/t/steer", **good | fault)
         assert response.status_code in (409, 422)
@@ -78,6 +83,26 @@ def test_bad_terms_are_refused_and_kept(api):
     assert api.actions() == ["task.created"]
     submit(api, "/tasks/t/steer", **good, lasts="until", expires_at="2999-01-02T03:04")
     assert api.get("/v1/tasks/t/lock").items() >= {"path": A, "expires_at": "2999-01-02T03:04:00Z"}.items()
+
+
+def test_a_reviewed_pin_does_not_replace_a_lock_made_since(api):
+    api.report(runs(A, 5) + runs(B, 5))
+    pin = {"path": json.dumps(A), "k": "0.5", "intent": "confirm"}
+    api.lock(B)
+    stale = submit(api, "/tasks/t/steer", **pin, shown="")
+    assert (stale.status_code, api.get("/v1/tasks/t/lock")["path"]) == (409, B)
+    submit(api, "/tasks/t/steer", **pin, shown=re.search(r'name="shown" value="(\w+)"', stale.text)[1])
+    assert api.get("/v1/tasks/t/lock")["path"] == A
+
+
+def test_a_fault_deep_in_a_field_is_placed_under_its_label(api):
+    api.put_task()
+    graph = json.dumps({"start": ["a"], "edges": {"a": "b"}, "end": ["b"]})
+    page = submit(api, "/tasks/t/settings", graph=graph, attempts="1.5").text
+    assert re.findall(r'class="fault"[^>]*>([^<]*)', page) == [
+        "Attempts: should be a whole number",
+        "Graph, at edges.a: should be a list",
+    ]
 
 
 def test_every_setting_has_a_field():

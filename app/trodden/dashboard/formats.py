@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -48,10 +49,15 @@ def k_factor(k: float) -> str:
 
 
 def number(value: float | None) -> str:
-    if value is None or not math.isfinite(value):
+    """Whole from 100 on, and with three digits below. A count of paths can be too large for a float."""
+    if value is None or not abs(value) < math.inf:
         return UNKNOWN
-    plain = abs(value) < 1e15 and (value == int(value) or abs(value) >= 1000)
-    return (f"{round(value):,}" if plain else f"{value:.3g}").replace("-", "−", int(value < 0))
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 1e-9:
+        text = f"{Decimal(size):.2e}"
+    else:
+        text = f"{round(size):,}" if size >= 100 else f"{Decimal(f'{size:.3g}'):f}"
+    return f"−{text}" if value < 0 else text
 
 
 def counted(count: float, noun: str) -> str:
@@ -62,7 +68,7 @@ def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return UNKNOWN
     for unit, size in TIME_UNITS:
-        if milliseconds >= size:
+        if milliseconds >= 0.9995 * size:
             return f"{milliseconds / size:,.1f} {unit}"
     return f"{number(round(milliseconds, 2))} ms"
 

@@ -1,7 +1,9 @@
 """Reading a form, and refusing one that did not come from the dashboard."""
 
+import hashlib
 import hmac
 import math
+import re
 import time
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -40,9 +42,7 @@ async def receive_form(request: Request) -> None:
     form = await provide(request, Executor).sized(len(body), lambda: _decode(body))
     # Whichever session a tab was opened in, its Sign out ends today's.
     if request.scope["path"] != SIGN_OUT and not _has_token(request, form):
-        detail = (
-            "This form is from another session, so nothing was changed. Go back, reload and send it again."
-        )
+        detail = "This form is from another session, so nothing was changed. Go back to it and send it again."
         raise Problem(403, "stale-form", detail)
     request.scope["trodden.form"] = form
 
@@ -77,6 +77,11 @@ def _from_elsewhere(request: Request) -> bool:
         return True
 
 
+def fingerprint(value: Any) -> str:
+    """For a hidden field, by which a form tells what its page showed."""
+    return hashlib.blake2b(orjson.dumps(value), digest_size=8).hexdigest()
+
+
 def text_in(form: QueryParams, name: str) -> str | None:
     """None for a field left blank, here and below."""
     return form.get(name, "").strip() or None
@@ -86,13 +91,18 @@ def number_in(form: QueryParams, name: str) -> float | None:
     """A whole number comes as an int, which a strict schema takes for either kind."""
     if (text := text_in(form, name)) is None:
         return None
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise invalid(name, "should be a number, such as 0.5")
+    if not math.isfinite(number := number_of(text)):
+        raise invalid(name, "should be a number, in digits, with a point before any decimals")
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def number_of(text: str) -> float:
+    """NaN if it is none. Commas may group thousands, as they do on the pages."""
+    grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text.strip())
+    try:
+        return float(text.replace(",", "") if grouped else text)
+    except ValueError:
+        return math.nan
 
 
 def json_in(form: QueryParams, name: str) -> Any:

@@ -8,7 +8,7 @@ from starlette.datastructures import QueryParams
 
 from trodden.dashboard.charts.frontier import frontier_chart
 from trodden.dashboard.formats import number
-from trodden.dashboard.forms import text_in
+from trodden.dashboard.forms import number_of, text_in
 from trodden.domain.errors import invalid
 from trodden.domain.fields import Json
 from trodden.state.summary import summarise
@@ -31,10 +31,7 @@ _MILLISECONDS = {
 
 def _amount_and_unit(text: str) -> tuple[float, str]:
     digits = text.rstrip("%abcdefghijklmnopqrstuvwxyz")
-    try:
-        return float(digits), text[len(digits) :]
-    except ValueError:
-        return math.nan, ""
+    return number_of(digits), text[len(digits) :]
 
 
 def share_in(form: QueryParams, name: str) -> float | None:

@@ -1,10 +1,12 @@
 """Routes that answer with pages: signing in, forms, errors and headers are dealt with here."""
 
 import logging
+import re
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import APIRouter
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from trodden.dashboard.forms import receive_form
+from trodden.dashboard.forms import SIGN_OUT, receive_form
 from trodden.dashboard.templating import environment
 from trodden.dashboard.visit import Visit, current
 from trodden.domain.decision import Signer
@@ -36,6 +38,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 NOTICE_SECONDS, NOTICE_CHARACTERS = 30, 250
+SESSION_ENDED = "Your session had ended, so nothing was changed. Sign in to go back to the form."
 
 logger = logging.getLogger(__name__)
 
@@ -126,11 +129,23 @@ def _render(
 
 
 def _error_page(request: Request, problem: Problem) -> Response:
-    values = {"problem": problem, "phrase": HTTPStatus(problem.status).phrase}
+    values = {"problem": problem, "phrase": HTTPStatus(problem.status).phrase, "back": _form_page(request)}
     return _render(request, "error.html", None, problem, values)
 
 
+def _form_page(request: Request) -> str | None:
+    """The page that a form was sent from. There, the script puts back what was typed."""
+    with suppress(ValueError):
+        page = urlsplit(request.headers.get("referer", ""))
+        if request.method == "POST" and re.match(r"/(?![/\\])", page.path):
+            return page.path + (f"?{page.query}" if page.query else "")
+    return None
+
+
 def _to_sign_in(request: Request) -> Response:
+    if page := _form_page(request):
+        notice = None if request.scope["path"] == SIGN_OUT else SESSION_ENDED
+        return redirect(request, f"{SIGN_IN}?{urlencode({'next': page})}", notice)
     query = request.scope["query_string"].decode("latin-1")
     wanted = quote(request.scope["path"]) + (f"?{query}" if query else "")
     returns = request.method == "GET" and wanted != "/"

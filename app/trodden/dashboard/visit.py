@@ -1,12 +1,12 @@
 """What every template and macro may ask about the request that it is drawn for."""
 
-import re
 from contextvars import ContextVar
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
+from trodden.dashboard.faults import Faults
 from trodden.dashboard.forms import form_of
 from trodden.dashboard.navigation import MENUS
 from trodden.domain.decision import Signer
@@ -35,6 +35,7 @@ class Visit:
         self.token = sessions.form_token(signer, sessions.cookie_of(signer, request))
         # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
         self.path = quote(request.scope["path"])
+        self.faults = Faults(refused)
         self.posted = request.method == "POST"
         self.sent: QueryParams = form_of(request) if self.posted else request.query_params
 
@@ -45,10 +46,6 @@ class Visit:
     def typed(self, name: str, default: object = "") -> str:
         """A field's text: what the visitor sent, so that a refused form keeps it."""
         return self.sent.get(name, "" if default is None else str(default))
-
-    def at_fault(self, name: str) -> bool:
-        detail = "" if self.refused is None else self.refused.detail
-        return re.search(rf"(^|; ){re.escape(name)}[:.\[]", detail) is not None
 
     def url(self, **changes: object) -> str:
         """This page with other query parameters. None removes one."""

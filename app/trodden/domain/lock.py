@@ -15,7 +15,7 @@ from trodden_learners.policy.k_factor import band
 
 def _check_future(text: str) -> str:
     if seconds_of(text) <= time.time():
-        raise ValueError("it has already passed. Give a later time, or null for no expiry.")
+        raise ValueError("it has already passed. Give a later time, or no expiry.")
     return text
 
 

@@ -234,6 +234,14 @@ class Settings:
             return PathSpace.of_graph(**graph)
         return None
 
+    @cached_property
+    def declared_steps(self) -> dict[str, None]:
+        """Read off the declaration, which is far less work than building its space."""
+        lists, graph = self.all["paths"] or self.all["stages"] or (), self.all["graph"]
+        if graph:
+            lists = [graph["start"], *graph["edges"].values()]
+        return {step: None for steps in lists for step in steps if step is not None}
+
     @property
     def nbytes(self) -> int:
         """The declaration as it was sent, and its space if that has been built."""

@@ -41,7 +41,10 @@ def _summarise(state: TaskState) -> Json:
         "degraded": state.watch.degraded,
         "goal_status": state.record.goal and state.record.goal.status()._asdict(),
         "gain": _gain(state),
-        "steps": {step: calls_of(evidence, step) for step in evidence.steps | evidence.later.steps},
+        "steps": {
+            step: calls_of(evidence, step)
+            for step in (*evidence.steps, *evidence.later.steps, *state.settings.declared_steps)
+        },
         "context_keys": list(state.context_keys),
     }
 

@@ -4,30 +4,65 @@
 const root = document.documentElement;
 const EDITED = new WeakSet();
 
-// Storage can be forbidden, and then a choice of theme lasts only for the page.
+// Storage can be forbidden or full, and then a theme or a draft lasts only for the page.
 function withStorage(work) {
   try {
-    work(localStorage);
+    work();
   } catch {}
 }
 
-withStorage((storage) => (root.dataset.theme = storage.getItem("trodden-theme") ?? ""));
+withStorage(() => (root.dataset.theme = localStorage.getItem("trodden-theme") ?? ""));
 
 function switchTheme() {
   const theme = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   root.dataset.theme = theme === "dark" ? "light" : "dark";
-  withStorage((storage) => storage.setItem("trodden-theme", root.dataset.theme));
+  withStorage(() => localStorage.setItem("trodden-theme", root.dataset.theme));
 }
 
 async function copy(button) {
   const text = button.previousElementSibling;
-  getSelection().selectAllChildren(text);
   try {
     await navigator.clipboard.writeText(text.textContent);
     button.textContent = "Copied";
   } catch {
+    getSelection().selectAllChildren(text);
     button.textContent = "Selected";
   }
+}
+
+// Sending a form leaves the page, and with it whatever was typed there. So that is noted for this tab.
+function saveDrafts(sent) {
+  const drafts = [...document.querySelectorAll("form.form[method=post]")]
+    .filter((form) => form === sent || EDITED.has(form))
+    .map((form) => ({ action: form.getAttribute("action"), fields: [...new FormData(form)], taken: form === sent }));
+  sessionStorage.setItem("trodden-drafts", JSON.stringify(drafts));
+}
+
+// A form that led to the sign-in or an error was not taken, and waits for its page with the others.
+function restoreDrafts() {
+  const drafts = JSON.parse(sessionStorage.getItem("trodden-drafts") ?? "[]");
+  const detour = document.querySelector("#error, [type=password]");
+  sessionStorage.setItem("trodden-drafts", JSON.stringify(detour ? drafts.map((draft) => ({ ...draft, taken: false })) : []));
+  for (const { action, fields, taken } of drafts) {
+    const form = document.querySelector(`form.form[method=post][action="${CSS.escape(action)}"]`);
+    if (taken || !form) continue;
+    for (const [name, value] of fields) {
+      const control = form.elements.namedItem(name);
+      // Tokens, and what a review showed, are the new page's. What a setting was belongs with its text.
+      if (!control || (control.type === "hidden" && !name.startsWith("was."))) continue;
+      control.value = value;
+      control.dispatchEvent?.(new Event("input", { bubbles: true }));
+    }
+    const note = { className: "alert accent", textContent: "What you typed is kept below, and is not saved yet." };
+    form.prepend(Object.assign(document.createElement("p"), note));
+  }
+}
+
+function showFault() {
+  const control = document.querySelector("[aria-invalid]");
+  control?.closest("details")?.setAttribute("open", "");
+  control?.focus();
+  control?.parentElement.scrollIntoView({ block: "center" });
 }
 
 // What tells an element from its siblings: its id, or the form that it holds.
@@ -84,7 +119,7 @@ function keepFresh(main, button) {
   }
 
   async function refresh() {
-    if (paused || busy || document.hidden || !getSelection().isCollapsed) return;
+    if (paused || busy || document.hidden) return;
     busy = true;
     try {
       const headers = { Accept: "text/html", "X-Refresh": "1" };
@@ -95,7 +130,10 @@ function keepFresh(main, button) {
       if (paused) return;
       if (response.redirected) return typing ? show("Signed out") : location.reload();
       if (!fresh || (!response.ok && (typing || response.status >= 500))) return show("Stale");
+      const focused = document.activeElement;
       patchChildren(main, fresh);
+      // A row that has moved has lost it.
+      focused.focus({ preventScroll: true });
       document.title = page.title;
       show("Live");
     } catch {
@@ -125,9 +163,12 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  const question = event.target.getAttribute("data-confirm");
-  if (question && !confirm(question)) event.preventDefault();
-  else event.target.setAttribute("aria-busy", "true");
+  const form = event.target;
+  const question = form.getAttribute("data-confirm");
+  if (question && !confirm(question)) return event.preventDefault();
+  form.setAttribute("aria-busy", "true");
+  if (form.matches('[action="/sign-out"]')) withStorage(() => sessionStorage.clear());
+  else if (!form.querySelector("[type=password]")) withStorage(() => saveDrafts(form));
 });
 
 // The Back button can bring a page back as it was left.
@@ -136,5 +177,6 @@ addEventListener("pageshow", () => document.querySelector("form[aria-busy]")?.re
 document.addEventListener("DOMContentLoaded", () => {
   const main = document.getElementById("main");
   if (main.dataset.refresh) keepFresh(main, document.getElementById("live"));
-  document.querySelector("[aria-invalid]")?.focus();
+  withStorage(restoreDrafts);
+  showFault();
 });

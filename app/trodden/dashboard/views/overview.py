@@ -64,7 +64,7 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
         gains=overall_panels([list(map(Totals._make, history)) for history in gains]),
         tasks=len(entries),
         outcomes=sum(entry.summary["outcomes"] for entry in entries),
-        success=sum(entry.summary["lately"][0] for entry in entries) / runs if runs else None,
+        success=wilson(sum(entry.summary["lately"][0] for entry in entries), runs).mean if runs else None,
         locks=[entry.lock.mode for entry in entries if entry.lock is not None],
         alerts=alerts,
         troubled={alert.task for alert in alerts},
@@ -76,7 +76,7 @@ async def overview(request: Request, q: str = "", sort: str = "") -> Response:
 def _row(entry: TaskRow, failing: Container[object]) -> Json:
     summary, leader = entry.summary, tuple(entry.summary["leader"] or ())
     leader_fails = any((entry.name, each) in failing for each in (leader, *leader))
-    shown = {"lately": wilson(*summary["lately"]), "leader_fails": leader_fails}
+    shown = {"id": entry.id, "lately": wilson(*summary["lately"]), "leader_fails": leader_fails}
     return summary | headline(entry.name, summary, entry.lock) | shown
 
 

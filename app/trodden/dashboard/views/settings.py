@@ -1,6 +1,5 @@
 """A task's settings, and deleting it."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.dashboard.formats import as_json
-from trodden.dashboard.forms import form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.forms import fingerprint, form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.goals import goal_view, milliseconds_in, share_in, share_text, time_text
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.views.task import most_attempts, named_paths
@@ -17,7 +16,7 @@ from trodden.dashboard.visit import task_url
 from trodden.domain import limits
 from trodden.domain.errors import Problem, invalid
 from trodden.domain.fields import Json, TaskName
-from trodden.domain.settings import DEFAULTS, TaskChange
+from trodden.domain.settings import DECLARATIONS, DEFAULTS, TaskChange
 from trodden.domain.validation import validate
 from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, caller_of
@@ -123,8 +122,8 @@ GROUPS = {
     ],
     "Allowed paths": [
         Setting("paths", "Paths", JSON, 'A list, such as [["fetch", "parse"], ["browser"]].'),
-        Setting("stages", "Or stages", JSON, 'One step of each, such as [["fetch", "browser"], ["parse"]].'),
-        Setting("graph", "Or a graph", JSON, 'An object with "start", "edges" and "end".'),
+        Setting("stages", "Stages", JSON, 'One step of each, such as [["fetch", "browser"], ["parse"]].'),
+        Setting("graph", "Graph", JSON, 'An object with "start", "edges" and "end".'),
         Setting(
             "compose", "Compose new paths", FLAG, "With no declaration, also try new paths of seen moves."
         ),
@@ -134,24 +133,31 @@ GROUPS = {
 router = page_router()
 
 
-def _fingerprint(text: str) -> str:
-    return hashlib.blake2b(text.strip().encode(), digest_size=8).hexdigest()
-
-
 async def _page(request: Request, task: str, refused: Problem | None = None) -> Response:
-    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS, aim=None)
+    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS, reviewed=None)
 
 
-async def _review(request: Request, task: str, changes: Json, reviewed: str) -> Response:
-    """The form as it was sent, under what the track record says of its goal."""
+async def _review(request: Request, task: str, changes: Json, replaced: list[str], reviewed: str) -> Response:
+    """The form as it was sent, under what it would replace and what the track record says of its goal."""
     blocked = provide(request, GlobalState).blocks.steps_in(task)
 
     def view(state: TaskState) -> Json:
+        if not changes.get("goal"):
+            return _fields(state) | {"aim": None}
         attempts = most_attempts(state, changes.get("attempts", state.settings.attempts) or 1)
         named = named_paths(state, listed_paths(state, {}))
         return _fields(state) | {"aim": goal_view(state, Goal(**changes["goal"]), attempts, blocked, named)}
 
-    return await render_task(request, task, "settings.html", view=view, groups=GROUPS, reviewed=reviewed)
+    return await render_task(
+        request, task, "settings.html", view=view, groups=GROUPS, replaced=replaced, reviewed=reviewed
+    )
+
+
+def _replaced(stored: Json, edited: Json) -> list[str]:
+    """A declaration that was left in its field, and the kind that takes its place; or nothing."""
+    old = [kind for kind in DECLARATIONS if kind in stored and kind not in edited]
+    new = [kind for kind in DECLARATIONS if edited.get(kind) is not None]
+    return old + new if old and new else []
 
 
 def _fields(state: TaskState) -> Json:
@@ -164,10 +170,12 @@ def _fields(state: TaskState) -> Json:
         defaults[name] = "" if default in (None, {}, []) else kind.write(default)
         value = stored.get(name, default if kind.choices else None)
         texts[name] = "" if value in (None, {}, []) else kind.write(value)
-    return {"texts": texts, "defaults": defaults, "fingerprint": _fingerprint}
+    return {"texts": texts, "defaults": defaults, "fingerprint": fingerprint}
 
 
 @router.get("/tasks/{task}/settings", openapi_extra=READERS)
+# A refused deletion leaves the browser at this address.
+@router.get("/tasks/{task}/settings/delete", openapi_extra=READERS)
 async def settings_page(request: Request, task: TaskName) -> Response:
     return await _page(request, task)
 
@@ -182,7 +190,7 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             name: kind.read(form, name)
             for group in GROUPS.values()
             for name, _, kind, _ in group
-            if name in form and _fingerprint(form[name]) != form.get(f"was.{name}")
+            if name in form and fingerprint(form[name].strip()) != form.get(f"was.{name}")
         }
         for name in [name for name in edited if "." in name]:
             whole, part = name.split(".")
@@ -191,9 +199,10 @@ async def save_settings(request: Request, task: TaskName) -> Response:
             edited["baseline"] = None
         change = validate(edited | {"reason": text_in(form, "reason")}, TaskChange)
         changes = change.changes()
-        reviewed = _fingerprint(as_json([changes.get("goal"), changes.get("attempts")]))
-        if changes.get("goal") and form.get("reviewed") != reviewed:
-            return await _review(request, task, changes, reviewed)
+        replaced = _replaced(stored, edited)
+        reviewed = fingerprint([changes.get("goal"), changes.get("attempts"), replaced])
+        if (changes.get("goal") or replaced) and form.get("reviewed") != reviewed:
+            return await _review(request, task, changes, replaced, reviewed)
         await provide(request, TaskEditor).change(task, change, caller_of(request))
     except Problem as problem:
         return await _page(request, task, problem)
@@ -203,6 +212,8 @@ async def save_settings(request: Request, task: TaskName) -> Response:
 @router.post("/tasks/{task}/settings/delete", openapi_extra=ADMINS)
 async def delete_task(request: Request, task: TaskName) -> Response:
     if text_in(form_of(request), "name") != task.strip():
-        return await _page(request, task, invalid("name", "type the task's name to delete it"))
+        return await _page(
+            request, task, invalid("name", f"the task is called “{task}”, so nothing was deleted")
+        )
     await provide(request, TaskEditor).delete(task, caller_of(request).actor)
     return redirect(request, "/", f"Deleted {task}.")

@@ -1,20 +1,23 @@
 """Pinning, locking and releasing, each reviewed before it is done."""
 
+import difflib
+
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.forms import expiry_in, form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.forms import expiry_in, fingerprint, form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.views.task import Letters, named_paths, path_id, path_rows
 from trodden.dashboard.visit import task_url
 from trodden.domain.errors import Problem, invalid
-from trodden.domain.fields import TaskName
+from trodden.domain.fields import Json, TaskName
 from trodden.domain.lock import Lock, LockRequest, Release
 from trodden.domain.validation import validate
 from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, caller_of
 from trodden.recommend.lock_review import LockReviewer
+from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
 from trodden.steering.steering import Steering
@@ -23,6 +26,7 @@ from trodden_learners.core.run import Path
 
 CHOICES = 7
 OTHER = "other"
+CHANGED = "The lock has changed since you saw this page, so nothing was done. This is how things stand now."
 
 router = page_router()
 
@@ -39,8 +43,8 @@ async def steer(request: Request, task: TaskName) -> Response:
     if intent == "edit":
         return await _form(request, task)
     try:
-        terms = _terms(form)
-        if intent == "confirm":
+        terms, changed = _terms(form, await held.read(views.known_steps)), None
+        if intent == "confirm" and not (changed := await _lock_changed(held, form)):
             lock = await provide(request, Steering).set_lock(task, terms, caller_of(request).actor)
             return redirect(request, task_url(task), f"The path is {lock.mode}.")
         wanted, declared = Lock.of(terms.model_dump()), await held.read(lambda state: state.settings.declared)
@@ -48,7 +52,7 @@ async def steer(request: Request, task: TaskName) -> Response:
             raise invalid("path", "the task does not declare it. Declare it first, or choose another.")
     except Problem as problem:
         return await _form(request, task, problem)
-    return await _review(request, task, wanted)
+    return await _review(request, task, wanted, changed)
 
 
 @router.get("/tasks/{task}/steer/release", openapi_extra=ADMINS)
@@ -60,16 +64,49 @@ async def release_page(request: Request, task: TaskName) -> Response:
 
 @router.post("/tasks/{task}/steer/release", openapi_extra=ADMINS)
 async def release(request: Request, task: TaskName) -> Response:
+    form, held = form_of(request), await provide(request, TaskCache).get(task)
     try:
-        terms = validate({"reason": text_in(form_of(request), "reason")}, Release)
+        terms = validate({"reason": text_in(form, "reason")}, Release)
+        changed = await _lock_changed(held, form)
+        if await held.read(views.lock_view) is None:
+            return redirect(request, task_url(task), "It had ended already.")
+        if changed:
+            raise changed
         await provide(request, Steering).release_lock(task, terms.reason, caller_of(request).actor)
     except Problem as problem:
         return await _review(request, task, None, problem)
     return redirect(request, task_url(task), "Released. The learner chooses again.")
 
 
-def _terms(form: QueryParams) -> LockRequest:
-    path = lines_in(form, "steps") if form.get("path") == OTHER else json_in(form, "path")
+def _lock_mark(state: TaskState) -> str:
+    lock = views.lock_view(state)
+    return "" if lock is None else fingerprint([lock["path"], lock["k"], lock["at"]])
+
+
+async def _lock_changed(task: HeldTask, form: QueryParams) -> Problem | None:
+    """A review is of one lock, and says nothing of another that has taken its place."""
+    await task.catch_up()
+    return None if form.get("shown", "") == await task.read(_lock_mark) else Problem(409, "changed", CHANGED)
+
+
+def _typed_path(form: QueryParams, known: list[str]) -> list[str]:
+    """A misspelt tool has never failed, so its forecast would flatter it."""
+    steps = lines_in(form, "steps")
+    if steps is None:
+        raise invalid("steps", "give them, or choose a path above")
+    if unknown := next((step[:200] for step in steps if step not in known), None):
+        if "," in unknown or ">" in unknown or "›" in unknown:
+            mend = "Put each on a line of its own."
+        elif close := difflib.get_close_matches(unknown, known, n=1):
+            mend = f"Did you mean “{close[0]}”?"
+        else:
+            mend = "To use a new one, declare it in Settings first."
+        raise invalid("steps", f"unknown tool “{unknown}”. {mend}")
+    return steps
+
+
+def _terms(form: QueryParams, known: list[str]) -> LockRequest:
+    path = _typed_path(form, known) if form.get("path") == OTHER else json_in(form, "path")
     if path is None:
         raise invalid("path", "choose a path, or give the steps of another")
     terms = {"path": path, "k": number_in(form, "k"), "reason": text_in(form, "reason")}
@@ -79,10 +116,11 @@ def _terms(form: QueryParams) -> LockRequest:
 async def _review(
     request: Request, task: str, wanted: Lock | None, refused: Problem | None = None
 ) -> Response:
-    expected = await provide(request, LockReviewer).review(
-        await provide(request, TaskCache).get(task), wanted
-    )
-    return await render_task(request, task, "review.html", refused, wanted=wanted, forecast=expected)
+    held = await provide(request, TaskCache).get(task)
+    # Taken first, so that a change during the review counts as a change after it.
+    shown: Json = {"wanted": wanted, "shown": await held.read(_lock_mark)}
+    shown["forecast"] = await provide(request, LockReviewer).review(held, wanted)
+    return await render_task(request, task, "review.html", refused, **shown)
 
 
 async def _form(request: Request, task: str, refused: Problem | None = None) -> Response:
