@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.api import A, B, C, ok, problem, running, runs
-from tests.support.pages import submit, visit, words
+from tests.support.pages import block, submit, visit, words
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +86,7 @@ def test_the_order_yields_to_blocks_locks_and_avoid(api):
         (B, True),
     ]
     assert api.recommend(avoid=["fetch"])["path"] == B
-    submit(api, "/tools", step="parse")
+    block(api, "parse")
     outside = api.recommend()
     assert (outside["path"], outside["mode"], outside["probability"]) == (C, "learned", 1)
     api.lock(C)

@@ -219,6 +219,28 @@ def test_settings_keep_what_was_typed_through_faults_warnings_and_the_end_of_a_s
     expect(page.get_by_role("status")).to_have_text("Nothing was changed.")
 
 
+def test_a_block_warns_of_a_slip_or_a_stranded_task_and_is_lifted_with_a_reason(page, site):
+    site.report(runs(A, 3, task="only") + runs(A, 3) + runs(B, 3) + runs(B, 3, task="held"))
+    site.lock(A, "held")
+    site.put_task("held", paths=[A, B])
+    page.goto("/tools")
+    page.get_by_label("Tool", exact=True).fill("Fetch")
+    press(page, "Block")
+    expect(page.get_by_role("alert")).to_contain_text("No task uses Fetch. Did you mean fetch?")
+    page.get_by_label("Tool", exact=True).fill("fetch ")
+    press(page, "Block anyway")
+    expect(page.get_by_role("alert").get_by_role("link")).to_have_text(["held", "only"])
+    assert site.items("/v1/blocks") == []
+    press(page, "Block anyway")
+    assert all(site.recommend()["path"] == B for _ in range(10))
+    page.get_by_role("link", name="Lift the block of fetch").click()
+    page.locator("#lift").get_by_label("Reason").fill("mended")
+    press(page, "Lift the block")
+    assert site.items("/v1/blocks") == []
+    page.goto("/audit")
+    expect(page.locator("tbody tr").first).to_contain_text("mended")
+
+
 def test_the_theme_follows_the_system_until_it_is_switched(page):
     light, dark = "rgb(245, 246, 248)", "rgb(14, 17, 22)"
     page.goto("/")

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.api import A, B, C, runs
 from tests.support.jobs import report_jobs
-from tests.support.pages import submit, visit, words
+from tests.support.pages import block, submit, visit, words
 
 
 def between(text, start, end):
@@ -39,7 +39,7 @@ def test_the_page_shows_jobs_where_only_requests_allow_them(api):
 def test_the_page_stands_when_no_path_can_be_given(api):
     report_jobs(api)
     api.put_task(paths=[A])
-    submit(api, "/tools", step="fetch")
+    block(api, "fetch")
     page = words(visit(api, "/tasks/t"))
     assert ("93 of 100" in page, "Learned order" in page) == (True, False)
 

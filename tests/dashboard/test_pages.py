@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.api import A, B, C, ok, problem, running, runs
-from tests.support.pages import TABS, submit, visit, words
+from tests.support.pages import TABS, block, submit, visit, words
 from tests.support.servers import Postgres, wait_for
 from trodden_learners.registry import LEARNERS
 
@@ -70,7 +70,7 @@ def test_attention_puts_the_worst_first(api):
     )
     assert "fine" not in attention
     api.report(runs(C, 20, task="broken"))
-    submit(api, "/tools", step="browser")
+    block(api, "browser")
     assert "Failing step" not in words(visit(api, "/"))
     assert "No eligible path stuck browser is blocked and on the locked path" in words(visit(api, "/"))
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from tests.support.api import A, ok, problem, running, runs
-from tests.support.pages import BROWSER, bearer, make_keys, submit, token, visit, words
+from tests.support.pages import BROWSER, bearer, block, make_keys, submit, token, visit, words
 from tests.support.servers import wait_for
 from tests.traces.clock import all_tables_as_text
 from trodden.dashboard.routes import ROUTERS
@@ -141,7 +141,7 @@ def test_a_form_needs_its_own_session_and_site(api):
     for headers in ({"Origin": "http://other.invalid"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         assert submit(api, "/tools", headers, step="fetch").status_code == 403
     assert api.http.get("/v1/blocks", headers=bearer(key)).json()["items"] == []
-    submit(api, "/tools", step="fetch")
+    block(api, "fetch")
     assert api.http.get("/v1/blocks", headers=bearer(key)).json()["items"][0]["actor"].startswith("Ada")
 
 

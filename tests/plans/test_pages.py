@@ -89,7 +89,7 @@ def test_typed_plans_are_drawn_compared_or_refused_on_a_phone(page):
     analyse(page, json.dumps(nested(64, lambda plan: branch((1, plan))), separators=(",", ":")))
     expect(page.locator("#weak-spots .plan-branch")).to_have_count(64)
     analyse(page, "all: [{step: a, p: 2}]")
-    expect(page.locator("#refusal")).to_contain_text("plan.all[0].p: ")
+    expect(page.locator("#refusal")).to_contain_text("Plan, at all[0].p: ")
     expect(page.get_by_label("Plan", exact=True)).to_have_value("all: [{step: a, p: 2}]")
     analyse(page, "all: [{step: a, p: 1}]")
     page.go_back()

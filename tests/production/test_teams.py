@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 from tests.production.fleet import bearer
 from tests.support.api import A, B, ok, problem, running, runs
 from tests.support.browser import serving
-from tests.support.pages import BROWSER, submit, words
+from tests.support.pages import BROWSER, block, submit, words
 from tests.support.servers import wait_for
 from tests.traces import making
 from trodden.cli.main import app
@@ -295,7 +295,7 @@ def test_a_block_holds_only_in_its_tasks_and_is_lifted_by_who_covers_them(api):
     ok(api.http.put("/v1/blocks/fetch", json={"tasks": ["support.*"]}))
     ok(api.http.delete("/v1/blocks/fetch", headers=billing))
     assert blocked() == [THEIRS]
-    assert "blocked in every task" in submit(api, "/tools", step="fetch").text
+    assert "blocked in every task" in block(api, "fetch").text
     problem(api.http.delete("/v1/blocks/fetch", headers=billing), 403, "other tasks too")
     assert "has another" in submit(api, "/tools", lift="fetch", lifted="*").text
     assert blocked() == [THEIRS]

@@ -44,3 +44,10 @@ def make_keys(api):
 
 def bearer(key):
     return {"Authorization": f"Bearer {key['key']}"}
+
+
+def block(api, step):
+    """Blocks a tool on the Tools page, in spite of any warning."""
+    response = submit(api, "/tools", step=step)
+    warned = re.search(r'name="reviewed" value="(\w+)"', response.text)
+    return submit(api, "/tools", step=step, reviewed=warned[1]) if warned else response
