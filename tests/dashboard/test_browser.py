@@ -25,8 +25,13 @@ def test_a_lock_made_by_clicking_is_obeyed_until_released(page, site):
     press(page, "Back")
     expect(page.get_by_label("Reason")).to_have_value("an audit")
     press(page, "Review")
+    page.evaluate("""() => {
+        const form = document.querySelector("#review form");
+        const body = new URLSearchParams(new FormData(form, form.querySelector("button")));
+        return fetch(form.action, { method: "POST", body }).then(() => {});
+    }""")
     press(page, "Confirm lock")
-    expect(page.get_by_role("status")).to_have_text("The path is locked.")
+    expect(page.get_by_role("status")).to_contain_text("acted only the first time")
     expect(page.locator("#k-over-time")).to_contain_text("Locked")
     assert all(site.recommend()["path"] == B for _ in range(20))
     lock = site.get("/v1/tasks/t/lock")

@@ -1,9 +1,10 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.api import A, B, C, runs
+from tests.support.api import A, B, C, running, runs
 from tests.support.pages import submit, visit, words
 from trodden.dashboard.views.settings import GROUPS
 from trodden.domain.settings import TaskChange
@@ -93,6 +94,20 @@ def test_a_reviewed_pin_does_not_replace_a_lock_made_since(api):
     assert (stale.status_code, api.get("/v1/tasks/t/lock")["path"]) == (409, B)
     submit(api, "/tasks/t/steer", **pin, shown=re.search(r'name="shown" value="(\w+)"', stale.text)[1])
     assert api.get("/v1/tasks/t/lock")["path"] == A
+
+
+def test_a_form_sent_to_two_workers_at_once_acts_once(database_url):
+    with running(database_url) as one, running(database_url) as other, ThreadPoolExecutor() as pool:
+        one.report(runs(A, 5) + runs(B, 5))
+        form_id = re.search(r'name="form_id" value="(\w+)"', visit(one, "/tools").text)[1]
+        form = {"step": "fetch", "lasts": "1 hour", "form_id": form_id}
+        for _ in range(2):
+            assert submit(one, "/tools", **form | {"lasts": "a while"}).status_code == 422
+        pages = list(pool.map(lambda api: submit(api, "/tools", **form).text, (one, other)))
+        assert sorted("sent twice" in page for page in pages) == [False, True]
+        submit(one, "/tools", lift="fetch")
+        submit(other, "/tools", **form)
+        assert one.actions() == ["block.set", "block.lifted"]
 
 
 def test_a_fault_deep_in_a_field_is_placed_under_its_label(api):

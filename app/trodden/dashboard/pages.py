@@ -14,7 +14,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from trodden.dashboard.forms import SIGN_OUT, receive_form
+from trodden.dashboard.forms import SIGN_OUT, form_of, receive_form
+from trodden.dashboard.once import act_once
 from trodden.dashboard.templating import environment
 from trodden.dashboard.visit import Visit, current
 from trodden.domain.decision import Signer
@@ -38,6 +39,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 NOTICE_SECONDS, NOTICE_CHARACTERS = 30, 250
+SENT_TWICE = "Done. The form was sent twice, and acted only the first time."
 SESSION_ENDED = "Your session had ended, so nothing was changed. Sign in to go back to the form."
 
 logger = logging.getLogger(__name__)
@@ -46,7 +48,9 @@ logger = logging.getLogger(__name__)
 class PageRoute(GuardedRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
-        public = "anyone" in (ADMINS | (self.openapi_extra or {}))["x-roles"]
+        roles = (ADMINS | (self.openapi_extra or {}))["x-roles"]
+        # Only an admin's forms change anything.
+        public, acts = "anyone" in roles, roles == ADMINS["x-roles"]
 
         async def answer(request: Request) -> Response:
             if caller_of(request) == STRANGER and not public:
@@ -54,6 +58,9 @@ class PageRoute(GuardedRoute):
             try:
                 if request.method not in ("GET", "HEAD"):
                     await receive_form(request)
+                if acts and "form_id" in form_of(request):
+                    await self.admit(request)
+                    return await act_once(request, handler, lambda url: redirect(request, url, SENT_TWICE))
                 return await handler(request)
             except Problem as problem:
                 return _error_page(request, problem)

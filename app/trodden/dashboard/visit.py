@@ -1,5 +1,6 @@
 """What every template and macro may ask about the request that it is drawn for."""
 
+import secrets
 from contextvars import ContextVar
 from urllib.parse import quote, urlencode
 
@@ -35,7 +36,7 @@ class Visit:
         self.token = sessions.form_token(signer, sessions.cookie_of(signer, request))
         # Not `request.url.path`, which takes a name's "?" or "#" for the path's end.
         self.path = quote(request.scope["path"])
-        self.faults = Faults(refused)
+        self.faults, self.form_id = Faults(refused), secrets.token_hex(12)
         self.posted = request.method == "POST"
         self.sent: QueryParams = form_of(request) if self.posted else request.query_params
 

@@ -334,3 +334,12 @@ alert_messages = Table(
     Column("attempts", Integer, nullable=False),
     sqlite_autoincrement=True,
 )
+
+sent_forms = Table(
+    "sent_forms",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("at", Double, nullable=False, index=True),
+    # The address that it redirected to. Null while it is being acted on.
+    Column("led_to", Text),
+)
