@@ -201,7 +201,7 @@ def test_the_pages_lead_with_the_gain_and_set_the_baseline(api):
     assert (task["baseline"], task["max_new_share"]) == ({"paths": [A], "share": 0.3, "by": "user"}, 0.05)
     learned = play(api, 100)[1].count(False)
     for url in ("/", "/tasks/t"):
-        lead = words(visit(api, url)).partition("Success lately")[0]
+        lead = words(visit(api, url)).partition("All tasks" if url == "/" else "Flow")[0]
         assert f"Successes gained {learned} " in lead
         assert f"Cost saved {learned} " in lead
     submit(api, "/tasks/t/settings", **{"baseline.paths": ""})

@@ -22,7 +22,8 @@ def test_the_page_shows_jobs_where_only_requests_allow_them(api):
     report_jobs(api)
     api.put_task(learner="ucb")
     page = words(visit(api, "/tasks/t"))
-    assert "Jobs that succeed 93% 93 of 100 Attempts 1.46 for each job Cost 3.2 for each job" in page
+    assert "Jobs that succeed 93% 93 of 100 Success lately 60% last 100 first attempts" in page
+    assert "Attempts 1.46 for each job Cost 3.2 for each job" in page
     assert "2 30 of 40 30% 4 3 3 of 6 3% 10" in page
     order = between(page, "Learned order", "What later")
     assert sum(" ".join(path) in order for path in (A, B, C)) >= 2

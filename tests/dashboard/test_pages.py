@@ -75,6 +75,20 @@ def test_attention_puts_the_worst_first(api):
     assert "No eligible path stuck browser is blocked and on the locked path" in words(visit(api, "/"))
 
 
+def test_a_task_opens_on_its_health_and_what_it_is_doing(api):
+    def answers(task):
+        return re.findall(r"</h2><b>(.*?)</b>", visit(api, f"/tasks/{task}").text)
+
+    api.report(runs(A, 1, task="new") + runs(A, 200, task="fine"))
+    assert answers("new") == ["Too early to tell", "Exploring", "Not measured"]
+    assert answers("fine")[:2] == ["Healthy", "Settled on one path"]
+    api.report((runs(A, 1, task="weak") + runs(A, 0, 1, task="weak")) * 30)
+    api.lock(A, "weak", k=0.5)
+    assert answers("weak")[:2] == ["Fails often", "Pinned to one path"]
+    api.report(runs(A, 0, 20, task="fine", failed_step="fetch"))
+    assert answers("fine")[0] == "Needs attention"
+
+
 def test_search_sort_and_paging(api):
     def listed(**query):
         return re.findall(r'class="name" href="/tasks/(\w+)"', visit(api, "/", **query).text)

@@ -9,6 +9,8 @@ class NavItem(NamedTuple):
     url: str
     # This only hides the item. The route names its own roles.
     admins_only: bool = False
+    # Pages with the same one share a tab, which opens on the first.
+    tab: str = ""
 
 
 MENUS = {
@@ -26,15 +28,15 @@ MENUS = {
         NavItem("Keys", "/keys", admins_only=True),
     ],
     "task_tabs": [
-        NavItem("Paths", "/tasks/{task}"),
+        NavItem("Overview", "/tasks/{task}"),
         NavItem("Steps", "/tasks/{task}/steps"),
-        NavItem("Outcomes", "/tasks/{task}/outcomes"),
-        NavItem("Runs", "/tasks/{task}/runs"),
-        NavItem("Learned", "/tasks/{task}/learned"),
-        NavItem("Try it", "/tasks/{task}/try"),
-        NavItem("Evaluation", "/tasks/{task}/evaluation"),
+        NavItem("Outcomes", "/tasks/{task}/outcomes", tab="History"),
+        NavItem("Runs", "/tasks/{task}/runs", tab="History"),
+        NavItem("Audit", "/tasks/{task}/audit", tab="History"),
+        NavItem("Learned", "/tasks/{task}/learned", tab="Learning"),
+        NavItem("Try it", "/tasks/{task}/try", tab="Learning"),
+        NavItem("Evaluation", "/tasks/{task}/evaluation", tab="Learning"),
         NavItem("Steer", "/tasks/{task}/steer", admins_only=True),
-        NavItem("Audit", "/tasks/{task}/audit"),
         NavItem("Settings", "/tasks/{task}/settings"),
     ],
     # Buttons beside a task's name, for pages outside its tabs.

@@ -2,6 +2,7 @@
 
 import secrets
 from contextvars import ContextVar
+from itertools import groupby
 from urllib.parse import quote, urlencode
 
 from starlette.datastructures import QueryParams
@@ -64,6 +65,12 @@ class Visit:
         within = [url for _, url in shown if f"{self.path}/".startswith(f"{url.rstrip('/')}/")]
         here = max(within, key=len, default=None)
         return [(label, url, url == here) for label, url in shown]
+
+    def tabs(self, task: str) -> dict[str, list[tuple[str, str, bool]]]:
+        """The links of a task's pages, under the tab of each."""
+        names = {item.label: item.tab or item.label for item in MENUS["task_tabs"]}
+        links = self.links("task_tabs", task)
+        return {tab: list(own) for tab, own in groupby(links, lambda link: names[link[0]])}
 
 
 # Macros are compiled once for all requests, so they reach the visit through this.

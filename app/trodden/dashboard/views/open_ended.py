@@ -8,7 +8,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.advice.adviser import Adviser
-from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.charts.flow import Node, step_map
 from trodden.dashboard.charts.lines import Chart, Curve, line_chart
 from trodden.dashboard.charts.timeline import Timeline
@@ -20,7 +19,7 @@ from trodden.domain.fields import Json, TaskName
 from trodden.domain.reading import readable, run_of, shown
 from trodden.evaluation.giving_up import Backtests
 from trodden.http.parts import provide
-from trodden.http.roles import READERS, scope_of
+from trodden.http.roles import READERS
 from trodden.runtime.held_task import HeldTask
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.task_state import TaskState
@@ -33,21 +32,21 @@ MAPPED_RUNS, FAILURES_LISTED = 1000, 5
 router = page_router()
 
 
-async def map_page(request: Request, task: HeldTask) -> Response:
+async def map_page(request: Request, task: HeldTask, glance: Json) -> Response:
     """Takes the place of the task's list of paths."""
     backtest = await provide(request, Backtests).backtest(task)
-    alerts = await provide(request, AlertKeeper).open(scope_of(request), task.name)
     key, value = request.query_params.get("key"), request.query_params.get("value", "")
 
     def view(state: TaskState) -> Json:
         timeline = Timeline(state)
         return state.record.large_memo(("map", key, value), lambda: _mapped(state, key, value)) | {
-            "alerts": alerts,
             "history": timeline.success_chart(),
             "window": timeline.success_window,
         }
 
-    return await render_task(request, task.name, "open_ended/map.html", view=view, backtest=backtest)
+    return await render_task(
+        request, task.name, "open_ended/map.html", view=view, backtest=backtest, **glance
+    )
 
 
 def _mapped(state: TaskState, key: str | None, value: str) -> Json:

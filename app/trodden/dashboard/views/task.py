@@ -13,8 +13,8 @@ from starlette.responses import Response
 
 from trodden.alerts.keeper import AlertKeeper
 from trodden.dashboard.charts.flow import flow
-from trodden.dashboard.charts.gain import task_panels
 from trodden.dashboard.charts.timeline import Timeline
+from trodden.dashboard.glance import glance_view
 from trodden.dashboard.goals import goal_view
 from trodden.dashboard.pages import page_router, render_task
 from trodden.dashboard.paging import sheet_of
@@ -33,25 +33,17 @@ from trodden.runtime.linked_tasks import LinkedTasks
 from trodden.runtime.suggestions import Suggestions
 from trodden.runtime.task_cache import TaskCache
 from trodden.state.open_ended import is_open_ended
-from trodden.state.summary import summarise
 from trodden.state.task_state import TaskState
 from trodden.storage import audit
 from trodden.storage.database import Database
 from trodden.storage.log import AnyRow
 from trodden.tasks import views
-from trodden.tasks.gain import gain_view
 from trodden.tasks.overview import Overview
-from trodden_learners.core.intervals import wilson
 from trodden_learners.core.run import Path
 
 # As many as there are colours that can be told apart.
 LETTERS = "ABCDEFG"
 MARKS, AUDIT_REACH = 8, 200
-# Cards below the paths: a title, a template, and what loads its values or gives None to leave the card out.
-PANELS = [
-    ("Linked tasks", "links/panel.html", links.panel),
-    ("What it has earned", "evaluation/panel.html", evaluation.panel),
-]
 
 # For a path: its letter, and its tone.
 Letters = dict[Path, tuple[str, str]]
@@ -92,24 +84,20 @@ async def path_rows(
 async def task_page(request: Request, task: TaskName) -> Response:
     held = await provide(request, TaskCache).get(task)
     has_paths = "paths" in request.query_params or held.state.settings.baseline is not None
-    if not has_paths and await held.read(is_open_ended):
-        return await open_ended.map_page(request, held)
+    is_mapped = not has_paths and await held.read(is_open_ended)
+    glance = await _glance(request, held, is_mapped)
+    if is_mapped:
+        return await open_ended.map_page(request, held, glance)
     suggested = (await provide(request, Suggestions).as_known([held.id]))[held.id]
-    events, cards = await _steering_events(request, task), await _panels(request, held)
+    events = await _steering_events(request, task)
     listed = await held.read(lambda state: views.listed_paths(state, suggested))
-    named, sheet = await held.read(lambda state: named_paths(state, listed)), sheet_of(request, listed, 15)
+    named, sheet = await held.read(lambda state: named_paths(state, listed)), sheet_of(request, listed, 10)
     rows = await path_rows(request, held, [*named, *sheet.rows], suggested, named)
     drawn, blocked = [rows[path] for path in named], provide(request, GlobalState).blocks.steps_in(task)
 
     def view(state: TaskState) -> Json:
-        summary, lock, settings = summarise(state), state.watch.lock(time.time()), state.settings
-        gain = gain_view(state) if settings.baseline else None
+        settings = state.settings
         return {
-            "gain": gain,
-            "gains": gain and task_panels(gain, state.gain.trial.comparison.history()),
-            "headline": views.headline(task, summary, lock),
-            "lately": wilson(*summary["lately"]),
-            "summary": summary,
             "aim": goal_view(state, settings.goal, most_attempts(state, settings.attempts), blocked, named),
             "flow": flow(list(named), [path["k"] for path in drawn]) if named else None,
             "history": _history(state, named, events, scope_of(request)) if state.traffic.paths else None,
@@ -120,13 +108,32 @@ async def task_page(request: Request, task: TaskName) -> Response:
         task,
         "task.html",
         view=view,
-        alerts=await provide(request, AlertKeeper).open(scope_of(request), task),
         recommended=sum(suggested.values()),
         order=await _learned_order(request, held),
         drawn=drawn,
         sheet=sheet.shown_as(rows.__getitem__),
-        panels=cards,
+        linked=await _linked(request, held),
+        **glance,
     )
+
+
+async def _glance(request: Request, task: HeldTask, is_mapped: bool) -> Json:
+    alerts, estimate = None, None
+    if not provide(request, Database).away:
+        alerts = await provide(request, AlertKeeper).open(scope_of(request), task.name)
+        with suppress(Problem):
+            estimate = None if task.state.settings.baseline else await evaluation.panel(request, task)
+    return await task.run("glance", lambda: glance_view(task.state, alerts, is_mapped)) | {
+        "estimate": estimate
+    }
+
+
+async def _linked(request: Request, task: HeldTask) -> Json | str | None:
+    """The card's values, or why it cannot be shown."""
+    try:
+        return await links.panel(request, task)
+    except Problem as problem:
+        return problem.detail
 
 
 def most_attempts(state: TaskState, setting: int) -> int:
@@ -159,18 +166,6 @@ async def _steering_events(request: Request, task: str) -> list[AnyRow]:
             rows = await provide(request, Overview).audit(scope_of(request), task, AUDIT_REACH, None)
             return [row for row in rows if row.action.startswith(("lock.", "pin.", "block."))][:MARKS][::-1]
     return []
-
-
-async def _panels(request: Request, task: HeldTask) -> list[Json]:
-    cards = []
-    for title, template, load in PANELS:
-        try:
-            loaded, fault = await load(request, task), None
-        except Problem as problem:
-            loaded, fault = {}, problem.detail
-        if loaded is not None:
-            cards.append({"title": title, "template": template, "loaded": loaded, "fault": fault})
-    return cards
 
 
 @router.get("/tasks/{task}/steps", openapi_extra=READERS)

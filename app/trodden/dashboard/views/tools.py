@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trodden.alerts.keeper import AlertKeeper
+from trodden.dashboard.block_review import review_block
 from trodden.dashboard.forms import expiry_in, fingerprint, form_of, lines_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render
 from trodden.dashboard.paging import sheet_of
@@ -21,7 +22,6 @@ from trodden.http.parts import provide
 from trodden.http.roles import ADMINS, READERS, SCOPED, caller_of, scope_of
 from trodden.runtime.global_state import GlobalState
 from trodden.runtime.task_cache import TaskCache
-from trodden.steering.block_review import review_block
 from trodden.steering.steering import Steering
 from trodden.storage.database import Database
 from trodden.tasks.overview import Overview
