@@ -152,7 +152,7 @@ def test_the_server_refuses_every_control_to_all_but_admins(api, role):
     posts = {route.path for route in PAGES if "POST" in route.methods} - {"/sign-in", "/sign-out", "/plans"}
     assert len(posts) >= 6
     for path in posts:
-        response = submit(api, path.format(task="t"))
+        response = submit(api, path.format(task="t", id="x"))
         assert (response.status_code, "needs admin" in words(response)) == (403, True), path
     for url in ("/keys", "/tasks/t/steer", "/tasks/t/steer/release"):
         visit(api, url, 403)
