@@ -1,5 +1,7 @@
 """The OpenAPI description, with the bodies that routes parse for themselves."""
 
+import json
+
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
@@ -15,6 +17,14 @@ _PROBLEM = {
 }
 
 
+def _tell_defaults_in_words(schema: Json) -> None:
+    """Generators make a field with a `default` required, and a null that is sent resets a setting."""
+    for field in schema.get("properties", {}).values():
+        if (default := field.pop("default", None)) is not None:
+            told = f"By default, {json.dumps(default)}."
+            field["description"] = f"{field.get('description', '')} {told}".lstrip()
+
+
 def describe(app: FastAPI) -> Json:
     description = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
     models: list[type[BaseModel]] = [*described_models.values(), ProblemDetails]
@@ -27,6 +37,8 @@ def describe(app: FastAPI) -> Json:
         name: schema for name, schema in components["schemas"].items() if "ValidationError" not in name
     }
     components["schemas"] = generated | own["$defs"]
+    for schema in components["schemas"].values():
+        _tell_defaults_in_words(schema)
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"key": []}]
     for operations in description["paths"].values():

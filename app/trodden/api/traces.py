@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 REMARKS_SHOWN = 5
 _CONTENT = {
     PROTOBUF: {"schema": {"type": "string", "format": "binary"}},
-    JSON: {"schema": {"type": "object"}},
+    JSON: {"schema": {"type": "object", "additionalProperties": True}},
 }
 _RECEIPT = {"description": "An ExportTraceServiceResponse.", "content": _CONTENT}
 _STATUS = {"description": "A google.rpc.Status.", "content": _CONTENT}

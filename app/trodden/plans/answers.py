@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from trodden.plans.requests import DelegationRequest, PlanNode
+from trodden.plans.requests import DelegationRequest
+from trodden.plans.shapes import PlanNode
 from trodden_learners.plans.changes import ChangeKind
 
 

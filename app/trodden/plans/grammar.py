@@ -2,54 +2,28 @@
 
 import difflib
 import math
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
 from trodden.domain.errors import Problem, from_faults, invalid
-from trodden.domain.fields import Amount, Json, Name, Schema, Share
+from trodden.domain.fields import Json, Schema
+from trodden.plans import shapes
+from trodden.plans.shapes import MAX_CONSTRAINTS
 from trodden_learners.plans.nodes import MAX_LEVELS, MAX_NODES, Address, Group, Node, Step
 
-MAX_RETRIES = 100
-MAX_CONSTRAINTS = 64
 # Lets 0.333 stand for a third.
 SHARES_TOLERANCE = 0.002
 
-Retries = Annotated[int, Field(ge=0, le=MAX_RETRIES)]
-ConstraintNames = Annotated[list[Name], Field(max_length=MAX_CONSTRAINTS, fail_fast=True)]
-
-
-class _StepFields(Schema):
-    step: Name
-    p: Share | None = None
-    retries: Retries | None = None
-    cost: Amount | None = None
-    latency_ms: Amount | None = None
-    record_error_rate: Share | None = None
-    amplification: Amount | None = None
-    needs: ConstraintNames | None = None
-    passes: ConstraintNames | None = None
-
-
-class _BranchFields(Schema):
-    p: Share | None = None
-
-
-class _CheckpointFields(Schema):
-    retries: Retries | None = None
-
-
-class _BranchOption(Schema):
-    share: Share
-    plan: Any
-
-
 _FIELDS: dict[str, type[Schema]] = {
-    "step": _StepFields,
-    **dict.fromkeys(("sequence", "all", "fallback", "any"), Schema),
-    "branch": _BranchFields,
-    "checkpoint": _CheckpointFields,
-    "optional": Schema,
+    "step": shapes.StepNode,
+    "sequence": shapes.SequenceNode,
+    "all": shapes.AllNode,
+    "fallback": shapes.FallbackNode,
+    "any": shapes.AnyNode,
+    "branch": shapes.BranchNode,
+    "checkpoint": shapes.CheckpointNode,
+    "optional": shapes.OptionalNode,
 }
 _KINDS = ", ".join(f"`{kind}`" for kind in _FIELDS)
 _WRAPPERS = ("checkpoint", "optional")
@@ -117,10 +91,10 @@ class PlanReader:
             raise invalid(place, f"should be a step's name, or an object with one of {_KINDS}")
         kind = _kind_of(value, place)
         if kind == "step":
-            return self._step(_checked(value, _StepFields, place), place)
+            return self._step(_checked(value, shapes.StepNode, place), place)
         if level > MAX_LEVELS:
             raise invalid(place, f"this is past the limit of {MAX_LEVELS} levels. Flatten the plan.")
-        own = _checked({name: part for name, part in value.items() if name != kind}, _FIELDS[kind], place)
+        own = _checked(value | {kind: None}, _FIELDS[kind], place)
         parts = [value[kind]] if kind in _WRAPPERS else value[kind]
         if not isinstance(parts, list) or not parts:
             raise invalid(f"{place}.{kind}", "should be a list with at least one item")
@@ -146,7 +120,7 @@ def _shares(ways: list[Any], place: str) -> tuple[float, ...]:
         if not isinstance(way, dict):
             raise invalid(f"{place}[{index}]", 'should be {"share": 0.5, "plan": NODE}')
         shallow = way | {"plan": None} if "plan" in way else way
-        shares.append(_checked(shallow, _BranchOption, f"{place}[{index}]")["share"])
+        shares.append(_checked(shallow, shapes.BranchOption, f"{place}[{index}]")["share"])
     if len(ways) < MAX_NODES and not math.isclose(sum(shares), 1, abs_tol=SHARES_TOLERANCE):
         raise invalid(place, f"the shares add up to {sum(shares):.4g}; make them add up to 1")
     return tuple(shares)
@@ -164,7 +138,7 @@ def _plain(value: object) -> object:
 def written(node: Node) -> Any:
     """What `read` reads back. Nothing learned is written, so the plan goes on learning."""
     if isinstance(node, Step):
-        given = {name: getattr(node, name) for name in _StepFields.model_fields if name != "step"}
+        given = {name: getattr(node, name) for name in shapes.StepNode.model_fields if name != "step"}
         fields = {name: _plain(value) for name, value in given.items() if value != getattr(_BARE_STEP, name)}
         return {"step": node.name, **fields} if fields else node.name
     children = [written(child) for child in node.children]

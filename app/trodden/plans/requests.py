@@ -1,28 +1,15 @@
 """What callers send. A plan's nodes are checked one at a time, by `grammar`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field
 
 from trodden.domain.fields import Name, Schema, Share, TaskName
+from trodden.plans.shapes import PlanNode, Unchecked
 from trodden_learners.plans.nodes import MAX_NODES
 
 MAX_PLANS = 20
 MAX_GENERATIONS = 50
-
-PlanNode = Annotated[
-    Any,
-    WithJsonSchema(
-        {
-            "type": ["string", "object"],
-            "description": (
-                "A step's name, or an object with one of `step`, `sequence`, `all`, `fallback`, `any`, "
-                "`branch`, `checkpoint` and `optional`. docs/plans.md has the grammar."
-            ),
-            "examples": [{"sequence": [{"step": "fetch", "p": 0.95}, {"step": "parse", "p": 0.92}]}],
-        }
-    ),
-]
 
 
 class Terms(Schema):
@@ -33,14 +20,14 @@ class Terms(Schema):
 
 
 class AnalysisRequest(Terms):
-    plan: PlanNode
+    plan: Unchecked[PlanNode]
     expendable: Annotated[list[Name], Field(max_length=MAX_NODES, fail_fast=True)] | None = Field(
         None, description="Steps that the job can do without, which advice may drop or make optional."
     )
 
 
 class ComparisonRequest(Terms):
-    plans: dict[Name, PlanNode] = Field(min_length=1, max_length=MAX_PLANS, description="By name.")
+    plans: dict[Name, Unchecked[PlanNode]] = Field(min_length=1, max_length=MAX_PLANS, description="By name.")
 
 
 class DelegationRequest(Schema):
