@@ -14,6 +14,7 @@ from trodden_client._agent import AgentRun
 from trodden_client._alerts import Alert, read_alerts
 from trodden_client._connection import address_of
 from trodden_client._core import EXIT_SECONDS, Core
+from trodden_client._correcting import Correction, correct
 from trodden_client._driving import Script, adrive, drive
 from trodden_client._errors import Unavailable
 from trodden_client._following import Costs, Result, Reward, Tools, follow
@@ -203,6 +204,17 @@ class Trodden:
         }
         self._core.report(outcome | {"reward": reward, "cost": cost, "latency_ms": latency_ms, "at": at})
         return str(id)
+
+    def correct(self, task: str, id: str, **fields: Unpack[Correction]) -> None:
+        """Changes an outcome, even one that this client has yet to send. It needs the server.
+
+        The fields are `success`, `failed_step`, `reward`, `cost`, `latency_ms`, `expert` and `cancelled`.
+        One that is left out stays, and None removes it.
+        """
+        correct(self._core, task, _address_of_task(task), str(id), fields)
+
+    async def acorrect(self, task: str, id: str, **fields: Unpack[Correction]) -> None:
+        await self._core.off_loop(partial(self.correct, task, id, **fields))
 
     def declare(
         self,
