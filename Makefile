@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 CLIENT := $(wildcard client/pyproject.toml)
+LOCK := $(wildcard client-js/package-lock.json)
 INPUTS := pyproject.toml constraints.txt $(VENV)/.made
 
 # uv is several times faster, so it is used where it is already installed.
@@ -10,35 +11,49 @@ UV := $(shell command -v uv)
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALL := $(if $(UV),"$(UV)" pip install --compile-bytecode --python $(BIN)/python,$(PIP) install) --quiet -c constraints.txt
 
+# Only the TypeScript client needs Node. Without it, its checks are skipped, except in CI.
+NODE_MODULES := $(if $(LOCK),$(if $(REQUIRE_SERVERS)$(shell command -v npm),client-js/node_modules/.installed))
+NPM := npm --prefix client-js
+
 # The matrices are small, so more threads would only fight over the cores.
 export OPENBLAS_NUM_THREADS ?= 1
 export OMP_NUM_THREADS ?= 1
 
-.PHONY: help demo setup test lint pin clean
+.PHONY: help demo setup test lint lint-python lint-js pin clean
 
 help:
 	@echo "make demo    watch Trodden learn (flags go in ARGS, as in ARGS='--port 9000')"
 	@echo "make test    run the tests (ARGS=tests/demo runs some)"
 	@echo "make lint    check style, types and layers"
 	@echo "make setup   install the project and its development tools into $(VENV)"
-	@echo "make pin     bring constraints.txt in line with pyproject.toml (ARGS=--upgrade for newer versions)"
-	@echo "make clean   remove $(VENV) and the caches"
+	@echo "make pin     bring the pinned versions in line with pyproject.toml and package.json (ARGS=--upgrade for newer versions)"
+	@echo "make clean   remove $(VENV), node_modules and the caches"
 
 demo: $(VENV)/.runtime
 	@exec $(BIN)/trodden demo $(ARGS)
 
-setup: $(VENV)/.dev
+setup: $(VENV)/.dev $(NODE_MODULES)
 
 # Compiled once here, the kernels are only loaded by the many servers that the tests start.
 test: setup
 	$(BIN)/python -m trodden_learners.warm_up
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-lint: setup
+lint: lint-python lint-js
+
+lint-js: $(NODE_MODULES)
+	$(if $(NODE_MODULES),$(NPM) run --silent lint,@echo "Node is not installed, so client-js is not checked.")
+
+lint-python: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The lock holds versions and hashes, and no address.
+DROP_FUNDING := const file = process.argv[1], lock = JSON.parse(fs.readFileSync(file)); \
+	for (const each of Object.values(lock.packages)) delete each.funding; \
+	fs.writeFileSync(file, JSON.stringify(lock, null, 2) + "\n")
 
 # --universal keeps a pin for each Python and platform where they need different versions.
 pin: $(VENV)/.made
@@ -46,9 +61,13 @@ pin: $(VENV)/.made
 	"$(or $(UV),$(BIN)/uv)" pip compile pyproject.toml $(CLIENT) --all-extras --universal --python-version 3.11 \
 		--no-emit-package trodden --no-emit-package trodden-client --no-annotate \
 		--custom-compile-command "make pin" --quiet --output-file constraints.txt $(ARGS)
+ifdef NODE_MODULES
+	$(NPM) install --package-lock-only --ignore-scripts --silent
+	node -e '$(DROP_FUNDING)' $(LOCK)
+endif
 
 clean:
-	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .hypothesis
+	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .hypothesis client-js/node_modules client-js/dist
 
 $(VENV)/.made:
 	@command -v "$(PYTHON)" >/dev/null || { \
@@ -69,3 +88,7 @@ $(VENV)/.dev: $(INPUTS) $(CLIENT)
 	@echo "Installing Trodden and its development tools into $(VENV). The first time takes a minute or two."
 	@$(INSTALL) -e '.[dev]' $(if $(CLIENT),-e client)
 	@touch $@ $(VENV)/.runtime
+
+client-js/node_modules/.installed: client-js/package.json $(LOCK)
+	$(NPM) ci --ignore-scripts --loglevel error
+	@touch $@

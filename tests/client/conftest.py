@@ -1,1 +1,1 @@
-from tests.support.client_fixtures import client, relay, relayed, task  # noqa: F401
+from tests.support.client_fixtures import client, flavour, new_client, relay, relayed, task  # noqa: F401

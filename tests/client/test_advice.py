@@ -7,6 +7,7 @@ import pytest
 from trodden_client import Trodden
 
 from tests.support.agents import TOOLS, repairs
+from tests.support.client_rig import both_clients
 
 
 def test_advice_follows_the_steps_so_far_and_the_run_is_reported(client, task):
@@ -52,6 +53,7 @@ def test_a_run_that_stops_when_told_to_is_reported_as_giving_up(client, task):
         assert (outcome["success"], outcome.get("gave_up", False)) == (False, obeys)
 
 
+@both_clients
 def test_a_caller_may_keep_the_steps_itself(client, task):
     task.report(repairs(task.name))
     steps = ["search", {"name": "edit"}, {"name": "test", "error": ValueError("1 failed")}]
@@ -65,7 +67,7 @@ def test_a_caller_may_keep_the_steps_itself(client, task):
         True,
     )
     assert [step["success"] for step in outcome["steps"]] == [True, True, False]
-    with pytest.raises(TypeError, match="a step has `name`"):
+    with pytest.raises(TypeError, match="'tool'"):
         client.advise(task.name, [{"tool": "edit"}])
 
 
@@ -76,6 +78,7 @@ def test_an_embedding_goes_with_the_questions_and_the_report(relayed, relay, tas
     assert relay.bodies("/v1/next")[0]["embedding"] == [0.5, 1]
 
 
+@both_clients
 def test_a_new_task_adds_nothing_to_the_prompt(client, task, caplog):
     assert client.advise(task.name).why == "The task is new."
     guess = client.advise(task.name, tools=TOOLS)

@@ -4,7 +4,7 @@ import pytest
 from trodden_client import Refused
 
 from tests.support.api import A, B, C
-from tests.support.client_rig import PLAIN_LEARNER
+from tests.support.client_rig import PLAIN_LEARNER, both_clients
 
 OCR = ["fetch", "ocr"]
 
@@ -26,8 +26,13 @@ class Tools(dict):
         return tool
 
 
-@pytest.fixture(params=["sync", "async"])
-def follow(request, client, task):
+def pytest_generate_tests(metafunc):
+    if "follow" in metafunc.fixturenames:
+        metafunc.parametrize("flavour", ["python", "asyncio", "typescript"])
+
+
+@pytest.fixture
+def follow(flavour, client, task):
     def awaited(tool):
         async def call(value):
             await asyncio.sleep(0)
@@ -36,7 +41,7 @@ def follow(request, client, task):
         return call
 
     def run(tools, **options):
-        if request.param == "sync":
+        if flavour != "asyncio":
             return client.follow(task.name, tools, "in", **options)
         tools = {name: awaited(tool) for name, tool in tools.items()}
         return asyncio.run(client.afollow(task.name, tools, "in", **options))
@@ -118,6 +123,7 @@ def test_an_async_tool_in_a_sync_run_is_the_callers_mistake(client, task):
     assert task.outcomes(client)[0]["cancelled"]
 
 
+@both_clients
 def test_it_goes_round_while_the_server_is_away_and_reports_later(relayed, relay, task):
     relay.mode = "cut"
     assert not relayed.declare(task.name, stages=[["fetch", "browser"], ["cache", None], ["parse", "ocr"]])
@@ -129,6 +135,7 @@ def test_it_goes_round_while_the_server_is_away_and_reports_later(relayed, relay
     assert second["job"] == first["job"]
 
 
+@both_clients
 def test_its_attempts_are_one_job_and_ban_nothing(relayed, relay, task):
     task.prefer(A, OCR)
     for job in (None, None, 7):
@@ -142,6 +149,7 @@ def test_its_attempts_are_one_job_and_ban_nothing(relayed, relay, task):
 
 
 @pytest.mark.parametrize(("own", "given", "made"), [(1, None, 3), (5, None, 5), (5, 2, 2), (1, 13, 13)])
+@both_clients
 def test_attempts_are_the_callers_or_the_tasks_or_three(client, task, own, given, made):
     names = [f"tool-{number}" for number in range(15)]
     task.put_task(task.name, paths=[[name] for name in names], attempts=own, learner=PLAIN_LEARNER)
@@ -202,6 +210,7 @@ def test_a_step_that_failed_twice_is_given_another_input(follow, task):
     assert result.path == tuple(B)
 
 
+@both_clients
 def test_it_gives_up_when_told_but_only_after_a_first_attempt(client, task):
     teach_auto(task, cost_weight=100)
     task.report([{"task": task.name, "path": path, "success": True, "cost": 1} for path in (A, OCR)])
@@ -224,6 +233,7 @@ def test_a_tool_named_in_once_is_never_called_again(follow, task):
         follow(tools, once=["fecth"])
 
 
+@both_clients
 def test_a_default_that_failed_is_not_retried_for_a_task_that_is_new(relayed, relay, task):
     # Or the first outcome would make the task.
     relay.cut_target = "/v1/outcomes"

@@ -1,15 +1,16 @@
 import pytest
-from trodden_client import Refused, Trodden, Unavailable
+from trodden_client import Refused, Unavailable
 
 from tests.support.api import A, B, C
-from tests.support.client_rig import PATIENT, Task
+from tests.support.client_rig import PATIENT, Task, both_clients
 from tests.support.pages import make_keys
 from tests.support.servers import wait_for
 
 
-def test_a_silent_server_costs_one_timeout(relay, task, caplog):
+@both_clients
+def test_a_silent_server_costs_one_timeout(new_client, relay, task, caplog):
     relay.mode = "hang"
-    with Trodden(relay.url, timeout=0.2) as client:
+    with new_client(relay.url, timeout=0.2) as client:
         assert {client.suggest(task.name, default=A).source for _ in range(50)} == {"default"}
         assert len(wait_for(lambda: relay.bodies("/v1/recommend"))) == 1
         assert caplog.text.count("does not answer") == 1
@@ -18,6 +19,7 @@ def test_a_silent_server_costs_one_timeout(relay, task, caplog):
 
 
 @pytest.mark.parametrize("mode", ["cut", 200, 302, 404, 429, 500, 502, 503])
+@both_clients
 def test_any_non_answer_gives_a_known_path_or_says_why_not(relayed, relay, task, mode):
     relay.mode = mode
     assert relayed.suggest(task.name, default=B, candidates=[A, B]).path == tuple(B)
@@ -25,6 +27,7 @@ def test_any_non_answer_gives_a_known_path_or_says_why_not(relayed, relay, task,
         relayed.suggest(task.name)
 
 
+@both_clients
 def test_the_last_good_path_is_kept_within_the_callers_bounds(relayed, relay, task):
     for path, success in [(B, True), (A, False)]:
         with relayed.run(task.name, candidates=[path]) as run:
@@ -43,6 +46,7 @@ def test_the_last_good_path_is_kept_within_the_callers_bounds(relayed, relay, ta
 
 
 @pytest.mark.parametrize("heard", ["path", "refusal"])
+@both_clients
 def test_a_lock_holds_while_the_server_is_away(relayed, relay, task, heard):
     task.put_task(task.name, paths=[A, B])
     relayed.suggest(task.name, candidates=[B])
@@ -64,6 +68,7 @@ def test_a_lock_holds_while_the_server_is_away(relayed, relay, task, heard):
     assert relayed.suggest(task.name, done=["browser"]).path == tuple(B)
 
 
+@both_clients
 def test_a_refusal_holds_while_the_server_is_away(relayed, relay, task):
     assert relayed.declare(task.name, paths=[A])
     for relay.mode in ("pass", "cut"):
@@ -71,9 +76,12 @@ def test_a_refusal_holds_while_the_server_is_away(relayed, relay, task):
             relayed.suggest(task.name, candidates=[B])
 
 
-def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(serve, sqlite_url, caplog, monkeypatch):
+@both_clients
+def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(
+    new_client, serve, sqlite_url, caplog, monkeypatch
+):
     task = Task(serve(sqlite_url))
-    with Trodden(task.server.url, timeout=PATIENT) as client:
+    with new_client(task.server.url, timeout=PATIENT) as client:
         with client.run(task.name, candidates=[A]):
             task.server.kill()
         with client.run(task.name) as run:
@@ -82,9 +90,9 @@ def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(serve, sqlite_u
         assert ["probability" in outcome for outcome in task.outcomes(client)] == [True, False]
 
         key = make_keys(task)["orchestrator"]["key"]
-    with Trodden(task.server.url, "wrong", timeout=PATIENT) as client:
+    with new_client(task.server.url, "wrong", timeout=PATIENT) as client:
         assert client.suggest(task.name, default=B).source == "default"
     assert "set TRODDEN_KEY" in caplog.text
     monkeypatch.setenv("TRODDEN_KEY", key)
-    with Trodden(task.server.url, timeout=PATIENT) as client:
+    with new_client(task.server.url, timeout=PATIENT) as client:
         assert client.suggest(task.name).source == "server"

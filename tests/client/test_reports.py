@@ -1,12 +1,14 @@
+import asyncio
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
-from trodden_client import Trodden
+from trodden_client import Refused, Unavailable
 
 from tests.support.api import A, B
-from tests.support.client_rig import PATIENT
+from tests.support.client_rig import PATIENT, both_clients
 from tests.support.servers import clean_environment, wait_for
 
 
@@ -21,6 +23,7 @@ def test_alerts_are_read_by_task_and_state(client, task):
     assert (alert in client.alerts(), client.alerts(task.name, state="resolved")) == (True, [])
 
 
+@both_clients
 def test_a_backlog_goes_in_batches_in_order_with_its_own_times(relayed, relay, task):
     relay.mode = 503
     sent = [relayed.report(task.name, A, success=True) for _ in range(1200)]
@@ -32,6 +35,7 @@ def test_a_backlog_goes_in_batches_in_order_with_its_own_times(relayed, relay, t
     assert [len(batch) for batch in relay.bodies("/v1/outcomes")[-3:]] == [500, 500, 200]
 
 
+@both_clients
 def test_a_report_whose_answer_was_lost_counts_once(relayed, relay, task):
     relay.mode = "lose-answer"
     sent = relayed.report(task.name, A, success=True)
@@ -40,17 +44,19 @@ def test_a_report_whose_answer_was_lost_counts_once(relayed, relay, task):
     assert (ids(task, relayed), relayed.dropped) == ([sent], 0)
 
 
+@both_clients
 def test_a_decision_reported_twice_counts_once(client, task):
     decision = client.suggest(task.name, candidates=[A]).decision_id
     sent = {client.report(task.name, A, success=True, decision_id=decision) for _ in range(2)}
     assert (ids(task, client), client.dropped) == (list(sent), 0)
 
 
+@both_clients
 def test_bad_reports_do_not_take_good_ones_with_them(relayed, relay, task, caplog):
     relay.mode = 503
     tomorrow = datetime.now(UTC) + timedelta(days=1)
     kept = []
-    for bad in [{"failed_step": "absent"}, {"id": ""}, {"done": B}, {"failed_step": object()}]:
+    for bad in [{"failed_step": "absent"}, {"id": ""}, {"done": B}, {"failed_step": [0]}]:
         kept.append(relayed.report(task.name, A, success=True))
         relayed.report(task.name, A, success=False, **bad)
     relayed.report("a/b", A, success=True)
@@ -60,6 +66,7 @@ def test_bad_reports_do_not_take_good_ones_with_them(relayed, relay, task, caplo
     assert "dropped a report" in caplog.text
 
 
+@both_clients
 def test_batches_shrink_to_a_proxys_limit(relayed, relay, task):
     relay.most_bytes = 2000
     relayed.report(task.name, A, success=True, context={"text": "x" * 2000})
@@ -67,9 +74,10 @@ def test_batches_shrink_to_a_proxys_limit(relayed, relay, task):
     assert (ids(task, relayed), relayed.dropped) == (sent, 1)
 
 
-def test_the_oldest_reports_give_way(relay, task, caplog):
+@both_clients
+def test_the_oldest_reports_give_way(new_client, relay, task, caplog):
     relay.mode = 503
-    with Trodden(relay.url, max_pending=10) as client:
+    with new_client(relay.url, max_pending=10) as client:
         sent = [client.report(task.name, A, success=True) for _ in range(100)]
         relay.mode = "pass"
         stored = ids(task, client)
@@ -77,10 +85,52 @@ def test_the_oldest_reports_give_way(relay, task, caplog):
     assert "dropped 90 of 100" in caplog.text
 
 
+@both_clients
 def test_a_run_that_ends_after_close_still_reports(client, task):
     with client.run(task.name, candidates=[A]) as run:
         client.close()
     assert ids(task, client) == [run.id]
+
+
+@both_clients
+def test_an_outcome_is_corrected_even_before_it_is_sent(relayed, relay, task):
+    relay.cut_target = "/v1/outcomes"
+    id = relayed.report(task.name, A, success=False, failed_step="parse", cost=2, reward=0.1, id="a/b ü?")
+    with pytest.raises(Unavailable, match="reports that still wait"):
+        relayed.correct(task.name, id, success=True)
+    relay.cut_target = None
+    relayed.correct(task.name, id, success=True, reward=None, latency_ms=5)
+    (outcome,) = task.outcomes()
+    assert (outcome["success"], outcome["cost"], outcome["latency_ms"]) == (True, 2, 5)
+    assert not outcome.keys() & {"failed_step", "reward"}
+    relayed.correct(task.name, id, success=False, failed_step="fetch")
+    assert task.steps(task.name)["fetch"]["failures"] == 1
+    relayed.correct(task.name, id, cancelled=True)
+    assert task.path(A, task.name)["runs"] == 0
+
+
+@both_clients
+def test_a_correction_that_cannot_be_made_says_why(relayed, relay, task):
+    id = relayed.report(task.name, A, success=True, reward=0.5)
+    for named, fields, error, words in [
+        ("absent", {"success": False}, Refused, "absent"),
+        (id, {"reward": 7}, Refused, "reward"),
+        (id, {"reward": float("nan")}, ValueError, None),
+        (id, {"sucess": False}, TypeError, "'sucess'"),
+        ("..", {"success": False}, ValueError, "id cannot be"),
+    ]:
+        with pytest.raises(error, match=words):
+            relayed.correct(task.name, named, **fields)
+    relay.mode = "cut"
+    with pytest.raises(Unavailable, match="does not answer"):
+        relayed.correct(task.name, id, success=False)
+    assert [(each["success"], each["reward"]) for each in task.outcomes()] == [(True, 0.5)]
+
+
+def test_async_code_corrects_with_numpys_values(client, task):
+    id = client.report(task.name, A, success=True)
+    asyncio.run(client.acorrect(task.name, id, success=np.False_, reward=np.float32(0.5)))
+    assert [(each["success"], each["reward"]) for each in task.outcomes()] == [(False, 0.5)]
 
 
 PREAMBLE = """
@@ -142,6 +192,7 @@ def test_the_client_loads_nothing_of_the_server_or_of_a_framework(task):
 
 
 @pytest.mark.parametrize(("tasks", "together"), [(3, False), (30, True)])
+@both_clients
 def test_a_backlog_is_sent_task_by_task_unless_it_has_many(relay, relayed, task, tasks, together):
     relay.mode = "cut"
     ids = [relayed.report(f"{task.name}-{n % tasks}", A, success=True) for n in range(600)]

@@ -13,6 +13,7 @@ from trodden_client import Refused, Step, Trodden, _cleaning
 from trodden_client._warnings import Warnings
 
 from tests.support.api import A, B
+from tests.support.client_rig import both_clients
 from trodden.domain.fields import check_context, check_name
 from trodden.domain.outcome import StepReport
 
@@ -24,6 +25,7 @@ def walk(run, error=None, at="parse"):
                 raise error
 
 
+@both_clients
 def test_a_run_joins_its_decision_and_times_its_steps(client, task):
     with client.run(task.name, candidates=[A, B], context={"size": 3}, user=7) as run:
         for name in run.path:
@@ -111,6 +113,7 @@ def test_a_step_cancelled_because_another_failed_gets_no_blame(client, task):
     assert [step["name"] for step in task.outcomes(client)[0]["steps"]] == ["fetch"]
 
 
+@both_clients
 def test_the_callers_verdicts(client, task):
     with client.run(task.name, candidates=[A]) as run:
         walk(run)
@@ -129,6 +132,7 @@ def test_the_callers_verdicts(client, task):
 
 
 @pytest.mark.parametrize("taken", [["fetch"], ["fetch", "ocr"], [*A, "save"]])
+@both_clients
 def test_the_path_taken_is_reported_without_the_decisions_probability(client, task, taken):
     with client.run(task.name, candidates=[A]) as run:
         for name in taken:
@@ -138,6 +142,7 @@ def test_the_path_taken_is_reported_without_the_decisions_probability(client, ta
     assert (outcome["path"], outcome["recommended"], "probability" in outcome) == (taken, A, False)
 
 
+@both_clients
 def test_steps_that_repeat_the_done_ones_are_not_taken_for_them(client, task):
     with suppress(KeyError), client.run(task.name, candidates=[["a", "a", "a"]], done=["a"]) as run:
         assert run.path == ("a", "a")

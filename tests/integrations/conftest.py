@@ -1,1 +1,1 @@
-from tests.support.client_fixtures import client, task  # noqa: F401
+from tests.support.client_fixtures import client, flavour, new_client, task  # noqa: F401

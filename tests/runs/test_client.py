@@ -9,7 +9,7 @@ from mcp import Client
 from trodden_client import Refused, Unavailable, _guide
 
 from tests.runs.leading import TRACEBACK
-from tests.support.client_fixtures import client, relay, relayed, task  # noqa: F401
+from tests.support.client_fixtures import client, flavour, new_client, relay, relayed, task  # noqa: F401
 from trodden.mcp.api import Api
 from trodden.mcp.server import build_server
 

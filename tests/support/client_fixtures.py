@@ -4,6 +4,7 @@ import pytest
 from trodden_client import Trodden
 
 from tests.support.client_rig import PATIENT, Relay, Task
+from tests.support.typescript import remote_client
 
 
 @pytest.fixture
@@ -12,8 +13,19 @@ def task():
 
 
 @pytest.fixture
-def client(task):
-    with Trodden(task.server.url, timeout=PATIENT) as client:
+def flavour():
+    """Which client a test gets. `both_clients` overrides it."""
+    return "python"
+
+
+@pytest.fixture
+def new_client(flavour):
+    return remote_client() if flavour == "typescript" else Trodden
+
+
+@pytest.fixture
+def client(new_client, task):
+    with new_client(task.server.url, timeout=PATIENT) as client:
         yield client
         assert client.flush(PATIENT)
 
@@ -25,8 +37,8 @@ def relay(task):
 
 
 @pytest.fixture
-def relayed(relay):
+def relayed(new_client, relay):
     """A client whose requests pass through the relay."""
-    client = Trodden(relay.url, timeout=PATIENT)
+    client = new_client(relay.url, timeout=PATIENT)
     yield client
     client.close(0)

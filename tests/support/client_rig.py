@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from tests.support.api import Api
 from tests.support.servers import Server
 
@@ -16,6 +18,9 @@ from tests.support.servers import Server
 PATIENT = 60
 # It leaves out what has failed, where `auto` may choose a retry.
 PLAIN_LEARNER = "thompson"
+
+# The scenarios that the two clients must play alike.
+both_clients = pytest.mark.parametrize("flavour", ["python", "typescript"])
 
 
 @cache
@@ -89,7 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
             if mode == "pass":
                 self.answer(response.status_code, response.content)
 
-    do_GET = do_POST = do_PUT = relay
+    do_GET = do_POST = do_PUT = do_PATCH = relay
 
     def as_older(self, body):
         if self.path == "/v1/next":

@@ -14,13 +14,13 @@ from trodden.domain.fields import Json, Schema
 from trodden.domain.validation import parse
 from trodden.plans.documents import MAX_BYTES, as_request, decoded, from_json_or_yaml, to_yaml
 from trodden.plans.question import PlanQuestion, read_question, with_plan
-from trodden.plans.requests import PlanNode
+from trodden.plans.shapes import PlanNode, Unchecked
 
 
 class Trial(Schema):
     """A plan after some advice. It is analysed while the editor keeps what was typed."""
 
-    plan: PlanNode
+    plan: Unchecked[PlanNode]
     changes: list[str]
 
 
