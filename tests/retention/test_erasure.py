@@ -1,7 +1,10 @@
 """DELETE /v1/users/{user} and DELETE /v1/runs/{id}."""
 
+import sqlite3
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
+from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import quote
 
@@ -62,7 +65,11 @@ def test_no_table_holds_anything_of_an_erased_user(database_url):
         ok(api.http.patch(f"{url}/zelda-2", json={"reward": 0.5}))
         ok(api.http.patch(f"{url}/bob-2", json={"reward": 0.5}))
         # Hers at first, hers in between, and hers in the end.
-        api.report([outcome("zelda", 1, id=name) for name in ("given", "given-and-retracted")])
+        decided = {"decision_id": api.recommend(user="zelda")["decision_id"]}
+        api.report(
+            [outcome("zelda", 1, id=name, **decided) for name in ("given", "given-and-retracted", "nobodys")]
+        )
+        ok(api.http.patch(f"{url}/nobodys", json={"user": None}))
         bobs = {"user": "bob", "context": None, "text": None}
         for name, change in [("given", bobs), ("given-and-retracted", bobs), ("bob-4", {"user": "zelda"})]:
             ok(api.http.patch(f"{url}/{name}", json=change))
@@ -86,6 +93,9 @@ def test_no_table_holds_anything_of_an_erased_user(database_url):
 
         counts = erase(api, "zelda")
 
+        assert HERS not in dump(database_url, api.service.signer)
+        # Spans that come late.
+        send(api, *traced(5, {"user": "zelda"}), *traced(6, {"decision_id": decision}))
         count(api)
         after = known(api, *LEARNERS)
         save_all(api)
@@ -104,6 +114,11 @@ def test_no_table_holds_anything_of_an_erased_user(database_url):
         sql(api, "DELETE FROM checkpoints")
         with running(database_url) as fresh:
             assert known(fresh, *LEARNERS) == after
+    if api.service.database.embedded:
+        file = Path(database_url.removeprefix("sqlite:///"))
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        assert not any(HERS.encode() in each.read_bytes() for each in file.parent.iterdir())
 
 
 def test_what_is_learned_is_as_if_they_had_never_come(api):
@@ -182,7 +197,7 @@ def test_a_key_erases_only_within_its_tasks(api):
     assert api.report([outcome("zelda", 2, task=task) for task in ("billing.new", "search")])["accepted"] == 1
 
 
-@pytest.mark.parametrize("user", ["a/b", 'o"b\\r%_', "Zoé 😀", "A"])
+@pytest.mark.parametrize("user", ['a/"b\\r%_ é😀', "A"])
 def test_a_name_is_matched_whole_and_exactly(stored, user):
     others = [{"user": "a", "context": {"user": user}}, {"user": user + "x"}]
     stored.report([runs(A, 1, id=str(n), **fields)[0] for n, fields in enumerate([*others, {"user": user}])])

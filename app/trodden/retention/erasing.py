@@ -14,6 +14,7 @@ from sqlalchemy import Connection, delete, select
 
 from trodden.domain.decision import Signer
 from trodden.domain.errors import Problem
+from trodden.domain.fields import Json
 from trodden.domain.scope import TaskScope
 from trodden.retention import erasing_outcomes as outcomes
 from trodden.retention import erasing_traces as traces
@@ -55,6 +56,11 @@ class Eraser:
             self._tasks.committed(appended)
             await self._await_renewal([appended.task])
 
+    async def erase_late_spans(self, found: list[tuple[str, Json]]) -> None:
+        """Of traces' ids and outcomes. Intake has turned away erased users' outcomes, but not their spans."""
+        for erasure, trace_ids in (await self._database.read(traces.late, self._signer, found)).items():
+            await self._database.write(traces.erase, erasure, self._signer, trace_ids)
+
     async def finish_abandoned(self) -> None:
         for erasure in await self._database.read(erasures.abandoned):
             await self._jobs.run(erasure.id, partial(self._carry_out, erasure))
@@ -90,10 +96,11 @@ class Eraser:
 
 def _settled_tasks(connection: Connection, erasure: Erasure, after: str) -> list[AnyRow]:
     """The next few. Locking them waits for the outcomes that were let in just before the erasure began."""
-    erasures.note(connection, erasure)
     covered = within(connection, tasks.c.name, erasure.scope)
     query = select(tasks.c.id, tasks.c.name).where(tasks.c.name > after, covered).order_by(tasks.c.name)
-    return list(connection.execute(query.limit(TASKS_AT_ONCE).with_for_update(read=True)))
+    page = list(connection.execute(query.limit(TASKS_AT_ONCE).with_for_update(read=True)))
+    erasures.note(connection, erasure)
+    return page
 
 
 def _runs_of(connection: Connection, erasure: Erasure) -> list[int]:

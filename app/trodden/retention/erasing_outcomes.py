@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, func, select
 
+from trodden.domain.reading import readable
 from trodden.domain.scope import TaskScope
 from trodden.storage import erasures, rewrites
 from trodden.storage.erasures import Erasure
-from trodden.storage.log import IS_CORRECTION, AnyRow, Appended, names_user
+from trodden.storage.log import IS_CORRECTION, AnyRow, Appended, names_user, to_text
+from trodden.storage.outcomes import STANDING
 from trodden.storage.scopes import within
 from trodden.storage.tables import evaluations, log, tasks
 
@@ -45,20 +47,25 @@ def erase_some(connection: Connection, erasure: Erasure, task_id: int) -> Append
         if rows := connection.execute(_OUTCOMES.where(own, place).limit(ROWS_AT_ONCE)).all():
             erasures.note(connection, erasure, outcomes=len(rows))
             return _erase(connection, task, rows)
-    # What is left are outcomes that were theirs before a correction. Those stay as they now stand.
+    # The rest were theirs before a correction. Those that another user now has stay.
     corrections = connection.execute(select(log.c.seq, log.c.body).where(own, copies))
     found = [
         (seq, target) for seq, body in corrections if (target := _target(body, erasure.user)) is not None
     ]
     if not (found := found[:ROWS_AT_ONCE]):
         return None
-    targets = {target for _, target in found if target}
-    rewrites.settle(connection, task_id, targets)
     rewrites.void(connection, task_id, [seq for seq, _ in found])
-    # A retraction is a correction too, and is void now.
-    retracted = connection.execute(_OUTCOMES.where(own, log.c.seq.in_(targets), log.c.retracted)).all()
-    erasures.note(connection, erasure, outcomes=len(targets))
-    return _erase(connection, task, retracted)
+    corrected = own & log.c.seq.in_({target for _, target in found}) & log.c.outcome_id.is_not(None)
+    unclaimed, anothers = [], {}
+    for row in connection.execute(_OUTCOMES.add_columns(STANDING).where(corrected)).all():
+        if row.retracted or "user" not in (outcome := readable(row.body) or {}):
+            unclaimed.append(row)
+        else:
+            # Its decision may have been made for them.
+            anothers[row.seq] = to_text({key: it for key, it in outcome.items() if key != "decision_id"})
+    rewrites.restate(connection, task_id, anothers)
+    erasures.note(connection, erasure, outcomes=len(unclaimed) + len(anothers))
+    return _erase(connection, task, unclaimed)
 
 
 def _target(correction: str, user: str) -> int | None:

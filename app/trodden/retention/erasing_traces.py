@@ -1,7 +1,9 @@
 """Taking a user's spans out of the traces that are held. A span names its user itself, or by a decision."""
 
+import math
 import re
 import time
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import orjson
@@ -10,6 +12,8 @@ from sqlalchemy import Connection, delete, select, update
 from trodden.domain.decision import Decision, Signer
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
+from trodden.domain.report import DECIDED_AT
+from trodden.domain.times import seconds_of
 from trodden.imports.traces.runs import read_trace
 from trodden.imports.traces.spans import Span
 from trodden.storage import erasures
@@ -34,6 +38,25 @@ def suspects(connection: Connection, user: str, signer: Signer, after: str) -> t
         if any(decision and decision.user == user for decision in decisions):
             found.add(trace_id)
     return found, ids[-1]
+
+
+def late(
+    connection: Connection, signer: Signer, found: Sequence[tuple[str, Json]]
+) -> dict[Erasure, set[str]]:
+    """Of these traces and their outcomes: by erasure, the traces that hold a run from before it."""
+    runs = []
+    for trace_id, outcome in found:
+        user, began = outcome.get("user"), seconds_of(outcome["at"]) if "at" in outcome else math.inf
+        if decision := _redeemed(signer, outcome["decision_id"]) if "decision_id" in outcome else None:
+            user, began = user or decision.user, min(began, decision.carried.get(DECIDED_AT, 0.0))
+        if user is not None:
+            runs.append((trace_id, user, outcome["task"], began))
+    erased, covered = erasures.of_users(connection, {user for _, user, _, _ in runs}), defaultdict(set)
+    for trace_id, user, task, began in runs:
+        for erasure in erased.get(user, ()):
+            if erasure.covers(task, began):
+                covered[erasure].add(trace_id)
+    return covered
 
 
 def erase(connection: Connection, erasure: Erasure, signer: Signer, trace_ids: Collection[str]) -> None:

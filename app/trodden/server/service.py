@@ -91,6 +91,7 @@ class Service:
         )
         self.traces = TraceCounter(database, self.intake, self.corrections, signer, config)
         self.eraser = Eraser(database, tasks, signer)
+        self.traces.on_counted = self.eraser.erase_late_spans
         self.trimmer = Trimmer(database, tasks, executor, config.retain_days)
         self.large_bodies = LargeBodies()
         self.exporter = Exporter(database, shared)

@@ -44,11 +44,13 @@ def void_corrections(connection: Connection, task_id: int, outcomes: Collection[
         void(connection, task_id, [seq for seq, target in found if target in wanted])
 
 
-def settle(connection: Connection, task_id: int, seqs: Collection[int]) -> None:
-    """Makes it as if these outcomes had first been reported as they now stand."""
-    corrected = (log.c.task_id == task_id) & log.c.seq.in_(seqs) & log.c.corrected.is_not(None)
-    connection.execute(update(log).where(corrected).values(body=log.c.corrected, corrected=None))
-    void_corrections(connection, task_id, seqs)
+def restate(connection: Connection, task_id: int, bodies: Mapping[int, str]) -> None:
+    """Makes it as if these outcomes had first been reported so, and never corrected."""
+    if rows := [{"task": task_id, "entry": seq, "text": text} for seq, text in bodies.items()]:
+        connection.execute(
+            update(log).where(_THIS_ENTRY).values(body=bindparam("text"), corrected=None), rows
+        )
+    void_corrections(connection, task_id, bodies.keys())
 
 
 def finish(connection: Connection, task: AnyRow, **columns: object) -> Appended:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -74,6 +74,8 @@ class TraceCounter:
         self._database, self._intake, self._corrections = database, intake, corrections
         self._signer, self._config = signer, config
         self._reported = ReportedRuns(database)
+        # Told of the outcomes that were found, each with its trace's id.
+        self.on_counted: Callable[[list[tuple[str, Json]]], Awaitable[None]] | None = None
 
     async def receive(
         self, spans: dict[str, dict[str, Span]], received: Counter[Line], scope: TaskScope
@@ -127,6 +129,10 @@ class TraceCounter:
             await self._report(new[start : start + REPORTS_AT_ONCE])
         await self._database.write(store.release, [recount.after for recount in recounts], now)
         await self._look_again(doubled, now)
+        if self.on_counted:
+            await self.on_counted(
+                [(it.trace.id, found.outcome) for it in readings if it for found in it.found]
+            )
         return len(claimed)
 
     async def seek_reports(self) -> None:
