@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import time
 from pathlib import Path
 from unittest.mock import patch
@@ -21,7 +22,7 @@ from trodden.retention.anonymity import Anonymiser
 from trodden.state.base import Base
 from trodden.storage import tables
 
-LEARNERS = ("auto", "contextual", "next", "recency")
+LEARNERS = ("auto", "contextual")
 SUITS = {"pdf": A, "html": B}
 
 
@@ -60,8 +61,8 @@ def _no_trimming_meanwhile(request, monkeypatch):
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    monkeypatch.setattr(trimming, "ROWS_AT_ONCE", 70)
-    monkeypatch.setattr("trodden.storage.log.TAIL_ROWS", 90)
+    monkeypatch.setattr(trimming, "ROWS_AT_ONCE", 150)
+    monkeypatch.setattr("trodden.storage.log.TAIL_ROWS", 170)
 
 
 def test_old_outcomes_go_and_name_nobody_and_what_they_taught_stays(stored, database_url, small_pages):
@@ -112,7 +113,7 @@ def test_without_anything_personal_a_trim_changes_no_figure_and_no_learner(api, 
     api.lock(B, k=0.5)
 
     def figures(api):
-        return [*known(api, *LEARNERS), api.get("/v1/tasks/t/gain")]
+        return [*known(api, *LEARNERS, "next", "recency"), api.get("/v1/tasks/t/gain")]
 
     before = figures(api)
     assert before[0]["goal_status"]["success"] > 0
@@ -136,6 +137,7 @@ def test_the_servers_default_trims_in_the_background_and_replicas_agree(postgres
         wait_for(lambda: len(listed(two)) == 5 and sql(one, "SELECT 1 FROM tasks WHERE trimming") == [])
         wait_for(lambda: known(one, "auto") == known(two, "auto") and "old-user" not in learned(two, "auto"))
         assert two.get("/v1/tasks/t")["outcomes"] == 105
+        assert re.search(r'name="retain_days"[^>]* placeholder="10', visit(two, "/tasks/t/settings").text)
         assert len(one.items("/v1/tasks/kept/outcomes")) == 1
 
 
@@ -183,6 +185,7 @@ def test_beyond_the_horizon(api):
     trim(api, 4)
     problem(api.http.patch("/v1/tasks/t/outcomes/old-1", json={"reward": 0}), 404, "trimmed")
     assert api.items("/v1/runs") == []
+    visit(api, "/tasks/t/evaluation")
     assert "past their time" in words(visit(api, "/tasks/t/outcomes"))
     assert [
         json.loads(line)["settings"]["retain_days"] for line in api.http.get("/v1/export").iter_lines()

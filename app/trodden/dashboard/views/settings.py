@@ -1,12 +1,14 @@
 """A task's settings, and deleting it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trodden.config import Config
 from trodden.dashboard.formats import as_json
 from trodden.dashboard.forms import fingerprint, form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.goals import goal_view, milliseconds_in, share_in, share_text, time_text
@@ -134,7 +136,8 @@ router = page_router()
 
 
 async def _page(request: Request, task: str, refused: Problem | None = None) -> Response:
-    return await render_task(request, task, "settings.html", refused, _fields, groups=GROUPS, reviewed=None)
+    view = partial(_fields, request)
+    return await render_task(request, task, "settings.html", refused, view, groups=GROUPS, reviewed=None)
 
 
 async def _review(request: Request, task: str, changes: Json, replaced: list[str], reviewed: str) -> Response:
@@ -143,10 +146,12 @@ async def _review(request: Request, task: str, changes: Json, replaced: list[str
 
     def view(state: TaskState) -> Json:
         if not changes.get("goal"):
-            return _fields(state) | {"aim": None}
+            return _fields(request, state) | {"aim": None}
         attempts = most_attempts(state, changes.get("attempts", state.settings.attempts) or 1)
         named = named_paths(state, listed_paths(state, {}))
-        return _fields(state) | {"aim": goal_view(state, Goal(**changes["goal"]), attempts, blocked, named)}
+        return _fields(request, state) | {
+            "aim": goal_view(state, Goal(**changes["goal"]), attempts, blocked, named)
+        }
 
     return await render_task(
         request, task, "settings.html", view=view, groups=GROUPS, replaced=replaced, reviewed=reviewed
@@ -160,13 +165,14 @@ def _replaced(stored: Json, edited: Json) -> list[str]:
     return old + new if old and new else []
 
 
-def _fields(state: TaskState) -> Json:
+def _fields(request: Request, state: TaskState) -> Json:
+    usual = _DEFAULTS | {"retain_days": provide(request, Config).retain_days}
     stored, texts, defaults = state.settings.in_effect(), {}, {}
     stored = stored | {
         f"{whole}.{part}": value for whole in COMPOSITE for part, value in stored.get(whole, {}).items()
     }
     for name, _, kind, _ in (setting for group in GROUPS.values() for setting in group):
-        default = _DEFAULTS.get(name)
+        default = usual.get(name)
         defaults[name] = "" if default in (None, {}, []) else kind.write(default)
         value = stored.get(name, default if kind.choices else None)
         texts[name] = "" if value in (None, {}, []) else kind.write(value)
