@@ -46,8 +46,10 @@ def capped(record: TrackRecord, answer: Answer, chances: Floats, rollout: Rollou
     if best is None:
         return chances
     kept = chances.copy()
-    # Nobody asked for this cap, so it sends jobs only to a path that is known mostly to work.
-    if rollout.waiting and record.estimate(menu.paths[best], done).low >= 0.5:
+    # Nobody asked for this cap, so it sends jobs only to a path that is known mostly to work. The learner
+    # may know better than the record, from the context or from a linked task's outage.
+    doubted = answer.estimate is not None and answer.estimate(best).mean < 0.5
+    if rollout.waiting and not doubted and record.estimate(menu.paths[best], done).low >= 0.5:
         _cap(kept, new & np.array([path in rollout.waiting for path in menu.paths]), WAITING_SHARE)
     if rollout.max_new_share is not None:
         _cap(kept, new, rollout.max_new_share)
