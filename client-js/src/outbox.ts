@@ -102,6 +102,7 @@ export class Outbox {
 
   #dropUpTo(last: number): void {
     const held = [...this.#flying, ...this.#waiting];
+    this.#trouble ||= "The server did not answer in time.";
     this.#abandon.abort();
     this.#abandon = new AbortController();
     this.#flying = [];

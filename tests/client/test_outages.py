@@ -1,10 +1,11 @@
 import pytest
-from trodden_client import Refused, Unavailable
+from trodden_client import Refused, Trodden, Unavailable
 
 from tests.support.api import A, B, C
 from tests.support.client_rig import PATIENT, Task, both_clients
 from tests.support.pages import make_keys
 from tests.support.servers import wait_for
+from tests.support.typescript import remote_client
 
 
 @both_clients
@@ -76,12 +77,9 @@ def test_a_refusal_holds_while_the_server_is_away(relayed, relay, task):
             relayed.suggest(task.name, candidates=[B])
 
 
-@both_clients
-def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(
-    new_client, serve, sqlite_url, caplog, monkeypatch
-):
+def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(serve, sqlite_url, caplog, monkeypatch):
     task = Task(serve(sqlite_url))
-    with new_client(task.server.url, timeout=PATIENT) as client:
+    with Trodden(task.server.url, timeout=PATIENT) as client:
         with client.run(task.name, candidates=[A]):
             task.server.kill()
         with client.run(task.name) as run:
@@ -90,9 +88,12 @@ def test_a_killed_server_loses_no_run_and_a_wrong_key_stops_none(
         assert ["probability" in outcome for outcome in task.outcomes(client)] == [True, False]
 
         key = make_keys(task)["orchestrator"]["key"]
-    with new_client(task.server.url, "wrong", timeout=PATIENT) as client:
-        assert client.suggest(task.name, default=B).source == "default"
-    assert "set TRODDEN_KEY" in caplog.text
     monkeypatch.setenv("TRODDEN_KEY", key)
-    with new_client(task.server.url, timeout=PATIENT) as client:
-        assert client.suggest(task.name).source == "server"
+    # Both share this server, which is slow to start.
+    for new_client in (Trodden, remote_client()):
+        caplog.clear()
+        with new_client(task.server.url, "wrong", timeout=PATIENT) as client:
+            assert client.suggest(task.name, default=B).source == "default"
+        assert "set TRODDEN_KEY" in caplog.text
+        with new_client(task.server.url, timeout=PATIENT) as client:
+            assert client.suggest(task.name).source == "server"

@@ -27,7 +27,7 @@ SOURCE = Path(__file__).parents[2] / "client-js"
 
 def run(*command, cwd, **variables):
     environment = clean_environment(**variables)
-    environment["PATH"] += f"{os.pathsep}{SOURCE / 'node_modules' / '.bin'}"
+    environment["PATH"] = os.pathsep.join([str(SOURCE / "node_modules" / ".bin"), environment["PATH"]])
     ended = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     return ended.stdout
