@@ -74,10 +74,10 @@ def test_giving_up_is_judged_on_runs_that_the_model_had_not_seen(api):
 def test_a_context_with_few_values_narrows_the_map(api):
     web = [run | {"context": {"repo": "web", "ticket": f"T{at}"}} for at, run in enumerate(repairs(count=70))]
     api.report(web + runs(["<deploy>"], 30, context={"repo": "ops"}))
-    assert "repo All ops web Success" in mapped(api)
+    assert "repo All ops web Map" in mapped(api)
     text = mapped(api, "/tasks/t?key=repo&value=ops")
-    assert ("last 30 runs" in text, "<deploy> 30 calls" in text, "search" in text) == (True, True, False)
-    assert "last 100 runs" in mapped(api, "/tasks/t?key=repo&value=none")
+    assert ("latest 30 runs" in text, "<deploy> 30 calls" in text, "search" in text) == (True, True, False)
+    assert "latest 100 runs" in mapped(api, "/tasks/t?key=repo&value=none")
 
 
 def test_an_outcome_s_page_has_the_chances_that_advice_gives(api):

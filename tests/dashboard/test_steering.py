@@ -92,7 +92,7 @@ def test_a_reviewed_pin_does_not_replace_a_lock_made_since(api):
     api.lock(B)
     stale = submit(api, "/tasks/t/steer", **pin, shown="")
     assert (stale.status_code, api.get("/v1/tasks/t/lock")["path"]) == (409, B)
-    submit(api, "/tasks/t/steer", **pin, shown=re.search(r'name="shown" value="(\w+)"', stale.text)[1])
+    submit(api, "/tasks/t/steer", **pin, shown=api.http.get("/v1/tasks/t/lock").headers["etag"])
     assert api.get("/v1/tasks/t/lock")["path"] == A
 
 

@@ -79,7 +79,7 @@ def test_an_admin_evaluates_picks_a_baseline_and_switches_learner(page, site):
     named = page.get_by_label("A path to compare with")
     named.fill("browser > pasre")
     press(page, "Evaluate again")
-    expect(page.get_by_text("Did you mean 'parse'?")).to_be_visible()
+    expect(page.locator(".fault")).to_contain_text("Did you mean 'parse'?")
     named.fill("browser > parse")
     press(page, "Evaluate again")
     expect(gain).to_contain_text("would have done worse")
@@ -125,6 +125,6 @@ def test_an_evaluation_that_an_earlier_release_saved_is_shown(site):
         task_id = connection.scalar(select(tasks.c.id))
         row = {"task_id": task_id, "touched_at": 0, "report": json.dumps(report), "reported_at": 0}
         connection.execute(evaluations.insert().values(row))
-    assert "Evaluate again, or choose a path" in site.http.get("/tasks/t").text
+    assert "no estimate of the gain over random choice" in site.http.get("/tasks/t").text
     chosen = site.http.get("/tasks/t/evaluation", params={"baseline": json.dumps(B, separators=(",", ":"))})
     assert "Successes gained</dt>" in chosen.text

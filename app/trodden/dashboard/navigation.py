@@ -31,7 +31,7 @@ MENUS = {
         NavItem("Overview", "/tasks/{task}"),
         NavItem("Steps", "/tasks/{task}/steps"),
         NavItem("Outcomes", "/tasks/{task}/outcomes", tab="History"),
-        NavItem("Runs", "/tasks/{task}/runs", tab="History"),
+        NavItem("Guided runs", "/tasks/{task}/runs", tab="History"),
         NavItem("Audit", "/tasks/{task}/audit", tab="History"),
         NavItem("Learned", "/tasks/{task}/learned", tab="Learning"),
         NavItem("Try it", "/tasks/{task}/try", tab="Learning"),

@@ -1,16 +1,18 @@
 """Pinning, locking and releasing, each reviewed before it is done."""
 
 import difflib
+import time
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from trodden.dashboard.forms import expiry_in, fingerprint, form_of, json_in, lines_in, number_in, text_in
+from trodden.dashboard.forms import expiry_in, form_of, json_in, lines_in, number_in, text_in
 from trodden.dashboard.pages import page_router, redirect, render_task
 from trodden.dashboard.views.task import Letters, named_paths, path_id, path_rows
 from trodden.dashboard.visit import task_url
 from trodden.domain.errors import Problem, invalid
+from trodden.domain.etags import lock_tag
 from trodden.domain.fields import Json, TaskName
 from trodden.domain.lock import Lock, LockRequest, Release
 from trodden.domain.validation import validate
@@ -26,7 +28,6 @@ from trodden_learners.core.run import Path
 
 CHOICES = 7
 OTHER = "other"
-CHANGED = "The lock has changed since you saw this page, so nothing was done. This is how things stand now."
 
 router = page_router()
 
@@ -43,16 +44,20 @@ async def steer(request: Request, task: TaskName) -> Response:
     if intent == "edit":
         return await _form(request, task)
     try:
-        terms, changed = _terms(form, await held.read(views.known_steps)), None
-        if intent == "confirm" and not (changed := await _lock_changed(held, form)):
-            lock = await provide(request, Steering).set_lock(task, terms, caller_of(request).actor)
-            return redirect(request, task_url(task), f"The path is {lock.mode}.")
+        terms = _terms(form, await held.read(views.known_steps))
         wanted, declared = Lock.of(terms.model_dump()), await held.read(lambda state: state.settings.declared)
         if declared is not None and wanted.path not in declared:
             raise invalid("path", "the task does not declare it. Declare it first, or choose another.")
     except Problem as problem:
         return await _form(request, task, problem)
-    return await _review(request, task, wanted, changed)
+    if intent != "confirm":
+        return await _review(request, task, wanted)
+    try:
+        tag = await _as_shown(held, form)
+        lock = await provide(request, Steering).set_lock(task, terms, caller_of(request).actor, tag)
+    except Problem as problem:
+        return await _review(request, task, wanted, problem)
+    return redirect(request, task_url(task), f"The path is {lock.mode}.")
 
 
 @router.get("/tasks/{task}/steer/release", openapi_extra=ADMINS)
@@ -67,26 +72,32 @@ async def release(request: Request, task: TaskName) -> Response:
     form, held = form_of(request), await provide(request, TaskCache).get(task)
     try:
         terms = validate({"reason": text_in(form, "reason")}, Release)
-        changed = await _lock_changed(held, form)
         if await held.read(views.lock_view) is None:
             return redirect(request, task_url(task), "It had ended already.")
-        if changed:
-            raise changed
-        await provide(request, Steering).release_lock(task, terms.reason, caller_of(request).actor)
+        tag = await _as_shown(held, form)
+        await provide(request, Steering).release_lock(task, terms.reason, caller_of(request).actor, tag)
     except Problem as problem:
         return await _review(request, task, None, problem)
     return redirect(request, task_url(task), "Released. The learner chooses again.")
 
 
-def _lock_mark(state: TaskState) -> str:
-    lock = views.lock_view(state)
-    return "" if lock is None else fingerprint([lock["path"], lock["k"], lock["at"]])
+def _lock_tag(state: TaskState) -> str:
+    lock = state.watch.lock(time.time())
+    return "" if lock is None else lock_tag(lock.stored)
 
 
-async def _lock_changed(task: HeldTask, form: QueryParams) -> Problem | None:
-    """A review is of one lock, and says nothing of another that has taken its place."""
+async def _as_shown(task: HeldTask, form: QueryParams) -> str | None:
+    """A review says nothing of a lock that came after it. Gives the tag for the write to check again."""
     await task.catch_up()
-    return None if form.get("shown", "") == await task.read(_lock_mark) else Problem(409, "changed", CHANGED)
+    if form.get("shown", "") != await task.read(_lock_tag):
+        raise _changed()
+    return form.get("shown") or None
+
+
+def _changed() -> Problem:
+    return Problem(
+        409, "changed", "The lock has changed since this was reviewed, so nothing was done. Look again."
+    )
 
 
 def _typed_path(form: QueryParams, known: list[str]) -> list[str]:
@@ -117,8 +128,9 @@ async def _review(
     request: Request, task: str, wanted: Lock | None, refused: Problem | None = None
 ) -> Response:
     held = await provide(request, TaskCache).get(task)
+    refused = _changed() if refused and refused.kind == "changed" else refused
     # Taken first, so that a change during the review counts as a change after it.
-    shown: Json = {"wanted": wanted, "shown": await held.read(_lock_mark)}
+    shown: Json = {"wanted": wanted, "shown": await held.read(_lock_tag)}
     shown["forecast"] = await provide(request, LockReviewer).review(held, wanted)
     return await render_task(request, task, "review.html", refused, **shown)
 
