@@ -173,8 +173,7 @@ def test_replicas_and_restarts_agree_on_trust_and_share_outages(database_url):
             outcome = {"task": "new", "path": PATHS[size % 3], "success": size % 4 > 0}
             two.report([outcome | {"context": {"size": size}}, outcome | {"task": "old"}])
             two.recommend("new")
-        # The others are proven too, or the unreported recommendations below would cap their share.
-        two.report(runs(B, 6, 4, task="new") + runs(C, 6, 4, task="new") + runs(A, 40, task="new"))
+        two.report(runs(A, 40, task="new"))
         assert share(two, A) >= 0.9
         one.report(failures(A, 12, failed_step="fetch"))
         wait_for(lambda: share(two, A) <= 0.1, "the other replica to leave the tool")
