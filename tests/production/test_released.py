@@ -72,7 +72,8 @@ def restore(dump, url, folder):
         schema.reflect(write)
         for table in schema.sorted_tables:
             write.execute(table.delete())
-            if rows := read.execute(select(table)).mappings().all():
+            written = (column for column in table.c if column.computed is None)
+            if rows := read.execute(select(*written)).mappings().all():
                 write.execute(table.insert(), rows)
         if write.dialect.name == "postgresql":
             write.execute(text("SELECT setval(oid, 1000) FROM pg_class WHERE relkind = 'S'"))
