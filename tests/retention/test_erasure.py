@@ -191,7 +191,10 @@ def test_a_key_erases_only_within_its_tasks(api):
     api.http.headers.update(bearer(keys["admin"]))
     team = bearer(ok(api.http.post("/v1/keys", json={"role": "admin", "tasks": ["billing.*"]})))
     problem(api.http.delete("/v1/runs/search", headers=team), 404)
-    assert erase(api, "zelda", headers=team) == {"outcomes": 1, "runs": 1, "traces": 0}
+    # The team's own span, whose task is not yet known.
+    loose = span(2, 1, 0, 9, attributes={"trodden.user": "zelda"}, trace=2)
+    ok(api.http.post("/v1/traces", json=request([loose]), headers=team))
+    assert erase(api, "zelda", headers=team) == {"outcomes": 1, "runs": 1, "traces": 1}
     assert [run["id"] for run in api.items("/v1/runs")] == ["search"]
     assert (listed(api, "billing.in"), listed(api, "search")) == ([], ["zelda-1"])
     assert api.report([outcome("zelda", 2, task=task) for task in ("billing.new", "search")])["accepted"] == 1

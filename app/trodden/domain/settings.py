@@ -244,10 +244,10 @@ class Settings:
 
     @property
     def nbytes(self) -> int:
-        """The declaration as it was sent, and its space if that has been built."""
+        """The declaration as it was sent, the tables of its steps, and its space if that has been built."""
         graph, space = self.all["graph"], vars(self).get("declared")
         lists = self.all["paths"] or self.all["stages"] or (graph["edges"].values() if graph else ())
-        return sum(80 + 45 * len(names) for names in lists) + (space.nbytes if space else 0)
+        return sum(80 + 110 * len(names) for names in lists) + (space.nbytes if space else 0)
 
     def params_for(self, learner: str) -> Params:
         """`params` are for the task's own learner. After a change of learner, those that fit still apply."""

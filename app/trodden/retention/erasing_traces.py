@@ -14,11 +14,13 @@ from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.report import DECIDED_AT
 from trodden.domain.times import seconds_of
+from trodden.domain.scope import TaskScope
 from trodden.imports.traces.runs import read_trace
 from trodden.imports.traces.spans import Span
 from trodden.storage import erasures
 from trodden.storage.erasures import Erasure
 from trodden.storage.log import names_user, to_text
+from trodden.storage.scopes import scope_in
 from trodden.storage.tables import spans, traces
 
 TRACES_AT_ONCE = 200
@@ -60,14 +62,14 @@ def late(
 
 
 def erase(connection: Connection, erasure: Erasure, signer: Signer, trace_ids: Collection[str]) -> None:
-    held = select(traces.c.id, traces.c.counted).where(traces.c.id.in_(trace_ids)).order_by(traces.c.id)
+    held = select(traces.c.id, traces.c.counted, traces.c.tasks).where(traces.c.id.in_(trace_ids))
     changed = 0
-    for trace_id, counted in connection.execute(held.with_for_update()).all():
+    for trace_id, counted, tasks in connection.execute(held.order_by(traces.c.id).with_for_update()).all():
         own, this = spans.c.trace_id == trace_id, traces.c.id == trace_id
         bodies = {row.id: row.body for row in connection.execute(select(spans).where(own))}
         try:
             doomed, outcome_ids = _theirs(
-                trace_id, list(map(Span.unpacked, bodies.values())), erasure, signer
+                trace_id, list(map(Span.unpacked, bodies.values())), scope_in(tasks), erasure, signer
             )
         except Exception:
             # It is damaged, and would never be counted.
@@ -84,14 +86,14 @@ def erase(connection: Connection, erasure: Erasure, signer: Signer, trace_ids: C
 
 
 def _theirs(
-    trace_id: str, held: Sequence[Span], erasure: Erasure, signer: Signer
+    trace_id: str, held: Sequence[Span], senders: TaskScope, erasure: Erasure, signer: Signer
 ) -> tuple[set[str], list[str]]:
     """The spans that must go, and the ids of their outcomes. Other users' runs in the trace stay."""
 
     def is_theirs(fields: Json, task: str | None) -> bool:
         decision = _redeemed(signer, fields["decision_id"]) if "decision_id" in fields else None
         task = fields.get("task") or (decision.task if decision else task)
-        covered = erasure.scope.is_everything if task is None else task in erasure.scope
+        covered = erasure.scope.includes(senders) if task is None else task in erasure.scope
         return covered and erasure.user in (fields.get("user"), decision and decision.user)
 
     runs = read_trace(trace_id, held).runs

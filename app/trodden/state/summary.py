@@ -41,10 +41,9 @@ def _summarise(state: TaskState) -> Json:
         "degraded": state.watch.degraded,
         "goal_status": state.record.goal and state.record.goal.status()._asdict(),
         "gain": _gain(state),
-        "steps": {
-            step: calls_of(evidence, step)
-            for step in (*evidence.steps, *evidence.later.steps, *state.settings.declared_steps)
-        },
+        # A task may declare thousands of steps, so those never run share one list.
+        "steps": dict.fromkeys(state.settings.declared_steps, [0] * 4)
+        | {step: calls_of(evidence, step) for step in (*evidence.steps, *evidence.later.steps)},
         "context_keys": list(state.context_keys),
     }
 
