@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import shutil
@@ -17,6 +18,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+def pytest_collection_finish():
+    """As in a worker of `trodden serve`: collections would otherwise walk every module again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
 
 
 def require(found, what):

@@ -61,6 +61,7 @@ def test_attention_puts_the_worst_first(api):
     api.report(runs(B, 100, task="stuck"))
     api.lock(B, "stuck")
     api.report(runs(B, 0, 20, task="stuck"))
+    wait_for(lambda: len({alert["kind"] for alert in api.items("/v1/alerts")}) >= 5, "the alerts")
     attention = words(visit(api, "/")).partition("Needs attention")[2].partition("All tasks")[0]
     assert re.search(
         "No eligible path risky Every allowed path is over the fragility budget.* Degraded lock stuck .* "

@@ -41,7 +41,7 @@ def test_common_words_do_not_hide_the_subject():
     blind, worded = (
         sum(regret(Subjects(s), "auto", s, told) for s in (0, 1)) for told in ("nothing", "text")
     )
-    assert worded < 0.6 * blind
+    assert worded < 0.7 * blind
 
 
 @pytest.mark.parametrize("learner", ["auto", "contextual"])

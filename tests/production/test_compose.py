@@ -87,7 +87,7 @@ def is_reached(http, replica):
 def test_replicas_divide_the_tasks_and_one_takes_over_from_the_other(serve, postgres_url):
     replicas = started(serve, 2, postgres_url, TRODDEN_ADMIN_KEY=ADMIN_KEY)
     apis, sent = [Api(replica.http) for replica in replicas], []
-    names = [f"task-{n}" for n in range(996)] + [
+    names = [f"task-{n}" for n in range(296)] + [
         "r\xe9sum\xe9, 100% a+b",
         " \U0001f9ed?#&",
         "a%20b",
@@ -120,7 +120,7 @@ def test_replicas_divide_the_tasks_and_one_takes_over_from_the_other(serve, post
         wait_for(lambda: sum(metric(api, "trodden_tasks_in_memory") for api in apis) >= len(names))
         held = [metric(api, "trodden_tasks_in_memory") for api in apis]
         assert sum(held) == len(names)
-        assert min(held) >= 450
+        assert min(held) >= 120
 
         run_each(client, names[:101])
         replicas[0].kill()

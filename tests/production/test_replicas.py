@@ -15,7 +15,7 @@ from tests.production.fleet import ADMIN_KEY, bearer, counts, each_worker, redis
 from tests.runs.leading import Led
 from tests.support import servers
 from tests.support.api import A, Api, B, iso, ok, problem, runs
-from tests.support.pages import submit, token, visit, words
+from tests.support.pages import submit, visit, words
 from tests.support.servers import wait_for
 
 
@@ -150,9 +150,8 @@ def test_an_evaluation_started_at_one_is_shown_at_the_other(pair, task):
     assert "Evaluate again" not in words(visit(there, page))
     assert submit(here, page).status_code == 303
     wait_for(lambda: 'id="fixed-paths"' in visit(there, page).text, "the report")
-    tables = [
-        re.findall(r"<tbody>.*?</tbody>", visit(api, page).text.replace(token(api), ""), re.S) for api in pair
-    ]
+    pages = (re.sub(r"<input [^>]*>", "", visit(api, page).text) for api in pair)
+    tables = [re.findall(r"<tbody>.*?</tbody>", text, re.S) for text in pages]
     assert tables[0] == tables[1] != []
 
 

@@ -73,7 +73,8 @@ def learned(api, name, task="t"):
     async def state():
         held = await api.service.tasks.get(task)
         slot = await held.learners.get(name)
-        return None if held.is_outdated or slot.stale else [await held.run("dump", slot.learner.dump)]
+        is_behind = held.state.seq < held.end or held.is_outdated or slot.stale
+        return None if is_behind else [await held.run("dump", slot.learner.dump)]
 
     return json.dumps(
         wait_for(lambda: api.http.portal.call(state)), default=lambda array: zlib.crc32(array.tobytes())
@@ -82,7 +83,9 @@ def learned(api, name, task="t"):
 
 def known(api, *learners, task="t"):
     states = [learned(api, name, task) for name in learners]
-    return [api.get(f"/v1/tasks/{task}"), api.paths(task), api.steps(task), *states]
+    # A worker shares its count of suggestions only now and then.
+    paths = {path: row | {"suggested": None} for path, row in api.paths(task).items()}
+    return [api.get(f"/v1/tasks/{task}"), paths, api.steps(task), *states]
 
 
 def erase(api, user, **options):

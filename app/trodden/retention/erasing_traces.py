@@ -13,8 +13,8 @@ from trodden.domain.decision import Decision, Signer
 from trodden.domain.errors import Problem
 from trodden.domain.fields import Json
 from trodden.domain.report import DECIDED_AT
-from trodden.domain.times import seconds_of
 from trodden.domain.scope import TaskScope
+from trodden.domain.times import seconds_of
 from trodden.imports.traces.runs import read_trace
 from trodden.imports.traces.spans import Span
 from trodden.storage import erasures
