@@ -121,10 +121,10 @@ def test_large_batches_of_spans_are_taken_in_turn(server, kind):
     def send(_):
         return server.http.post("/v1/traces", content=body, headers=headers, timeout=60).status_code
 
-    with ThreadPoolExecutor(5) as pool:
-        grown, statuses = growth_mb(server, lambda: set(pool.map(send, range(5))))
-    # Together they are 256 MB.
-    assert (statuses, grown < 200) == ({200}, True), grown
+    with ThreadPoolExecutor(8) as pool:
+        grown, statuses = growth_mb(server, lambda: set(pool.map(send, range(8))))
+    # Together they are 410 MB. Reading one takes up to 220, since it is copied as it is unpacked.
+    assert (statuses, grown < 320) == ({200}, True), grown
 
 
 def test_the_fullest_requests_are_taken(api):

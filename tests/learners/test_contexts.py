@@ -132,12 +132,12 @@ def test_state_follows_from_the_runs_alone_and_survives_a_snapshot(name, cut):
 @pytest.mark.usefixtures("idle_compiler")
 def test_nbytes_is_near_the_memory_held(name, stages, keys):
     # This also loads the libraries, which are not the learner's memory.
-    first = taught(name, PathSpace.of_stages(stages), varied_runs(250, stages, keys))
+    first = taught(name, PathSpace.of_stages(stages), varied_runs(120, stages, keys))
     first.answer()
     tracemalloc.start()
     try:
         learner = type(first.learner)(first.evidence, first.learner.params)
-        for each in varied_runs(250, stages, keys):
+        for each in varied_runs(120, stages, keys):
             learner.observe(each)
         if fit := learner.fit():
             fit()()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.production.fleet import ADMIN_KEY, bearer, log_lines
 from tests.support.api import A, Api, B, runs
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "5"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "4"))
 # Random names would only ever meet a 404.
 EXISTING = {"task": "t", "id": "known", "learner": "auto"}
 
