@@ -32,7 +32,8 @@ def test_the_shell_examples(serve, sqlite_url, tmp_path):
         outputs.append(result.stdout)
     _, routed, advice, receipt, answer = map(json.loads, "".join(outputs[:3]).splitlines())
     assert routed["path"] in (["small"], ["large"])
-    assert advice["step"] in ("read", "edit", "test")
+    # With nothing learned, finishing is among the options too.
+    assert {option["step"] for option in advice["options"]} - {None} == {"read", "edit", "test"}
     assert receipt["accepted"] == 2
     assert {"path", "success", "fallbacks", "why", "decision_id"} <= answer.keys()
     copy = Api(server.http).get("/v1/tasks/summarise-copy")
